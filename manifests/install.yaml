@@ -246,9 +246,11 @@ rules:
 - {apiGroups: [networking.istio.io], resources: [virtualservices], verbs: [list, watch]}
 - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [list, watch]}
 - {apiGroups: [servegate.io], resources: [servingpolicies], verbs: [list, watch]}
-# get is for where the cache may lag: a new namespace, a route's owner, a model's route.
+# get is for where the cache may lag: a new namespace, a route's owner, a model's route, and a
+# shadow that was just paused.
 - {apiGroups: [""], resources: [namespaces], verbs: [get]}
 - {apiGroups: [machinelearning.seldon.io], resources: [seldondeployments], verbs: [get]}
+- {apiGroups: [serving.kserve.io], resources: [inferenceservices], verbs: [get]}
 - {apiGroups: [networking.istio.io], resources: [virtualservices], verbs: [get]}
 # Healing: an empty patch sends a route that missed its mutation through admission again.
 - {apiGroups: [networking.istio.io], resources: [virtualservices], verbs: [patch]}

@@ -19,7 +19,7 @@ def findings_of(case):
     store = store_of(case.objects, needs=engine.needs(*Stage))
     findings = []
     for obj in case.objects:
-        review = review_of(obj, old=case.old_of(obj), cluster=store, backends=case.backends)
+        review = review_of(obj, old=case.old_of(obj), cluster=store, **case.declared)
         rewritten = engine.mutate(review, engine.rules_for(Stage.REWRITE, review))
         findings += rewritten.findings + engine.evaluate(review).findings + engine.inspect(review)
     return [finding for finding in findings if finding.rule == case.rule_id]

@@ -37,7 +37,7 @@ def test_mutating_twice_equals_once_and_the_patch_applies(case):
     store = store_of(case.objects)
     for obj in case.objects:
         before = clone(obj)
-        assert_sound(obj, old=case.old_of(obj), cluster=store, backends=case.backends)
+        assert_sound(obj, old=case.old_of(obj), cluster=store, **case.declared)
         assert obj == before
 
 
@@ -52,7 +52,7 @@ def test_unknown_fields_survive(case):
         holders = [obj, obj["spec"], *named] if isinstance(obj.get("spec"), dict) else [obj]
         for number, holder in enumerate(holders):
             holder["notYetInvented"] = number
-        mutated = evaluate(obj, old=case.old_of(original), cluster=store, backends=case.backends)
+        mutated = evaluate(obj, old=case.old_of(original), cluster=store, **case.declared)
         kept = {parent[key] for parent, key in places(mutated.object) if key == "notYetInvented"}
         assert kept == set(range(len(holders)))
 
@@ -66,7 +66,7 @@ def test_any_field_can_have_any_type(case):
         damageable = list(places(chance.choice([*objects, *([old] if old else [])])))
         for parent, key in chance.sample(damageable, chance.choice([1, 1, 2])):
             parent[key] = clone(chance.choice(JUNK))
-        context = {"cluster": store_of(objects), "backends": case.backends}
+        context = {"cluster": store_of(objects), **case.declared}
         for obj in objects:
             assert_sound(obj, old=old if obj is objects[0] else None, **context)
             review = review_of(obj, **context)
@@ -79,5 +79,5 @@ def test_any_field_can_have_any_type(case):
 def test_an_update_that_changes_nothing_is_never_denied(case):
     store = store_of(case.objects)
     for obj in case.objects:
-        review = review_of(obj, old=clone(obj), cluster=store, backends=case.backends)
+        review = review_of(obj, old=clone(obj), cluster=store, **case.declared)
         assert [finding for finding in ENGINE.validate(review) if finding.action == "deny"] == []

@@ -4,6 +4,7 @@ A file whose name starts with `pass` must give no finding of that rule, and one 
 `fail` must give exactly those in its header. Its other documents stand in for the cluster.
 
     # backend: istio@1.22         as --backend; repeatable
+    # controller: kserve@0.15     as --controller; repeatable
     # after: shadow-demotion      a mutation to run first; its own findings are left out
     # update                      the first document is the stored form of the second
     # expect: deny some words     a finding with this action and these words in its message or fix
@@ -24,6 +25,7 @@ class Case:
     path: Path
     rule_id: str
     backends: list[str]
+    controllers: list[str]
     after: list[str]
     expected: list[tuple[str, str]]
     old: dict | None
@@ -31,6 +33,10 @@ class Case:
 
     def __str__(self):
         return f"{self.rule_id}/{self.path.stem}"
+
+    @property
+    def declared(self):
+        return {"backends": self.backends, "controllers": self.controllers}
 
     def old_of(self, obj):
         return self.old if obj is self.objects[0] else None
@@ -43,6 +49,7 @@ def _case(path):
         path=path,
         rule_id=path.parent.name,
         backends=re.findall(r"^# backend: (.+)$", content, re.MULTILINE),
+        controllers=re.findall(r"^# controller: (.+)$", content, re.MULTILINE),
         after=re.findall(r"^# after: (.+)$", content, re.MULTILINE),
         expected=re.findall(r"^# expect: (\w+) (.+)$", content, re.MULTILINE),
         old=objects.pop(0) if re.search(r"^# update$", content, re.MULTILINE) else None,

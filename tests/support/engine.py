@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from servegate.audit.files import FILE_STAGES
+from servegate.backends.controllers import parse_controller
 from servegate.backends.table import parse_declaration
 from servegate.documents.read import read_paths, read_text
 from servegate.engine.objects import namespace_of
@@ -44,10 +45,11 @@ def store_of(objects=(), needs=None):
     return store
 
 
-def review_of(obj, *, old=None, cluster=(), backends=(), **settings):
+def review_of(obj, *, old=None, cluster=(), backends=(), controllers=(), **settings):
     """`cluster` is a Store or the objects for one; `settings` are fields of Settings."""
     store = cluster if isinstance(cluster, Store) else store_of(cluster)
-    in_force = Settings(backends=declared(*backends), **settings)
+    releases = tuple(parse_controller(each, "by --controller") for each in controllers)
+    in_force = Settings(backends=declared(*backends), controllers=releases, **settings)
     return Review(obj, old, namespace_of(obj) or "default", store, in_force)
 
 

@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from servegate.audit.files import Checked
-from servegate.backends.summary import Detected
+from servegate.backends.detected import Detected
 from servegate.documents.read import FileProblem
 from servegate.engine.findings import Action, Finding
 from servegate.engine.objects import Json, name_of, text

@@ -13,7 +13,8 @@ from servegate.audit.report import (
     Subject,
     without_repeats,
 )
-from servegate.backends.summary import SUMMARY_NEEDS, Detected, detected
+from servegate.backends.detected import Detected
+from servegate.backends.summary import SUMMARY_NEEDS, detected
 from servegate.engine.cluster import Need, Resource
 from servegate.engine.evaluate import Engine, Outcome
 from servegate.engine.findings import Action, Finding

@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from servegate.backends.detected import Detected, titled
 from servegate.backends.durations import parse_duration
 from servegate.backends.flagger import INSTANCES_BY_SCOPE, Instance, instances_for
 from servegate.engine.cluster import Cluster, View
 from servegate.engine.objects import Json, dig, mapping, mappings, name_of, namespace_of, text
 from servegate.engine.resources import CANARY, DEPLOYMENT
+from servegate.engine.settings import Settings
+from servegate.engine.wording import counted
 
 DEFAULT_INTERVAL, SHORTEST_INTERVAL = 60.0, 10.0
 # These share one limit from Flagger 1.3.
@@ -175,3 +178,15 @@ def _measure(cluster: Cluster) -> Loads:
 
 
 FLAGGER_LOADS = View(_measure, reads=(INSTANCES_BY_SCOPE, CANARY, DEPLOYMENT), slow=True)
+
+
+def detect_flagger(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
+    for key, load in sorted(cluster.view(FLAGGER_LOADS).by_instance.items()):
+        instance, utilisation = load.instance, load.utilisation
+        used = "its API rate limit is unknown"
+        if utilisation is not None:
+            used = f"at {utilisation:.0%} of its API rate limit of {instance.qps}"
+        canaries = counted(load.canaries, "Canary", "Canaries")
+        detail = f"{used}: {load.demand:.1f} calls a second for {canaries}"
+        title = titled("Flagger", instance.version)
+        yield Detected("flagger", title, detail, f"Deployment {key}", utilisation)

@@ -1,10 +1,12 @@
 """How many mirrors a Gateway API route can have, by what its GatewayClasses declare."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from servegate.backends.detected import Detected, of_backend
 from servegate.backends.table import MANY, Backend
 from servegate.engine.cluster import Cluster, Unreadable
-from servegate.engine.objects import Json, sequence, text
+from servegate.engine.objects import Json, name_of, namespace_of, sequence, text
 from servegate.engine.resources import GATEWAY, GATEWAY_CLASS
 from servegate.engine.settings import Settings
 
@@ -84,3 +86,13 @@ def _backend(shadows: int | None, reason: str, evidence: str) -> Backend:
 
 def _unknown(evidence: str) -> MirrorSupport:
     return MirrorSupport(_backend(None, "its support for mirrors is unknown", evidence))
+
+
+def detect_gateways(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
+    """One for each GatewayClass in use."""
+    first: dict[str, tuple[str, str]] = {}
+    for gateway in cluster.scan(GATEWAY):
+        place = (namespace_of(gateway), name_of(gateway))
+        first.setdefault(text(gateway, "spec", "gatewayClassName"), place)
+    for _, (namespace, name) in sorted(first.items()):
+        yield of_backend(mirror_support([{"name": name}], namespace, cluster, Settings()).backend)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from servegate.backends.detected import Detected, of_backend
 from servegate.backends.table import Backend, from_declaration, from_table
 from servegate.backends.versions import format_version
 from servegate.backends.workloads import container_named, describe, version_of
@@ -102,3 +103,9 @@ def prunes_mirrors(cluster: Cluster) -> bool:
     except Unreadable:
         return False
     return crd is not None and not _keeps_mirrors(crd)
+
+
+def detect_istio(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
+    # A managed control plane has the CRD and no istiod.
+    if cluster.lookup(ISTIODS, "") or any(cluster.scan(VIRTUAL_SERVICE_CRD)):
+        yield of_backend(cluster.view(DETECTED_ISTIO))

@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from servegate.backends.detected import Detected, titled
 from servegate.backends.versions import Version, image_name, image_version
 from servegate.backends.workloads import container_named
 from servegate.engine.cluster import Cluster, Index, Resource, Unreadable, View
@@ -21,6 +22,7 @@ from servegate.engine.objects import (
 )
 from servegate.engine.resources import DEPLOYMENT, NAMESPACE
 from servegate.engine.selectors import selects
+from servegate.engine.settings import Settings
 
 PINNED_RELEASE = "v0.20.0"
 SKIP_LABEL = "control-plane"
@@ -234,3 +236,16 @@ def reach_in(namespace: str, cluster: Cluster) -> Reach:
     # A namespace that we do not see may have any labels.
     skipped = found is not None and not selects(selector, labels)
     return Reach(skipped, why, registered=webhook is not None, unreadable=unreadable)
+
+
+def detect_kserve(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
+    install = cluster.view(INSTALL)
+    title = titled("KServe", install.version)
+    if not install.why_pinned:
+        mode = install.text("deploy", "defaultDeploymentMode") or "Serverless"
+        gateway = "on" if install.is_on("ingress", "enableGatewayApi") else "off"
+        detail = f"{mode} mode by default; Gateway API {gateway}"
+        yield Detected("kserve", title, detail, install.source)
+    elif install.controller_version:
+        evidence = f"its controller in namespace {install.namespace}"
+        yield Detected("kserve", title, f"settings unknown: {install.why_pinned}", evidence)

@@ -3,11 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from servegate.backends.detected import Detected, scope_words, titled
 from servegate.backends.versions import Version, format_version, image_name
 from servegate.backends.workloads import containers_of, describe, flag, version_of
 from servegate.engine.cluster import Cluster, Index, Unreadable, View
-from servegate.engine.objects import Json, dig, labels_of, mappings, namespace_of, sequence, text
+from servegate.engine.objects import (
+    Json,
+    dig,
+    labels_of,
+    mappings,
+    namespace_of,
+    sequence,
+    text,
+)
 from servegate.engine.resources import DEPLOYMENT, ROLLOUT, definition_of
+from servegate.engine.settings import Settings
 
 _NAME = "argo-rollouts"
 _INSTANCE_LABEL = "argo-rollouts.argoproj.io/controller-instance-id"
@@ -137,3 +147,10 @@ def controller_for(rollout: Json, namespace: str, cluster: Cluster) -> Controlle
     everywhere, here = by_scope.get((instance, "")), by_scope.get((instance, namespace))
     found = _either(everywhere, here) if here else everywhere or Controller()
     return replace(found, crd_lacks_ingresses=True) if cluster.view(_OLD_CRD) else found
+
+
+def detect_rollouts(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
+    for (instance, namespace), controller in sorted(cluster.view(CONTROLLERS).items()):
+        detail = scope_words(namespace) + (f", instance id {instance}" if instance else "")
+        title = titled("Argo Rollouts", controller.version)
+        yield Detected("argo-rollouts", title, detail, controller.evidence)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from servegate.backends.detected import Detected, of_backend, scope_words, titled
 from servegate.backends.istio import DETECTED_ISTIO, istio
 from servegate.backends.table import Backend, from_declaration, from_table
 from servegate.backends.versions import Version, format_version, image_name, image_version
@@ -156,3 +157,21 @@ def _backends_of(operator: Operator, cluster: Cluster) -> Iterator[Backend]:
             reason = f"servegate patches the routes of Seldon 1.14 and later, not of {release}"
             mesh = replace(mesh, shadows=1, reason=reason)
         yield mesh
+
+
+def detect_ambassador(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
+    for operator in cluster.view(OPERATORS):
+        if operator.ambassador is not None:
+            evidence = f"AMBASSADOR_ENABLED=true on {operator.evidence}"
+            yield of_backend(from_table("ambassador", operator.ambassador, evidence))
+
+
+def detect_seldon(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
+    for operator in cluster.view(OPERATORS):
+        switches = {"Istio": operator.istio, "Ambassador": operator.ambassador is not None}
+        routes = "routes through " + (" and ".join(k for k in switches if switches[k]) or "nothing")
+        if operator.hidden_switch:
+            routes = f"takes {operator.hidden_switch} from a ConfigMap or Secret"
+        identity = f", controller id {operator.controller_id}" if operator.controller_id else ""
+        detail = f"{routes}; {scope_words(operator.namespace)}{identity}"
+        yield Detected("seldon", titled("Seldon Core", operator.version), detail, operator.evidence)

@@ -26,5 +26,9 @@ def image_version(image: str) -> Version | None:
     return parse_version(_last_part(image).partition(":")[2])
 
 
+def image_tag(image: str) -> str:
+    return _last_part(image).partition(":")[2]
+
+
 def _last_part(image: str) -> str:
     return image.partition("@")[0].rpartition("/")[2]

@@ -2,7 +2,8 @@
 
 import re
 
-from servegate.backends.versions import Version, image_version, parse_version
+from servegate.backends.versions import Version, image_tag, image_version, parse_version
+from servegate.engine.evidence import Project, Release
 from servegate.engine.objects import (
     Json,
     labels_of,
@@ -13,6 +14,7 @@ from servegate.engine.objects import (
     text,
 )
 
+_VERSION_LABEL = "app.kubernetes.io/version"
 _REFERENCE = re.compile(r"\$\((\w+)\)")
 
 
@@ -32,6 +34,12 @@ def version_of(deployment: Json, container: Json) -> Version | None:
     """By the image tag, else by the label that charts set."""
     label = text(labels_of(deployment), "app.kubernetes.io/version")
     return image_version(text(container, "image")) or parse_version(label)
+
+
+def release_of(project: Project, deployment: Json, container: Json, *labels: str) -> Release:
+    """By the image's tag and by the label that charts set, or by `labels` in its place."""
+    written = [text(labels_of(deployment), each) for each in labels or [_VERSION_LABEL]]
+    return project.observed(describe(deployment), image_tag(text(container, "image")), *written)
 
 
 def environment(deployment: Json, container: Json) -> dict[str, str | None]:

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from servegate.engine.cluster import Cluster
+from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ class Exemption(NamedTuple):
 class Settings:
     mode: Mode = Mode.ENFORCE
     backends: tuple[DeclaredBackend, ...] = ()
+    # The declared releases of controllers.
+    controllers: tuple[Release, ...] = ()
     # By rule id; only what a policy has set.
     actions: Mapping[str, Action] = field(default_factory=dict)
     params: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -51,6 +54,11 @@ class Settings:
 
     def declared(self, backend: str) -> DeclaredBackend | None:
         return next((each for each in self.backends if each.name == backend), None)
+
+    def release(self, observed: Release) -> Release:
+        """The release that is declared of the same project, or else this one."""
+        same = (each for each in self.controllers if each.project is observed.project)
+        return next(same, observed)
 
     def exemption(self, rule: str, kind: str, name: str) -> Exemption | None:
         for each in self.exemptions:

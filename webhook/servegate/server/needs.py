@@ -23,7 +23,7 @@ from servegate.server.scope import SELECTOR
 # The stored objects whose findings are counted.
 SURVEYED = (SELDON_DEPLOYMENT, INFERENCE_SERVICE, ROLLOUT, CANARY)
 # Cached, and also read with `fetch` where the cache may lag.
-_FETCHED = (NAMESPACE, SELDON_DEPLOYMENT, VIRTUAL_SERVICE)
+_FETCHED = (NAMESPACE, SELDON_DEPLOYMENT, INFERENCE_SERVICE, VIRTUAL_SERVICE)
 
 
 class Permission(NamedTuple):

@@ -1,0 +1,15 @@
+"""The releases of Flagger, and what differs between them."""
+
+from servegate.engine.evidence import Project, releases
+
+# The Canary of `flagger.app/v1beta1` came with 1.0.
+FLAGGER = Project(
+    "flagger",
+    "Flagger",
+    releases(
+        "1.0.1 1.1.0 1.2.0 1.3.0 1.4.2 1.5.0 1.6.4 1.7.0 1.8.0 1.9.0 1.10.0 1.11.0 1.12.1"
+        " 1.13.0 1.14.0 1.15.0 1.16.1 1.17.0 1.18.0 1.19.0 1.20.0 1.21.0 1.22.2 1.23.0 1.24.1"
+        " 1.25.0 1.26.0 1.27.0 1.28.0 1.29.0 1.30.0 1.31.0 1.32.0 1.33.0 1.34.0 1.35.0 1.36.1"
+        " 1.37.0 1.38.0 1.39.0 1.40.0 1.41.0 1.42.0 1.43.0 1.44.0"
+    ),
+)

@@ -1,0 +1,12 @@
+"""The releases of Seldon Core, and what differs between them."""
+
+from servegate.engine.evidence import Project, releases
+
+SELDON = Project(
+    "seldon",
+    "Seldon Core",
+    releases(
+        "1.0.2 1.1.0 1.2.4 1.3.0 1.4.0 1.5.2 1.6.0 1.7.0 1.8.0 1.9.1 1.10.0 1.11.2 1.12.0"
+        " 1.13.1 1.14.1 1.15.1 1.16.0 1.17.1 1.18.2 1.19.0"
+    ),
+)
