@@ -47,6 +47,8 @@ class Finding:
     incomplete: bool = False
     # The traceback, when the rule crashed.
     crash: str = ""
+    # In observe mode, what enforcing would have done: DENY or MUTATE.
+    would: Action | None = None
 
     def as_json(self) -> dict[str, str]:
         """The public fields."""

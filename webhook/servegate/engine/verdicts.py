@@ -1,7 +1,7 @@
 """Running one rule, and deciding what each of its problems comes to under the policy."""
 
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from servegate.engine.cluster import Unreadable
@@ -63,10 +63,9 @@ def judge(rule: Rule, problem: Problem, review: Review, *, excused: bool = False
     if action is Action.DENY and excused:
         action, message = Action.WARN, f"{message} (let through: the stored object has this too)"
     elif review.settings.mode is Mode.OBSERVE and not problem.guard:
-        if action is Action.DENY:
-            action, message = Action.WARN, f"observe mode, would deny: {message}"
-        elif action is Action.MUTATE:
-            action, message = Action.WARN, f"observe mode, would patch: {message}"
+        if verb := {Action.DENY: "deny", Action.MUTATE: "patch"}.get(action):
+            message = f"observe mode, would {verb}: {message}"
+            return replace(finding_of(rule, problem, review, Action.WARN, message), would=action)
     return finding_of(rule, problem, review, action, message)
 
 
