@@ -3,8 +3,10 @@
 import pytest
 
 from servegate.backends.durations import parse_duration
-from servegate.backends.rollouts import controller_for
+from servegate.backends.rollouts import controller_for, detect_rollouts
+from servegate.backends.rollouts_features import ARGO_ROLLOUTS
 from servegate.engine.resources import DEPLOYMENT
+from servegate.engine.settings import Settings
 from tests.rollouts import cases
 from tests.rollouts.builders import (
     ALB,
@@ -117,9 +119,42 @@ def test_the_controller_is_the_one_whose_scope_holds_the_rollout():
     labelled = {
         "metadata": {"labels": {"argo-rollouts.argoproj.io/controller-instance-id": "next"}}
     }
-    assert controller_for({}, "team", store).version == (1, 5, 1)
-    assert controller_for({}, "default", store).version is None
-    assert controller_for(labelled, "team", store).version == (1, 8, 0)
+
+    def number(obj, namespace):
+        return controller_for(obj, namespace, store, Settings()).release.number
+
+    assert number({}, "team") == "1.5.1"
+    assert number({}, "default") == ""
+    assert number(labelled, "team") == "1.8.0"
+
+
+@pytest.mark.parametrize(
+    ("tags", "denied"),
+    [
+        (["v1.7.2"], True),
+        (["1.7"], True),
+        (["v1.6.6", "v1.7.2"], True),
+        (["v1.7.2", "v1.8.0"], False),
+        (["v1.7.2", "latest"], False),
+        (["1.0.42"], False),
+        (["v1.14.0"], False),
+    ],
+)
+def test_a_denial_holds_for_every_release_that_the_controller_may_be(tags, denied):
+    cluster = [controller(tag, namespace=f"argo-{n}") for n, tag in enumerate(tags)]
+    obj = rollout(PLUGIN, [{"plugin": {"name": "example/gate"}}])
+    assert bool(said("rollout-steps", obj, *cluster)) == denied
+
+
+def test_a_declared_release_wins_and_a_newer_one_than_we_know_is_said_to_be():
+    def declaring(number):
+        return Settings(controllers=(ARGO_ROLLOUTS.declared(number, "by --controller"),))
+
+    store = store_of([controller("v1.9.1")])
+    assert controller_for({}, "default", store, declaring("1.5")).one_alb_only
+    assert [each.caveat for each in detect_rollouts(store, Settings())] == [""]
+    [found] = detect_rollouts(store_of(), declaring("1.14"))
+    assert "newer than" in found.caveat
 
 
 def test_unreadable_deployments_leave_the_version_unknown():

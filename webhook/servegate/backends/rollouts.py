@@ -1,12 +1,14 @@
 """Recognising the Argo Rollouts controller that will act on a Rollout."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from servegate.backends.detected import Detected, scope_words, titled
-from servegate.backends.versions import Version, format_version, image_name
-from servegate.backends.workloads import containers_of, describe, flag, version_of
+from servegate.backends.detected import Detected, scope_words
+from servegate.backends.rollouts_features import ARGO_ROLLOUTS, SEVERAL_ALBS
+from servegate.backends.versions import image_name
+from servegate.backends.workloads import containers_of, describe, flag, release_of
 from servegate.engine.cluster import Cluster, Index, Unreadable, View
+from servegate.engine.evidence import Feature, Release
 from servegate.engine.objects import (
     Json,
     dig,
@@ -24,14 +26,12 @@ _INSTANCE_LABEL = "argo-rollouts.argoproj.io/controller-instance-id"
 _ALB = ("spec", "strategy", "canary", "trafficRouting", "alb")
 _ALB_SCHEMA = ("schema", "openAPIV3Schema", *(key for name in _ALB for key in ("properties", name)))
 
-SEVERAL_ALBS_SINCE = (1, 6, 0)
-SEVERAL_NGINX_SINCE = (1, 5, 0)
+_UNKNOWN = ARGO_ROLLOUTS.unknown()
 
 
 @dataclass(frozen=True, slots=True)
 class Controller:
-    # None where we cannot tell.
-    version: Version | None = None
+    release: Release = _UNKNOWN
     evidence: str = ""
     # Ingress classes that its flags name, besides the default ones.
     alb_classes: frozenset[str] = frozenset()
@@ -40,19 +40,25 @@ class Controller:
 
     @property
     def title(self) -> str:
-        if self.version is None:
-            return "Argo Rollouts"
-        return f"Argo Rollouts {format_version(self.version)} ({self.evidence})"
+        return self.release.described
 
-    def older_than(self, release: Version) -> bool:
-        """Certainly older: an unknown version is given the benefit of the doubt."""
-        return self.version is not None and self.version < release
+    def may_lack(self, feature: Feature) -> bool:
+        """Some release in a known range does.
+
+        For a field that the Rollout uses: with no other evidence, that shows its CRD to have it.
+        """
+        return self.release.known and not self.release.has(feature)
+
+    def may_route(self, able: Mapping[str, Feature], routers: frozenset[str]) -> bool:
+        """False only if none of the routers can, in any release that this may be."""
+        return any(not self.release.lacks(able[each]) for each in routers & able.keys())
 
     @property
     def one_alb_only(self) -> str:
-        """Why `alb.ingresses` cannot be used, or nothing if it may."""
-        if self.older_than(SEVERAL_ALBS_SINCE):
-            return f"{self.title} has no `alb.ingresses`"
+        """Why `alb.ingresses` cannot be relied on, or nothing if it may."""
+        if self.may_lack(SEVERAL_ALBS):
+            verb = "has" if self.release.lacks(SEVERAL_ALBS) else "may have"
+            return f"{self.title} {verb} no `alb.ingresses`"
         return "the Rollout CRD has no `alb.ingresses`" if self.crd_lacks_ingresses else ""
 
 
@@ -113,7 +119,7 @@ def _by_scope(cluster: Cluster) -> dict[tuple[str, str], Controller]:
             namespace = flag(deployment, container, "namespace") or namespace_of(deployment)
         scope = (flag(deployment, container, "instance-id") or "", namespace)
         controller = Controller(
-            version_of(deployment, container),
+            release_of(ARGO_ROLLOUTS, deployment, container),
             describe(deployment),
             _repeated_flag(container, "alb-ingress-classes"),
             _repeated_flag(container, "nginx-ingress-classes"),
@@ -123,8 +129,15 @@ def _by_scope(cluster: Cluster) -> dict[tuple[str, str], Controller]:
 
 
 def _either(one: Controller | None, other: Controller) -> Controller:
-    """Of two controllers that share a Rollout, the version is known only if they agree."""
-    return other if one is None or one.version == other.version else replace(other, version=None)
+    """Either of two controllers that share a Rollout may be the one that acts on it."""
+    if one is None:
+        return other
+    return Controller(
+        one.release | other.release,
+        " and ".join(sorted({one.evidence, other.evidence})),
+        one.alb_classes | other.alb_classes,
+        one.nginx_classes | other.nginx_classes,
+    )
 
 
 def _crd_lacks_ingresses(cluster: Cluster) -> bool:
@@ -141,16 +154,23 @@ _OLD_CRD = View(_crd_lacks_ingresses, reads=(ROLLOUT_CRD,))
 CONTROLLER_NEEDS = (CONTROLLERS, _OLD_CRD)
 
 
-def controller_for(rollout: Json, namespace: str, cluster: Cluster) -> Controller:
+def controller_for(
+    rollout: Json, namespace: str, cluster: Cluster, settings: Settings
+) -> Controller:
     by_scope = cluster.view(CONTROLLERS)
     instance = text(labels_of(rollout), _INSTANCE_LABEL)
     everywhere, here = by_scope.get((instance, "")), by_scope.get((instance, namespace))
     found = _either(everywhere, here) if here else everywhere or Controller()
-    return replace(found, crd_lacks_ingresses=True) if cluster.view(_OLD_CRD) else found
+    release = settings.release(found.release)
+    return replace(found, release=release, crd_lacks_ingresses=cluster.view(_OLD_CRD))
 
 
 def detect_rollouts(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
-    for (instance, namespace), controller in sorted(cluster.view(CONTROLLERS).items()):
+    by_scope = cluster.view(CONTROLLERS)
+    if not by_scope and settings.release(_UNKNOWN).known:
+        by_scope = {("", ""): Controller()}
+    for (instance, namespace), controller in sorted(by_scope.items()):
         detail = scope_words(namespace) + (f", instance id {instance}" if instance else "")
-        title = titled("Argo Rollouts", controller.version)
-        yield Detected("argo-rollouts", title, detail, controller.evidence)
+        release = settings.release(controller.release)
+        evidence = controller.evidence if release is controller.release else release.evidence
+        yield Detected(_NAME, release.title, detail, evidence, caveat=release.caveat)

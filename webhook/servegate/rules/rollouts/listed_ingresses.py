@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from servegate.backends.rollouts_features import ALB_BESIDE_NGINX
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, annotations_of, mappings, name_of
 from servegate.engine.resources import INGRESS, ROLLOUT, SERVICE
@@ -111,7 +112,7 @@ def _unweighted(ingress: Json, alb: Alb, review: Review) -> Iterator[Problem]:
 
 def _judged_as_nginx(alb: Alb, review: Review) -> Iterator[Problem]:
     rollout, controller = review.derive(rollout_of), review.derive(controller_of)
-    if "nginx" not in rollout.routers or not controller.older_than((1, 9, 0)):
+    if "nginx" not in rollout.routers or not controller.release.lacks(ALB_BESIDE_NGINX):
         return
     for ingress in review.derive(_listed_albs):
         if alb.action_service != rollout.stable and not backends_to(ingress, rollout.stable):

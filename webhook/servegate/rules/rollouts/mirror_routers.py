@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from servegate.backends.rollouts import CONTROLLER_NEEDS, Controller
+from servegate.backends.rollouts_features import MIRROR_ROUTERS, PLUGIN_MIRRORS
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import dig, integer
 from servegate.engine.resources import ROLLOUT
@@ -18,14 +19,9 @@ from servegate.rules.rollouts.rollout import (
     rollout_of,
 )
 
-_MIRRORS_SINCE = (1, 3, 0)
-_PLUGINS_PASS_SINCE = (1, 10, 0)
-
 
 def accepts_mirrors(rollout: Rollout, controller: Controller) -> bool:
-    if "istio" in rollout.routers:
-        return not controller.older_than(_MIRRORS_SINCE)
-    return "plugins" in rollout.routers and not controller.older_than(_PLUGINS_PASS_SINCE)
+    return controller.may_route(MIRROR_ROUTERS, rollout.routers)
 
 
 @rule(
@@ -104,7 +100,7 @@ def rollout_mirror_ignored(review: Review) -> Iterator[Problem]:
         message = f"{ROUTER_TITLES[router]} passes the mirror steps and mirrors nothing"
         if router == "plugins":
             message = "a plugin may mirror nothing: the Gateway API plugin ignores mirror steps"
-            if "istio" not in rollout.routers and controller.version is None:
+            if "istio" not in rollout.routers and not controller.release.has(PLUGIN_MIRRORS):
                 message += ", and Argo Rollouts before 1.10 rejects them"
         yield Problem(f"{ROUTING}.{router}", message, subject=router)
     without_pods = set(_steps_without_pods(rollout))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from servegate.backends.rollouts import CONTROLLER_NEEDS
+from servegate.backends.rollouts_features import SELECTOR_CHECK
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, annotations_of, kind_of, mapping, text
 from servegate.engine.resources import DEPLOYMENT, INGRESS, ROLLOUT, SERVICE, VIRTUAL_SERVICE
@@ -94,7 +95,7 @@ def rollout_service(review: Review) -> Iterator[Problem]:
                 subject=f"manager {name}",
             )
         labels = review.derive(_pod_labels)
-        if labels is None or review.derive(controller_of).older_than((1, 2, 0)):
+        if labels is None or review.derive(controller_of).may_lack(SELECTOR_CHECK):
             continue
         unmatched = [
             f"{key}={value}"

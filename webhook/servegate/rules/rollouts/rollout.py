@@ -171,7 +171,7 @@ def rollout_of(review: Review) -> Rollout:
 
 
 def controller_of(review: Review) -> Controller:
-    return controller_for(review.object, review.namespace, review.cluster)
+    return controller_for(review.object, review.namespace, review.cluster, review.settings)
 
 
 def numbered(problems: Iterable[Problem]) -> Iterator[Problem]:

@@ -6,11 +6,14 @@ The source is `pkg/apis/rollouts/validation` in argoproj/argo-rollouts, from v1.
 import re
 from collections.abc import Iterator
 
-from servegate.backends.rollouts import (
-    CONTROLLER_NEEDS,
-    SEVERAL_ALBS_SINCE,
-    SEVERAL_NGINX_SINCE,
-    Controller,
+from servegate.backends.rollouts import CONTROLLER_NEEDS, Controller
+from servegate.backends.rollouts_features import (
+    MAX_TRAFFIC_WEIGHT,
+    PING_PONG_ROUTERS,
+    SERVICES_BY_ROUTER,
+    SEVERAL_ALBS,
+    SEVERAL_NGINX,
+    SEVERAL_VIRTUAL_SERVICES,
 )
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, dig, integer, kind_of, mapping, sequence, text
@@ -165,9 +168,9 @@ def _needs_services(rollout: Rollout, controller: Controller) -> bool:
     since_1_7 = bool(rollout.routers & _ALWAYS_NEED_SERVICES) or (
         by_host and not rollout.has_ping_pong
     )
-    if controller.version is None:
-        return before_1_7 and since_1_7
-    return before_1_7 if controller.older_than((1, 7, 0)) else since_1_7
+    if controller.release.has(SERVICES_BY_ROUTER):
+        return since_1_7
+    return before_1_7 and (since_1_7 or controller.release.lacks(SERVICES_BY_ROUTER))
 
 
 def _ping_pong(rollout: Rollout, controller: Controller) -> Iterator[Problem]:
@@ -178,9 +181,7 @@ def _ping_pong(rollout: Rollout, controller: Controller) -> Iterator[Problem]:
     if not ping or not pong or ping == pong:
         message = f"has the `pingService` {ping!r} and the `pongService` {pong!r}"
         yield _fault(field, message, "Name two different Services.", "services")
-    since = {"alb": (0, 0, 0), "istio": (1, 7, 0), "plugins": (1, 10, 0)}
-    able = {router for router, release in since.items() if not controller.older_than(release)}
-    if rollout.routed and not rollout.routers & able:
+    if rollout.routed and not controller.may_route(PING_PONG_ROUTERS, rollout.routers):
         yield _fault(
             field,
             f"{controller.title} cannot use ping-pong with {rollout.router_titles}",
@@ -219,24 +220,24 @@ def _is_zero(amount: object) -> bool:
 
 def _routers(rollout: Rollout, controller: Controller) -> Iterator[Problem]:
     routing = rollout.routing
-    for router, one, several, since in (
-        ("alb", "ingress", "ingresses", SEVERAL_ALBS_SINCE),
-        ("nginx", "stableIngress", "stableIngresses", SEVERAL_NGINX_SINCE),
-        ("istio", "virtualService", "virtualServices", (1, 1, 0)),
+    for router, one, several, feature in (
+        ("alb", "ingress", "ingresses", SEVERAL_ALBS),
+        ("nginx", "stableIngress", "stableIngresses", SEVERAL_NGINX),
+        ("istio", "virtualService", "virtualServices", SEVERAL_VIRTUAL_SERVICES),
     ):
         if not isinstance(config := routing.get(router), dict):
             continue
         field = f"{ROUTING}.{router}"
         has_one, has_several = config.get(one) not in (None, ""), bool(config.get(several))
-        if has_several and controller.older_than(since):
+        if has_several and controller.release.lacks(feature):
             yield Problem(
                 f"{field}.{several}",
                 f"is unknown to {controller.title}, which manages only `{one}`",
-                f"Upgrade Argo Rollouts and its CRDs to {since[0]}.{since[1]} or later.",
+                f"Upgrade Argo Rollouts and its CRDs to {feature.first} or later.",
                 subject=f"{field}.{several}",
                 action=Action.WARN if has_one else None,
             )
-        elif has_one and has_several:
+        elif has_one and has_several and not controller.may_lack(feature):
             fix = f"Move the value of `{one}` into `{several}`."
             yield _fault(field, f"has both `{one}` and `{several}`", fix, "both")
         elif not has_one and not has_several:
@@ -247,7 +248,9 @@ def _routers(rollout: Rollout, controller: Controller) -> Iterator[Problem]:
     if "appMesh" in rollout.routers and not given(routing, "appMesh", "virtualService"):
         fix = "Name the App Mesh VirtualService."
         yield _fault(f"{ROUTING}.appMesh.virtualService", "is missing", fix)
-    weighs_freely = rollout.routers & {"nginx", "plugins"} or controller.older_than((1, 7, 0))
+    weighs_freely = rollout.routers & {"nginx", "plugins"} or controller.may_lack(
+        MAX_TRAFFIC_WEIGHT
+    )
     if given(routing, "maxTrafficWeight") and not weighs_freely:
         message = f"works only with NGINX or a plugin, not with {rollout.router_titles}"
         yield _fault(f"{ROUTING}.maxTrafficWeight", message, "Remove it, and use weights to 100.")

@@ -5,7 +5,12 @@ from collections.abc import Iterator
 
 from servegate.backends.durations import parse_duration
 from servegate.backends.rollouts import CONTROLLER_NEEDS, Controller
-from servegate.backends.versions import Version
+from servegate.backends.rollouts_features import (
+    EXPERIMENT_ROUTERS,
+    HEADER_ROUTERS,
+    MAX_TRAFFIC_WEIGHT,
+    PLUGIN_STEPS,
+)
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, dig, entries, integer, mappings, text
 from servegate.engine.resources import ROLLOUT
@@ -25,21 +30,13 @@ from servegate.rules.rollouts.rollout import (
 
 _EXCLUSIVE = ("setWeight", "pause", "experiment", "analysis")
 _KINDS = (*_EXCLUSIVE, "setCanaryScale", HEADER, MIRROR, "plugin")
-_ANY = (0, 0, 0)
-# The release from which each router can do it.
-_HEADER_ROUTERS = {"istio": (1, 3, 0), "alb": (1, 4, 0), "apisix": (1, 5, 0), "plugins": (1, 7, 0)}
-_EXPERIMENT_ROUTERS = {"alb": _ANY, "smi": _ANY, "istio": (1, 2, 0), "plugins": (1, 8, 0)}
 _METADATA_PATH = re.compile(
     r"metadata\.(name|namespace|uid|(labels|annotations)(\['.*'\])?)", re.DOTALL
 )
 
 
-def _any_can(since: dict[str, Version], rollout: Rollout, controller: Controller) -> bool:
-    return any(not controller.older_than(since[each]) for each in rollout.routers & since.keys())
-
-
 def routes_by_header(rollout: Rollout, controller: Controller) -> bool:
-    return _any_can(_HEADER_ROUTERS, rollout, controller)
+    return controller.may_route(HEADER_ROUTERS, rollout.routers)
 
 
 @rule(
@@ -96,7 +93,7 @@ def _kind(step: Json, kinds: list[str], field: str, controller: Controller) -> I
         if unknown := [key for key in step if key not in _KINDS]:
             message += f": Argo Rollouts does not know {quoted(unknown)}"
         yield Problem(field, message, fix, "empty")
-    elif kinds == ["plugin"] and controller.older_than((1, 8, 0)):
+    elif kinds == ["plugin"] and controller.release.lacks(PLUGIN_STEPS):
         message = f"{controller.title} has no plugin steps"
         yield Problem(field, message, "Upgrade Argo Rollouts to 1.8 or later.", "plugin")
     elif len(exclusive) > 1:
@@ -106,8 +103,10 @@ def _kind(step: Json, kinds: list[str], field: str, controller: Controller) -> I
 
 def _weight(step: Json, field: str, rollout: Rollout, controller: Controller) -> Iterator[Problem]:
     most = integer(rollout.routing, "maxTrafficWeight")
-    if most is None or controller.older_than((1, 7, 0)):
+    if most is None or controller.release.lacks(MAX_TRAFFIC_WEIGHT):
         most = 100
+    elif controller.may_lack(MAX_TRAFFIC_WEIGHT):
+        most = max(most, 100)
     weight = integer(step, "setWeight")
     if weight is not None and not 0 <= weight <= most:
         fix = f"Use a weight from 0 to {most}."
@@ -134,7 +133,9 @@ def _experiment(
     step: Json, field: str, rollout: Rollout, controller: Controller
 ) -> Iterator[Problem]:
     for index, template in entries(step, "experiment", "templates"):
-        if given(template, "weight") and not _any_can(_EXPERIMENT_ROUTERS, rollout, controller):
+        if given(template, "weight") and not controller.may_route(
+            EXPERIMENT_ROUTERS, rollout.routers
+        ):
             yield Problem(
                 f"{field}.experiment.templates[{index}].weight",
                 f"{controller.title} cannot weight an experiment with {rollout.router_titles}",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from servegate.backends.rollouts import SEVERAL_NGINX_SINCE
+from servegate.backends.rollouts_features import SEVERAL_NGINX
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import annotations_of, is_terminating, name_of, text
 from servegate.engine.resources import INGRESS, ROLLOUT
@@ -90,7 +90,7 @@ def _unmanaged_nginx(review: Review) -> Iterator[Problem]:
     listing = "list it with the others in `nginx.stableIngresses`, in place of `stableIngress`"
     if not text(rollout.routing, "nginx", "stableIngress"):
         listing = "add it to `nginx.stableIngresses`"
-    if controller.older_than(SEVERAL_NGINX_SINCE):
+    if controller.may_lack(SEVERAL_NGINX):
         listing = f"upgrade {controller.title} to 1.5 or later, and {listing}"
     for ingress in reaching(review.cluster, review.namespace, {service}):
         name = name_of(ingress)

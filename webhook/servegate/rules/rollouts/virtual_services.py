@@ -6,6 +6,7 @@ The source is `rollout/trafficrouting/istio/istio.go` in argoproj/argo-rollouts.
 from collections.abc import Iterator
 
 from servegate.backends.rollouts import CONTROLLER_NEEDS, Controller
+from servegate.backends.rollouts_features import WEIGHTS_SOLE_NAMED_ROUTE
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, dig, integer, mapping, mappings, text
 from servegate.engine.resources import ROLLOUT, VIRTUAL_SERVICE
@@ -87,7 +88,7 @@ def _http(
         yield f"has {len(routes)} HTTP routes and `routes` is omitted, {_DEGRADED}", fix
         return
     sole_name = text(routes[0], "name") if routes and not reference.routes else ""
-    if sole_name and controller.older_than((1, 8, 3)):
+    if sole_name and controller.release.lacks(WEIGHTS_SOLE_NAMED_ROUTE):
         fault = f"has the one route {sole_name!r}, which {controller.title} will never weight"
         yield fault, f"Set `routes: [{sole_name}]`."
     for route in weighted_routes(reference, routes):
