@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from enum import StrEnum
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import orjson
@@ -70,7 +71,7 @@ def apply_edits(obj: Json, edits: Iterable[Edit]) -> Json:
 def _holder(obj: Json, path: Path) -> Any:
     """What holds the path's last key. A parent that is absent or of another type is made."""
     holder: Any = obj
-    for key, following in zip(path, path[1:], strict=False):
+    for key, following in pairwise(path):
         wanted = list if isinstance(following, int) else dict
         if type(holder.get(key) if type(holder) is dict else holder[key]) is not wanted:
             holder[key] = wanted()
