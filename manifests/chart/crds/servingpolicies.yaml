@@ -92,6 +92,19 @@ spec:
                     version:
                       description: 'In quotes. For istio a release such as "1.22"; for ambassador "v1" or "v2"; for gateway-api how many mirrors it serves: "none", "one" or "many".'
                       type: string
+              controllers:
+                description: The releases of controllers, in place of detecting them.
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      description: argo-rollouts, flagger, kserve or seldon.
+                      type: string
+                    version:
+                      description: Its release, in quotes, such as "1.8" or "1.8.3".
+                      type: string
               rules:
                 description: By rule id; `servegate rules` lists them.
                 type: object

@@ -6,7 +6,9 @@ metadata: {name: servegate-audit}
 rules:
 - {apiGroups: [""], resources: [namespaces, pods, services], verbs: [list]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [inferenceservice-config], verbs: [list]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [servegate], verbs: [get]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [inferenceservice.serving.kserve.io], verbs: [list]}
+- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [servegate], verbs: [get]}
 - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list]}
 - {apiGroups: [apps], resources: [deployments], verbs: [list]}
 - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}

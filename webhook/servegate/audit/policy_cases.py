@@ -11,6 +11,7 @@ import orjson
 from msgspec import Struct, structs
 
 from servegate.audit.files import FILE_STAGES, Checked, check_documents
+from servegate.backends.controllers import parse_controller
 from servegate.backends.table import parse_declaration
 from servegate.documents.read import Document, read_paths, read_text
 from servegate.engine.findings import Action, Finding
@@ -62,6 +63,7 @@ class Case(Struct, kw_only=True):
     stored: list[Manifest] = []
     namespace: str = "default"
     backends: list[str] = []
+    controllers: list[str] = []
     at: str = ""
     expect: Expectation
 
@@ -100,7 +102,8 @@ def run_cases(document: Document, policy_files: Sequence[str] = ()) -> Iterator[
 def _run(case: Case, files: list[str], folder: str, place: str) -> list[Checked]:
     now = moment(case.at, f"{place}.at") if case.at else time.time()
     backends = tuple(parse_declaration(each, "by the test case") for each in case.backends)
-    policy = Policies(built_in_rules(), files, backends, clock=lambda: now)
+    controllers = tuple(parse_controller(each, "by the test case") for each in case.controllers)
+    policy = Policies(built_in_rules(), files, backends, controllers, clock=lambda: now)
     engine = built_in_engine()
     store = Store([*engine.needs(*FILE_STAGES), *policy.needs])
     policy.pin(store)

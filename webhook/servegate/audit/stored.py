@@ -21,6 +21,7 @@ from servegate.engine.findings import Action, Finding
 from servegate.engine.objects import is_terminating, name_of, namespace_of
 from servegate.engine.resources import POD, SERVING_POLICY
 from servegate.engine.rule import Review, Stage
+from servegate.engine.settings import Settings
 from servegate.policy.source import Policies
 
 STORED_STAGES = (Stage.MUTATE, Stage.VALIDATE, Stage.INSPECT)
@@ -101,12 +102,19 @@ def _skipped_policies(inventory: Inventory, policy: Policies) -> set[str]:
     return skipped
 
 
+def settings_in(inventory: Inventory, policy: Policies) -> list[Settings]:
+    """Those of each audited namespace."""
+    namespaces = [inventory.namespace] if inventory.namespace else inventory.namespaces()
+    return [policy.settings_for(each, inventory) for each in namespaces or ["default"]]
+
+
 def _backends(inventory: Inventory, policy: Policies) -> list[Detected]:
     """Policies may declare others for each namespace."""
-    namespaces = [inventory.namespace] if inventory.namespace else inventory.namespaces()
-    settings = [policy.settings_for(each, inventory) for each in namespaces or ["default"]]
+    settings = settings_in(inventory, policy)
     declared = dict.fromkeys(backend for each in settings for backend in each.backends)
-    return detected(inventory, replace(settings[0], backends=tuple(declared)))
+    releases = dict.fromkeys(each.controllers for each in settings)
+    views = (replace(settings[0], backends=tuple(declared), controllers=each) for each in releases)
+    return list(dict.fromkeys(found for each in views for found in detected(inventory, each)))
 
 
 def _order(entry: Entry) -> tuple[str, str, str, int, str]:

@@ -3,10 +3,13 @@
 from servegate.audit.files import FILE_STAGES, Checked, check_documents
 from servegate.audit.report import Report, report_of_files
 from servegate.audit.state import read_state
+from servegate.backends.summary import SUMMARY_NEEDS
 from servegate.cli.printing import complain, tell_crashes
 from servegate.documents.read import read_paths
+from servegate.engine.evidence import Release
 from servegate.engine.settings import DeclaredBackend
 from servegate.engine.store import Store
+from servegate.policy.caveats import caveats
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine, built_in_rules
 
@@ -17,21 +20,24 @@ def check_paths(
     backends: tuple[DeclaredBackend, ...],
     namespace: str,
     *,
+    controllers: tuple[Release, ...] = (),
     rewrite: bool = False,
     cluster_state: str | None = None,
 ) -> tuple[list[Checked], Report]:
-    policy = Policies(built_in_rules(), policy_files, backends)
+    policy = Policies(built_in_rules(), policy_files, backends, controllers)
     inputs = read_paths(paths)
     for problem in inputs.problems:
         complain(str(problem))
     engine = built_in_engine()
-    store = Store([*engine.needs(*FILE_STAGES), *policy.needs])
+    store = Store([*engine.needs(*FILE_STAGES), *policy.needs, *SUMMARY_NEEDS])
     for obj in read_state(cluster_state) if cluster_state is not None else ():
         store.add(obj)
     policy.pin(store)
     results = check_documents(inputs.documents, engine, store, policy, namespace, rewrite=rewrite)
-    for doubt in policy.doubts((each.namespace for each in results if each.covered), store):
-        complain(doubt)
+    namespaces = {each.namespace for each in results if each.covered}
+    settings = (policy.settings_for(each, store) for each in namespaces)
+    for remark in (*policy.doubts(namespaces, store), *caveats(store, settings)):
+        complain(remark)
     report = report_of_files(results, inputs.problems)
     tell_crashes(report)
     return results, report

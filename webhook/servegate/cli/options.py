@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
+from servegate.backends.controllers import parse_controller
 from servegate.backends.table import parse_declaration
+from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
 from servegate.engine.settings import DeclaredBackend
 
@@ -20,6 +22,12 @@ def _declared(
     return tuple(parse_declaration(value, "by --backend") for value in values)
 
 
+def _releases(
+    _context: click.Context, _option: click.Parameter, values: tuple[str, ...]
+) -> tuple[Release, ...]:
+    return tuple(parse_controller(value, "by --controller") for value in values)
+
+
 paths = click.argument(
     "paths", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False)
 )
@@ -30,6 +38,14 @@ backends = click.option(
     metavar="NAME[@VERSION]",
     callback=_declared,
     help="Declare an ingress backend, such as istio@1.22 or ambassador@v2. Repeatable.",
+)
+controllers = click.option(
+    "--controller",
+    "controllers",
+    multiple=True,
+    metavar="NAME@VERSION",
+    callback=_releases,
+    help="Declare the release of argo-rollouts, flagger, kserve or seldon. Repeatable.",
 )
 policy_files = click.option(
     "--policy",

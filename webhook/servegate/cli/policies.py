@@ -1,5 +1,6 @@
 """The policies that a command describes: those of files, of a cluster, or of both."""
 
+from servegate.audit.report import Exit
 from servegate.cli.connection import ClusterAccess
 from servegate.cli.printing import complain
 from servegate.engine.cluster import Cluster, Unreadable
@@ -12,18 +13,22 @@ from servegate.rules.registry import built_in_rules
 
 def policies_for(
     namespace: str, files: tuple[str, ...], access: ClusterAccess
-) -> tuple[PolicySet, Cluster]:
-    """Given files, a cluster is read only if a flag names it."""
+) -> tuple[PolicySet, Cluster, Exit]:
+    """With the command's exit status. Given files, a cluster is read only if a flag names it."""
     policies, needs = Policies(built_in_rules(), files), (STORED_POLICIES, NAMESPACE)
-    cluster = Store(needs)
+    cluster, status = Store(needs), Exit.CLEAN
     if not files or access.kubeconfig or access.context:
         # Imported here, so that describing a rule does not load the Kubernetes client.
+        from servegate.audit.chart_policy import UNREAD, add_chart_policy
         from servegate.audit.inventory import Inventory
 
         with access.session() as api:
             cluster = inventory = Inventory(api, needs, namespace)
             for name, why in inventory.unread.items():
                 raise Unreadable(f"could not read {name}: {why}")
+            if error := add_chart_policy(inventory, policies):
+                complain(f"could not read {UNREAD}, so this leaves it out: {error}")
+                status = Exit.INCOMPLETE
     for doubt in policies.doubts([namespace], cluster):
         complain(f"{doubt}; --context or --kubeconfig reads it from a cluster")
-    return policies.in_force(cluster), cluster
+    return policies.in_force(cluster), cluster, status

@@ -1,6 +1,6 @@
 """A policy as the engine sees it: already merged, for one namespace, at one moment."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from servegate.engine.cluster import Cluster
 from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
+from servegate.engine.objects import Json, kind_of
+from servegate.engine.resources import SERVING_POLICY
 
 if TYPE_CHECKING:
     from servegate.engine.rule import Rule
@@ -47,7 +49,8 @@ class Settings:
     # By rule id; only what a policy has set.
     actions: Mapping[str, Action] = field(default_factory=dict)
     params: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    exemptions: tuple[Exemption, ...] = ()
+    # All of them, or a search for those that may cover a rule and an object's name.
+    exemptions: tuple[Exemption, ...] | Callable[[str, str], Iterable[Exemption]] = ()
     custom_rules: tuple["Rule", ...] = ()
     # Seconds since the epoch, for the rules that check policies; others have no use for a clock.
     now: float = 0
@@ -61,10 +64,16 @@ class Settings:
         return next(same, observed)
 
     def exemption(self, rule: str, kind: str, name: str) -> Exemption | None:
-        for each in self.exemptions:
+        for each in self.exemptions(rule, name) if callable(self.exemptions) else self.exemptions:
             if each.rule == rule and each.kind in ("", kind) and fnmatchcase(name, each.name):
                 return each
         return None
+
+    def for_object(self, obj: Json) -> "Settings":
+        """No policy decides how policies are checked, so that none can lock itself in."""
+        if kind_of(obj) != SERVING_POLICY.kind:
+            return self
+        return Settings(custom_rules=self.custom_rules, now=self.now)
 
     def settings_for(self, namespace: str, cluster: Cluster) -> "Settings":
         """Plain settings are the policy that is the same everywhere."""

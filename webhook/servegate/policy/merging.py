@@ -3,16 +3,18 @@
 import contextlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from fnmatch import fnmatchcase
+from functools import partial
 
 from servegate.engine.cluster import Cluster, Unreadable
+from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
 from servegate.engine.objects import Json, labels_of, mapping, mappings, text
 from servegate.engine.resources import NAMESPACE
 from servegate.engine.rule import Rule
 from servegate.engine.selectors import selects
-from servegate.engine.settings import DeclaredBackend, Exemption, Settings
-from servegate.policy.reading import Allowance, ServingPolicy, custom_ids, read_policy
+from servegate.engine.settings import DeclaredBackend, Settings
+from servegate.policy.exceptions import ExceptionIndex
+from servegate.policy.reading import ServingPolicy, custom_ids, read_policy
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
@@ -23,16 +25,21 @@ class PolicySet:
         documents: Iterable[Json],
         rules: Mapping[str, Rule],
         backends: tuple[DeclaredBackend, ...] = (),
+        controllers: tuple[Release, ...] = (),
     ) -> None:
-        """`backends` are those of the command line, which beat every policy's."""
+        """`backends` and `controllers` are those of the command line, which beat every policy's."""
         documents = list(documents)
         custom = {rule_id for document in documents for rule_id in custom_ids(document)}
         read = (read_policy(document, rules, custom) for document in documents)
         # The strongest first.
-        self.policies = sorted(read, key=lambda policy: (-policy.priority, policy.name))
+        self.policies = sorted(
+            read, key=lambda each: (each.is_base, -(each.priority or 0), each.name)
+        )
         self._usable = tuple(policy for policy in self.policies if policy.usable)
         self._selective = any(policy.selector for policy in self._usable)
         self._backends = backends
+        self._controllers = {each.project.name: each for each in controllers}
+        self._exceptions = ExceptionIndex(self._usable)
         self._merged: dict[tuple[ServingPolicy, ...], Settings] = {}
 
     def selecting(self, namespace: str, cluster: Cluster) -> tuple[ServingPolicy, ...]:
@@ -61,18 +68,13 @@ class PolicySet:
         policies = self.selecting(namespace, cluster)
         if policies not in self._merged:
             self._merged[policies] = self._merge(policies)
-        exemptions = tuple(
-            _exemption(allowance, policy)
-            for policy in policies
-            for allowance in policy.exceptions
-            if now < allowance.until and fnmatchcase(namespace, allowance.entry.namespace)
-        )
-        settings = self._merged[policies]
-        return replace(settings, exemptions=exemptions) if exemptions else settings
+        exceptions = partial(self._exceptions.candidates, policies, namespace, now)
+        return replace(self._merged[policies], exemptions=exceptions)
 
     def _merge(self, policies: tuple[ServingPolicy, ...]) -> Settings:
         merged = Settings()
         actions: dict[str, Action] = {}
+        controllers: dict[str, Release] = {}
         params: dict[str, dict[str, float]] = {}
         custom = {key: rule for each in reversed(policies) for key, rule in each.custom.items()}
         for policy in reversed(policies):
@@ -87,9 +89,11 @@ class PolicySet:
                 if custom[rule_id] is policy.custom[rule_id]:
                     actions.pop(rule_id, None)
             actions |= policy.actions
+            controllers |= policy.controllers
         return replace(
             merged,
             backends=self._backends or merged.backends,
+            controllers=tuple((controllers | self._controllers).values()),
             actions=actions,
             params=params,
             custom_rules=tuple(custom[rule_id] for rule_id in sorted(custom)),
@@ -110,10 +114,3 @@ def _labels(namespace: str, cluster: Cluster) -> Json:
 def _label_keys(selector: Json) -> set[str]:
     terms = mappings(selector, "matchExpressions")
     return {*mapping(selector, "matchLabels"), *(text(each, "key") for each in terms)}
-
-
-def _exemption(allowance: Allowance, policy: ServingPolicy) -> Exemption:
-    entry = allowance.entry
-    until = f" until {entry.expires}" if entry.expires else ""
-    note = f"by ServingPolicy {policy.name!r}{until}: {entry.reason}"
-    return Exemption(entry.rule, entry.kind, entry.name, note)

@@ -20,7 +20,8 @@ def settings_of(
             return f"{name}: {_shown(default)} (the default)"
         (winner, value), *beaten = made
         over = "".join(f"; beats {_shown(lost)} in {other.name!r}" for other, lost in beaten)
-        source = f"set by ServingPolicy {winner.name!r}, priority {winner.priority}"
+        rank = "the base" if winner.is_base else f"priority {winner.priority or 0}"
+        source = f"set by ServingPolicy {winner.name!r}, {rank}"
         return f"{name}: {_shown(value)} ({source}{over})"
 
     actions: list[tuple[ServingPolicy, Action]] = []
@@ -36,6 +37,10 @@ def settings_of(
     yield line("mode", Mode.ENFORCE, [(policy, policy.mode) for policy in policies])
     if declared := [(each, _backends(each)) for each in policies if each.backends is not None]:
         yield line("backends", None, declared)
+    for name in sorted({name for policy in policies for name in policy.controllers}):
+        declaring = (each for each in policies if name in each.controllers)
+        numbers = [(each, each.controllers[name].number) for each in declaring]
+        yield line(f"controller {name}", None, numbers)
     for name, param in rule.params.items():
         values = [(policy, policy.params.get((rule.id, name))) for policy in policies]
         yield line(name, param.default, values)

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from servegate.backends.controllers import declare_controller
 from servegate.backends.table import declare
+from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
 from servegate.engine.objects import Json, mappings, name_of, text
 from servegate.engine.resources import SERVING_POLICY
@@ -19,6 +21,9 @@ from servegate.policy import schema
 from servegate.policy.cel import CelError
 from servegate.policy.custom import custom_rule
 from servegate.policy.shapes import Flaw, convert, unknown
+
+# The name that the chart gives to the policy of its values.
+CHART_POLICY = "helm-values"
 
 _RULE_ID = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _LEVELS = {action.value: action for action in (Action.DENY, Action.WARN, Action.AUDIT, Action.OFF)}
@@ -39,10 +44,11 @@ class Allowance(NamedTuple):
 @dataclass(eq=False)
 class ServingPolicy:
     name: str
-    priority: int = 0
+    priority: int | None = None
     selector: Json | None = None
     mode: Mode | None = None
     backends: list[DeclaredBackend] | None = None
+    controllers: dict[str, Release] = field(default_factory=dict)
     actions: dict[str, Action] = field(default_factory=dict)
     params: dict[tuple[str, str], float] = field(default_factory=dict)
     exceptions: list[Allowance] = field(default_factory=list)
@@ -52,6 +58,11 @@ class ServingPolicy:
     flaws: list[Flaw] = field(default_factory=list)
     # False when we cannot tell where it holds: skipping a bad selector would apply it everywhere.
     usable: bool = True
+
+    @property
+    def is_base(self) -> bool:
+        """Every other policy beats it."""
+        return self.name == CHART_POLICY and self.priority is None
 
 
 def custom_ids(document: Json) -> set[str]:
@@ -96,6 +107,7 @@ class _Reader:
     def _setting(self, key: str, value: Any) -> None:
         place = f"spec.{key}"
         entries = {"backends": self._backend, "exceptions": self._exception, "custom": self._custom}
+        entries["controllers"] = self._controller
         if value is None and key in schema.Spec.__struct_encode_fields__:
             return  # The API server drops a null.
         if key == "rules":
@@ -127,6 +139,16 @@ class _Reader:
         except InputError as error:
             raise Flaw(place, str(error)) from None
         self.policy.backends = [*(self.policy.backends or []), declared]
+
+    def _controller(self, value: Any, place: str) -> None:
+        entry = convert(value, schema.ControllerEntry, place)
+        source = f"by ServingPolicy {self.policy.name!r}"
+        try:
+            release = declare_controller(entry.name, entry.version, source)
+        except InputError as error:
+            raise Flaw(place, str(error)) from None
+        if self.policy.controllers.setdefault(release.project.name, release) is not release:
+            raise Flaw(place, f"{release.project.name} is declared twice")
 
     def _known(self, rule_id: str, place: str) -> Rule | None:
         if rule_id not in self._rules:

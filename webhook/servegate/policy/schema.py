@@ -39,6 +39,11 @@ class BackendEntry(Struct, kw_only=True):
     ] = ""
 
 
+class ControllerEntry(Struct, kw_only=True):
+    name: Annotated[str, _doc("argo-rollouts, flagger, kserve or seldon.")]
+    version: Annotated[str, _doc('Its release, in quotes, such as "1.8" or "1.8.3".')]
+
+
 class RuleEntry(Struct, kw_only=True):
     action: Annotated[Any, _doc("deny, warn, audit or off. For a mutation, on or off.")] = None
     params: Annotated[dict[str, Any], _doc("`servegate explain RULE` lists a rule's own.")] = {}
@@ -86,6 +91,9 @@ class Spec(Struct, kw_only=True, rename="camel"):
     backends: Annotated[
         list[BackendEntry] | None, _doc("The ingress backends, in place of detecting them.")
     ] = None
+    controllers: Annotated[
+        list[ControllerEntry], _doc("The releases of controllers, in place of detecting them.")
+    ] = []
     rules: Annotated[dict[str, RuleEntry], _doc("By rule id; `servegate rules` lists them.")] = {}
     exceptions: Annotated[
         list[ExceptionEntry], _doc("Objects for which a rule only records its findings.")

@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -11,6 +12,7 @@ from msgspec import inspect
 T = TypeVar("T")
 
 _LOCATED = re.compile(r"(.*?)(?: - at `\$(.*)`)?", re.DOTALL)
+_type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 _TYPE_WORDS = {"str": "a string", "int": "an integer", "float": "a number", "bool": "a boolean"}
 _TYPE_WORDS |= {"array": "a list", "object": "a mapping", "null": "nothing"}
 
@@ -36,7 +38,7 @@ def unknown(noun: str, word: object, known: Iterable[str]) -> str:
 
 def convert(value: Any, shape: type[T], field: str) -> T:
     """`value` as `shape`, or a Flaw."""
-    _check_keys(value, inspect.type_info(shape), field)
+    _check_keys(value, _type_info(shape), field)
     try:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from servegate.backends.resolved import BACKEND_NEEDS
 from servegate.documents.read import STDIN, Document, FileProblem, read_paths
 from servegate.engine.cluster import Cluster, Need, Unreadable, View
+from servegate.engine.evidence import Release
 from servegate.engine.objects import Json, kind_of, name_of, text
 from servegate.engine.resources import NAMESPACE, SERVING_POLICY
 from servegate.engine.rule import Rule
@@ -36,11 +37,13 @@ class Policies:
         rules: Mapping[str, Rule],
         files: Sequence[str] = (),
         backends: tuple[DeclaredBackend, ...] = (),
+        controllers: tuple[Release, ...] = (),
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._rules = rules
         self._files = files
         self._backends = backends
+        self._controllers = controllers
         self._clock = clock
         self._pinned: list[Json] | None = None
         self._current: tuple[list[Json], list[Document], PolicySet] | None = None
@@ -74,7 +77,7 @@ class Policies:
         if current is None or current[0] is not stored or current[1] is not documents:
             everything = [*stored, *(document.object for document in documents)]
             by_name = {name_of(each): each for each in everything}
-            policies = PolicySet(by_name.values(), self._rules, self._backends)
+            policies = PolicySet(by_name.values(), self._rules, self._backends, self._controllers)
             current = self._current = (stored, documents, policies)
         return current[2]
 

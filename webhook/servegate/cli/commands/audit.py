@@ -6,8 +6,10 @@ from servegate.audit.report import Exit
 from servegate.cli import connection, options
 from servegate.cli.printing import complain, print_report, tell_crashes, tell_gaps
 from servegate.cli.progress import progress_bar
+from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
 from servegate.engine.settings import DeclaredBackend
+from servegate.policy.caveats import caveats
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine, built_in_rules
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 @options.scope
 @options.policy_files
 @options.backends
+@options.controllers
 @options.fail_on
 @options.output("text", "json", "sarif", "junit", "html")
 @click.option(
@@ -31,6 +34,7 @@ def command(
     namespace: str,
     policy_files: tuple[str, ...],
     backends: tuple[DeclaredBackend, ...],
+    controllers: tuple[Release, ...],
     fail_on: Action,
     output: str,
     write_reports: bool,
@@ -48,17 +52,20 @@ def command(
     """
     # Imported here, so that `servegate --help` does not load the Kubernetes client.
     from servegate.audit import policy_reports
+    from servegate.audit.chart_policy import add_chart_policy
     from servegate.audit.inventory import Inventory
-    from servegate.audit.stored import audit, audit_needs, audited_resources
+    from servegate.audit.stored import audit, audit_needs, audited_resources, settings_in
     from servegate.audit.traffic import TRAFFIC_NEEDS, models
 
-    engine, policy = built_in_engine(), Policies(built_in_rules(), policy_files, backends)
+    engine = built_in_engine()
+    policy = Policies(built_in_rules(), policy_files, backends, controllers)
     needs = [*audit_needs(engine), *(TRAFFIC_NEEDS if output == "html" else ())]
     unwritten = False
     with access.session(tell_time_lost=output != "text") as api:
         report_apis = policy_reports.installed_apis(api) if write_reports else []
         with progress_bar(needs, audited_resources(engine, namespace)) as progress:
             inventory = Inventory(api, needs, namespace, progress)
+            add_chart_policy(inventory, policy)
             report = audit(inventory, engine, policy)
         report.fail_on = fail_on
         if write_reports:
@@ -66,6 +73,8 @@ def command(
             _tell(written, str(report_apis[0].namespaced))
             unwritten = bool(written.failures)
     tell_crashes(report)
+    for caveat in caveats(inventory, settings_in(inventory, policy)):
+        complain(caveat)
     if output == "html":
         from servegate.audit.page import html_page
 

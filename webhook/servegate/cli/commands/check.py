@@ -3,6 +3,7 @@ import click
 from servegate.cli import options
 from servegate.cli.offline import check_paths
 from servegate.cli.printing import print_report
+from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
 from servegate.engine.settings import DeclaredBackend
 
@@ -11,6 +12,7 @@ from servegate.engine.settings import DeclaredBackend
 @options.paths
 @options.policy_files
 @options.backends
+@options.controllers
 @options.default_namespace
 @options.cluster_state
 @options.fail_on
@@ -19,6 +21,7 @@ def command(
     paths: tuple[str, ...],
     policy_files: tuple[str, ...],
     backends: tuple[DeclaredBackend, ...],
+    controllers: tuple[Release, ...],
     namespace: str,
     cluster_state: str | None,
     fail_on: Action,
@@ -33,7 +36,14 @@ def command(
     Example:
       helm template ./chart | servegate check - --backend istio@1.22
     """
-    _, report = check_paths(paths, policy_files, backends, namespace, cluster_state=cluster_state)
+    _, report = check_paths(
+        paths,
+        policy_files,
+        backends,
+        namespace,
+        controllers=controllers,
+        cluster_state=cluster_state,
+    )
     report.fail_on = fail_on
     print_report(report, output)
     raise SystemExit(report.exit_status())

@@ -3,6 +3,7 @@ import time
 
 import click
 
+from servegate.audit.report import Exit
 from servegate.cli import connection, options
 from servegate.cli.policies import policies_for
 from servegate.engine.resources import SERVING_POLICY
@@ -36,9 +37,9 @@ def command(
     Example:
       servegate explain shadow-limit -n fraud
     """
-    place, policies = namespace or "default", None
+    place, policies, status = namespace or "default", None, Exit.CLEAN
     if namespace or policy_files:
-        in_force, cluster = policies_for(place, policy_files, access)
+        in_force, cluster, status = policies_for(place, policy_files, access)
         policies = in_force.selecting(place, cluster)
     custom = (policy.custom[rule_id] for policy in policies or () if rule_id in policy.custom)
     rule = next(custom, None) or find_rule(rule_id)
@@ -49,3 +50,4 @@ def command(
         click.secho(f"\nIn force in namespace {one_line(place)}", bold=True)
         for line in settings_of(rule, policies, place, time.time()):
             click.echo(f"  {one_line(line)}")
+    raise SystemExit(status)

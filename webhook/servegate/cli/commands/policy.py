@@ -11,6 +11,7 @@ from servegate.cli import connection, options
 from servegate.cli.offline import check_paths
 from servegate.cli.printing import complain, print_json
 from servegate.documents.read import STDIN, read_paths
+from servegate.engine.evidence import Release
 from servegate.engine.findings import Finding
 from servegate.engine.objects import kind_of, namespace_of
 from servegate.engine.resources import POD, SERVING_POLICY
@@ -94,6 +95,7 @@ def test(paths: tuple[str, ...], policy_files: tuple[str, ...]) -> None:
 @click.argument("paths", nargs=-1, type=click.Path())
 @options.policy_files
 @options.backends
+@options.controllers
 @click.option("-n", "--namespace", help="Only this one; on files, that of objects without one.")
 @options.output("text", "json")
 @connection.options
@@ -102,6 +104,7 @@ def diff(
     paths: tuple[str, ...],
     policy_files: tuple[str, ...],
     backends: tuple[DeclaredBackend, ...],
+    controllers: tuple[Release, ...],
     namespace: str | None,
     output: str,
     access: connection.ClusterAccess,
@@ -121,9 +124,9 @@ def diff(
     sides = (policy_files, (*policy_files, new))
     unread: list[str] = []
     if paths:
-        pairs = _on_files(paths, sides, backends, namespace or "default")
+        pairs = _on_files(paths, sides, backends, controllers, namespace or "default")
     else:
-        pairs = _on_cluster(access, sides, backends, namespace or "", unread)
+        pairs = _on_cluster(access, sides, backends, controllers, namespace or "", unread)
     objects = 0
     changes: list[Change] = []
     for pair in pairs:
@@ -147,11 +150,12 @@ def _on_files(
     paths: tuple[str, ...],
     sides: tuple[tuple[str, ...], ...],
     backends: tuple[DeclaredBackend, ...],
+    controllers: tuple[Release, ...],
     namespace: str,
 ) -> Iterator[Pair]:
     runs = []
     for files in sides:
-        results, report = check_paths(paths, files, backends, namespace)
+        results, report = check_paths(paths, files, backends, namespace, controllers=controllers)
         if report.errors:
             raise SystemExit(Exit.BAD_INPUT)
         runs.append(results)
@@ -164,17 +168,20 @@ def _on_cluster(
     access: connection.ClusterAccess,
     sides: tuple[tuple[str, ...], ...],
     backends: tuple[DeclaredBackend, ...],
+    controllers: tuple[Release, ...],
     namespace: str,
     unread: list[str],
 ) -> Iterator[Pair]:
     # Imported here, so that the commands on files do not load the Kubernetes client.
+    from servegate.audit.chart_policy import add_chart_policy
     from servegate.audit.inventory import Inventory, subjects_of
 
     engine, stages = built_in_engine(), (Stage.MUTATE, Stage.VALIDATE)
-    policies = [Policies(built_in_rules(), files, backends) for files in sides]
+    policies = [Policies(built_in_rules(), files, backends, controllers) for files in sides]
     subjects = subjects_of(rule for rule in engine.rules if rule.stage in stages)
     with access.session() as api:
         cluster = Inventory(api, [*engine.needs(*stages), *Policies.needs], namespace)
+        add_chart_policy(cluster, policies[0])
         # A stored Pod is never admitted again, and no policy changes how policies are judged.
         for _, obj in cluster.objects(
             each for each in subjects if each not in (POD, SERVING_POLICY)

@@ -28,6 +28,7 @@ def command(
       servegate repair -n models --apply
     """
     # Imported here, so that `servegate --help` does not load the Kubernetes client.
+    from servegate.audit.chart_policy import add_chart_policy
     from servegate.audit.inventory import Inventory
     from servegate.audit.repair import apply_repair, plan_repairs, repair_needs, repaired_resources
 
@@ -36,6 +37,7 @@ def command(
     with access.session() as api:
         with progress_bar(needs, repaired_resources(engine)) as progress:
             inventory = Inventory(api, needs, namespace, progress)
+            add_chart_policy(inventory, policy)
             plan = plan_repairs(inventory, engine, policy)
         for repair in plan.repairs:
             click.secho(one_line(title_of(repair.subject)), bold=True)

@@ -2,6 +2,7 @@ import time
 
 import click
 
+from servegate.audit.report import Exit
 from servegate.cli import connection, options
 from servegate.cli.policies import policies_for
 from servegate.cli.printing import complain, print_json
@@ -31,9 +32,9 @@ def command(
     Example:
       servegate rules --policy production.yaml
     """
-    settings, place = Settings(), namespace or "default"
+    settings, place, status = Settings(), namespace or "default", Exit.CLEAN
     if namespace or policy_files:
-        policies, cluster = policies_for(place, policy_files, access)
+        policies, cluster, status = policies_for(place, policy_files, access)
         settings = policies.settings_for(place, cluster, time.time())
     if settings.mode is Mode.OBSERVE:
         complain(f"namespace {place!r} is in observe mode, so deny and mutate only warn")
@@ -43,8 +44,9 @@ def command(
     ]
     if output == "json":
         print_json(rules)
-        return
+        raise SystemExit(status)
     width = max(len(rule["id"]) for rule in rules)
     click.echo(f"{'RULE':<{width}}  ACTION  SUMMARY")
     for rule in rules:
         click.echo(f"{rule['id']:<{width}}  {rule['action']:<6}  {one_line(rule['summary'])}")
+    raise SystemExit(status)

@@ -1,0 +1,16 @@
+"""Releases, observed or declared, that are newer than any we know."""
+
+from collections.abc import Iterable
+
+from servegate.backends.summary import detected
+from servegate.engine.cluster import Cluster
+from servegate.engine.settings import Settings
+
+
+def caveats(cluster: Cluster, settings: Iterable[Settings]) -> list[str]:
+    """Each once. `settings` are those of the namespaces concerned."""
+    found: set[str] = set()
+    for each in {(each.backends, each.controllers): each for each in settings}.values():
+        found |= {release.caveat for release in each.controllers}
+        found |= {program.caveat for program in detected(cluster, each)}
+    return sorted(found - {""})

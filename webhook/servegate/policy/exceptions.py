@@ -1,0 +1,53 @@
+"""Finding an object's exceptions at a cost that does not grow with their number."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from fnmatch import fnmatchcase
+
+from servegate.engine.settings import Exemption
+from servegate.policy.reading import Allowance, ServingPolicy
+
+_WILDCARD = re.compile(r"[][*?]")
+# How many characters a pattern spells out at its start, and at its end.
+_Shape = tuple[int, int]
+
+
+class ExceptionIndex:
+    """Each entry is filed under the literal ends of its patterns, which every match shares."""
+
+    def __init__(self, policies: Iterable[ServingPolicy]) -> None:
+        """`policies` are the strongest first."""
+        self._shapes: dict[str, set[tuple[_Shape, _Shape]]] = {}
+        self._filed: dict[tuple[str, ...], list[int]] = {}
+        self._entries: list[tuple[ServingPolicy, Allowance]] = [
+            (policy, each) for policy in policies for each in policy.exceptions
+        ]
+        for position, (_, (entry, _, _)) in enumerate(self._entries):
+            place, name = _shape(entry.namespace), _shape(entry.name)
+            self._shapes.setdefault(entry.rule, set()).add((place, name))
+            key = (entry.rule, *_ends(entry.namespace, place), *_ends(entry.name, name))
+            self._filed.setdefault(key, []).append(position)
+
+    def candidates(
+        self, policies: Collection[ServingPolicy], namespace: str, now: float, rule: str, name: str
+    ) -> Iterator[Exemption]:
+        """Those in force in a namespace that may cover this name, the strongest first."""
+        keys = (
+            (rule, *_ends(namespace, place), *_ends(name, shape))
+            for place, shape in self._shapes.get(rule, ())
+        )
+        for position in sorted({each for key in keys for each in self._filed.get(key, ())}):
+            policy, (entry, _, until) = self._entries[position]
+            if now < until and policy in policies and fnmatchcase(namespace, entry.namespace):
+                expiry = f" until {entry.expires}" if entry.expires else ""
+                note = f"by ServingPolicy {policy.name!r}{expiry}: {entry.reason}"
+                yield Exemption(entry.rule, entry.kind, entry.name, note)
+
+
+def _shape(pattern: str) -> _Shape:
+    literals = _WILDCARD.split(pattern)
+    return len(literals[0]), len(literals[-1])
+
+
+def _ends(word: str, shape: _Shape) -> tuple[str, str]:
+    return word[: shape[0]], word[len(word) - shape[1] :]
