@@ -68,3 +68,17 @@ def test_a_kind_without_rules_passes():
 def test_a_create_needs_an_object(obj):
     with pytest.raises(BadReview, match=r"request\.object"):
         respond(Stage.MUTATE, obj)
+
+
+@pytest.mark.parametrize("old", [None, deployment(predictor("main"))], ids=["create", "update"])
+def test_no_denial_reads_to_flux_like_an_immutable_field(old):
+    model = deployment(predictor("x is immutable", -1), predictor("an Immutable field", 101))
+    status = respond(Stage.VALIDATE, model, old=old)["status"]
+    assert "x is unchangeable" in status["message"]
+    assert "immutable" not in json.dumps(status).lower()
+    assert (status["code"], status["reason"]) == ((403, "Forbidden") if old else (422, "Invalid"))
+
+
+def test_a_body_too_costly_to_parse_is_refused():
+    with pytest.raises(BadReview, match="more than 1,000,000 objects and lists"):
+        respond(Stage.VALIDATE, {"spec": [[]] * 1_000_000})

@@ -7,6 +7,8 @@ import orjson
 from servegate.engine.objects import Json, mapping, namespace_of, text
 
 API_VERSION = "admission.k8s.io/v1"
+# Parsing cannot be stopped. Two of the largest objects that etcd stores have fewer than this.
+_MOST_CONTAINERS = 1_000_000
 
 
 class BadReview(Exception):
@@ -26,6 +28,9 @@ class Request:
 
 
 def parse_request(body: bytes) -> Request:
+    containers = body.count(b"{") + body.count(b"[")
+    if containers > _MOST_CONTAINERS:
+        raise BadReview(f"the body has more than {_MOST_CONTAINERS:,} objects and lists")
     try:
         # orjson refuses nesting past 1024 levels, without recursing.
         review = orjson.loads(body)
@@ -44,7 +49,8 @@ def parse_request(body: bytes) -> Request:
         obj = request.get("object")
         if not isinstance(obj, dict):
             raise BadReview(f"request.object must be an object on {operation}")
-    _refuse_deep_nesting(body, request)
+    if containers > 250:
+        _refuse_deep_nesting(request)
     return Request(
         uid=request["uid"],
         operation=operation,
@@ -56,10 +62,9 @@ def parse_request(body: bytes) -> Request:
     )
 
 
-def _refuse_deep_nesting(body: bytes, request: Json) -> None:
+def _refuse_deep_nesting(request: Json) -> None:
     """orjson writes at most 255 levels, which also keeps every rule clear of Python's own limit."""
-    if body.count(b"{") + body.count(b"[") > 250:
-        try:
-            orjson.dumps(request)
-        except orjson.JSONEncodeError:
-            raise BadReview("the request is nested more than 255 levels deep") from None
+    try:
+        orjson.dumps(request)
+    except orjson.JSONEncodeError:
+        raise BadReview("the request is nested more than 255 levels deep") from None

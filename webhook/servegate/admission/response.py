@@ -1,10 +1,11 @@
 """Findings and a patch, in the shape in which the API server and kubectl pass them on whole."""
 
 import base64
+import re
 
 import orjson
 
-from servegate.admission.request import API_VERSION
+from servegate.admission.request import API_VERSION, Request
 from servegate.engine.findings import Action, Finding, denials
 from servegate.engine.objects import Json
 from servegate.engine.wording import counted, one_line
@@ -13,13 +14,15 @@ from servegate.engine.wording import counted, one_line
 _WARNING_BUDGET = 3600
 _MOST_CAUSES = 30
 _LONGEST_TEXT = 1500
+# With `force`, Flux deletes an object whose error says "is immutable" or "immutable field".
+_IMMUTABLE = re.compile(r"(?<=\s)immutable|immutable(?=\s)", re.IGNORECASE)
 
 
-def respond(uid: str, findings: list[Finding], patch: list[Json]) -> bytes:
+def respond(request: Request, findings: list[Finding], patch: list[Json]) -> bytes:
     denied = denials(findings)
-    response: Json = {"uid": uid, "allowed": not denied}
+    response: Json = {"uid": request.uid, "allowed": not denied}
     if denied:
-        response["status"] = _status(denied)
+        response["status"] = _refusal(denied) if request.operation == "UPDATE" else _invalid(denied)
     elif patch:
         response["patchType"] = "JSONPatch"
         response["patch"] = base64.b64encode(orjson.dumps(patch)).decode()
@@ -43,25 +46,49 @@ def _sentence(finding: Finding) -> str:
 
 
 def _with_field(finding: Finding) -> str:
-    return f"{one_line(finding.field)}: {_sentence(finding)}".removeprefix(": ")
+    return f"{one_line(finding.field[:_LONGEST_TEXT])}: {_sentence(finding)}".removeprefix(": ")
 
 
-def _status(denied: list[Finding]) -> Json:
+def _refusal(denied: list[Finding]) -> Json:
+    """Never 422 or 409: under force, kubectl, Argo CD and Flux answer those with a delete.
+
+    kubectl prints its whole patch first, so the message starts on a line of its own.
+    """
+    message = "\n\n" + _listing(denied, "was not changed")
+    return {"status": "Failure", "code": 403, "reason": "Forbidden", "message": message}
+
+
+def _listing(denied: list[Finding], verdict: str) -> str:
+    first, shown = denied[0], denied[:_MOST_CAUSES]
+    lines = [f"{one_line(first.kind)} {first.name!r} {verdict}:"]
+    lines += [f"* {_with_field(each)}" for each in shown]
+    if rest := len(denied) - len(shown):
+        lines.append(f"* {_more(rest, 'denial')}")
+    return _harmless("\n".join(lines))
+
+
+def _harmless(message: str) -> str:
+    return _IMMUTABLE.sub("unchangeable", message)
+
+
+def _invalid(denied: list[Finding]) -> Json:
     """kubectl prints the causes when one object fails and the message when several do."""
     first, shown = denied[0], denied[:_MOST_CAUSES]
     causes = [
-        {"reason": "FieldValueInvalid", "field": each.field or "spec", "message": _sentence(each)}
+        {
+            "reason": "FieldValueInvalid",
+            "field": _harmless(each.field[:_LONGEST_TEXT]) or "spec",
+            "message": _harmless(_sentence(each)),
+        }
         for each in shown
     ]
-    lines = [f"* {_with_field(each)}" for each in shown]
     if rest := len(denied) - len(shown):
         causes.append({"field": "spec", "message": _more(rest, "denial")})
-        lines.append(f"* {_more(rest, 'denial')}")
     return {
         "status": "Failure",
         "code": 422,
         "reason": "Invalid",
-        "message": "\n".join([f"{one_line(first.kind)} {first.name!r} is invalid:", *lines]),
+        "message": _listing(denied, "is invalid"),
         "details": {"kind": first.kind, "name": first.name, "causes": causes},
     }
 

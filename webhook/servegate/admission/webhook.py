@@ -39,6 +39,4 @@ class Webhook:
                 findings, patch = outcome.findings, outcome.patch
             else:
                 findings = self.engine.validate(review)
-        return Decision(
-            stage, request, findings, bool(patch), respond(request.uid, findings, patch)
-        )
+        return Decision(stage, request, findings, bool(patch), respond(request, findings, patch))

@@ -1,15 +1,36 @@
 """The engine: an object in, findings and a patch out. Webhook, audit and files all call this."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
+from servegate.engine import budget
 from servegate.engine.cluster import Need
 from servegate.engine.findings import Action, Finding, Problem, denials
 from servegate.engine.objects import Json, Kind, clone, is_terminating, kind_of
 from servegate.engine.patches import diff
 from servegate.engine.rule import Check, Review, Rule, Stage
 from servegate.engine.settings import Mode
-from servegate.engine.verdicts import Failure, exemption_from, finding_of, judge, problems_of
+from servegate.engine.verdicts import (
+    Failure,
+    Unfinished,
+    exemption_from,
+    finding_of,
+    judge,
+    problems_of,
+)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _budgeted(method: Callable[P, T]) -> Callable[P, T]:
+    @wraps(method)
+    def within_budget(*arguments: P.args, **named: P.kwargs) -> T:
+        return budget.meter.review(lambda: method(*arguments, **named))
+
+    return within_budget
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +56,8 @@ class Engine:
         for rule in self.rules:
             for resource in rule.on:
                 self._by_kind.setdefault((rule.stage, resource.kind), []).append(rule)
+        # The kinds of which some rule is about one object only.
+        self._confined = {on.kind for rule in self.rules for on in rule.on if on.only}
 
     def needs(self, *stages: Stage) -> list[Need]:
         """What the rules of these stages read."""
@@ -45,16 +68,24 @@ class Engine:
             return []
         kind = kind_of(review.object)
         rules = self._by_kind.get((stage, kind), [])
+        if kind in self._confined:
+            rules = [
+                rule
+                for rule in rules
+                if any(on.only in ("", review.name) for on in rule.on if on.kind == kind)
+            ]
         if stage is Stage.VALIDATE and (custom := review.settings.custom_rules):
             return rules + [rule for rule in custom if any(on.kind == kind for on in rule.on)]
         return rules
 
+    @_budgeted
     def evaluate(self, review: Review) -> Outcome:
         """Mutations, then validation of their result, as in the API server."""
         mutated = self.mutate(review)
         findings = mutated.findings + self.validate(review.of(mutated.object))
         return replace(mutated, findings=findings)
 
+    @_budgeted
     def mutate(self, review: Review, rules: Iterable[Rule] | None = None) -> Outcome:
         obj = review.object
         findings: list[Finding] = []
@@ -67,6 +98,7 @@ class Engine:
             return Outcome(review.object, review.object, [])
         return Outcome(review.object, obj, findings)
 
+    @_budgeted
     def validate(self, review: Review) -> list[Finding]:
         rules = self.rules_for(Stage.VALIDATE, review)
         if review.settings.mode is not Mode.OBSERVE:
@@ -83,6 +115,7 @@ class Engine:
         ]
         return list(_verdicts(review, guards + others))
 
+    @_budgeted
     def inspect(self, review: Review) -> list[Finding]:
         """What is wrong with a stored object beyond what admission would say."""
         return list(_verdicts(review, _problems(self.rules_for(Stage.INSPECT, review), review)))
@@ -108,20 +141,31 @@ def _problems(rules: Iterable[Rule], review: Review) -> Iterator[tuple[Rule, Pro
 
 
 def _verdicts(review: Review, problems: Iterable[tuple[Rule, Problem]]) -> Iterator[Finding]:
-    before: dict[Rule, list[Problem]] = {}
+    before: dict[Rule, dict[str, list[Problem]]] = {}
     for rule, problem in problems:
         finding = judge(rule, problem, review)
         could_deny = finding is not None and (
             finding.action is Action.DENY or review.settings.mode is Mode.OBSERVE
         )
         if could_deny and review.old is not None:
-            if rule not in before:
-                stored = review.derive(_unchanged_update)
-                before[rule] = _edit(rule, stored, rule.run)[1]
-            if _is_excused(problem, before[rule], review):
+            if isinstance(problem, Unfinished):
+                excused = review.derive(_spec_unchanged)
+            else:
+                if rule not in before:
+                    before[rule] = _stored_problems(rule, review)
+                excused = _is_excused(problem, before[rule], review)
+            if excused:
                 finding = judge(rule, problem, review, excused=True)
         if finding:
             yield finding
+
+
+def _stored_problems(rule: Rule, review: Review) -> dict[str, list[Problem]]:
+    """By subject."""
+    found: dict[str, list[Problem]] = {}
+    for problem in _edit(rule, review.derive(_unchanged_update), rule.run)[1]:
+        found.setdefault(problem.subject, []).append(problem)
+    return found
 
 
 def _unchanged_update(review: Review) -> Review:
@@ -130,18 +174,19 @@ def _unchanged_update(review: Review) -> Review:
     return Review(stored, stored, review.namespace, review.cluster, review.settings)
 
 
-def _is_excused(problem: Problem, before: list[Problem], review: Review) -> bool:
+def _is_excused(problem: Problem, before: dict[str, list[Problem]], review: Review) -> bool:
     failed = isinstance(problem, Failure)
-    if not any(
-        old.subject == problem.subject
-        and old.severity >= problem.severity
+    # If the rule did not get through the stored object, that may well have the problem too.
+    unknown = any(isinstance(old, Unfinished) for old in before.get("", [])[-1:])
+    if not unknown and not any(
+        old.severity >= problem.severity
         and isinstance(old, Failure) == failed
         # A doubt that has become a certainty is a new problem.
         and (old.action is problem.action or old.action is not Action.WARN)
-        for old in before
+        for old in before.get(problem.subject, ())
     ):
         return False
-    if _spec_unchanged(review):
+    if review.derive(_spec_unchanged):
         return True
     return not (problem.guard or failed or review.settings.mode is Mode.STRICT)
 
@@ -158,7 +203,12 @@ def _mutation(rule: Rule, review: Review) -> tuple[Json, list[Finding]]:
     if rule.when_off is None:
         return review.object, findings
     edited, problems = _edit(rule, review, rule.when_off)
-    kept = [finding_of(rule, each, review, Action.WARN, each.message) for each in problems]
+    kept = [
+        finding_of(rule, each, review, Action.WARN, each.message)
+        for each in problems
+        if not isinstance(each, Unfinished)
+    ]
+    kept += _verdicts(review, ((rule, each) for each in problems if isinstance(each, Unfinished)))
     return edited, findings + kept
 
 

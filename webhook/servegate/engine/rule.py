@@ -41,7 +41,7 @@ class Review:
         # Use this, not the object's own field, which may be empty.
         self.namespace = namespace
         self.cluster = cluster
-        self.settings = settings
+        self.settings = settings.for_object(obj)
         # The object before any of our mutations.
         self.submitted = obj if submitted is None else submitted
         self._derived: dict[Callable[[Review], Any], Any] = {}

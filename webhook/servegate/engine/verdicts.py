@@ -2,13 +2,17 @@
 
 import traceback
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
+from servegate.engine import budget
 from servegate.engine.cluster import Unreadable
 from servegate.engine.findings import Action, Finding, Problem
 from servegate.engine.objects import text
 from servegate.engine.rule import Check, Review, Rule
 from servegate.engine.settings import Exemption, Mode
+
+_VERBS = {Action.DENY: "deny", Action.MUTATE: "patch"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,12 +22,19 @@ class Failure(Problem):
     crash: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Unfinished(Failure):
+    """The rule was stopped, having had its share of the review's budget."""
+
+
 def problems_of(rule: Rule, review: Review, check: Check | None = None) -> list[Problem]:
     """What a rule says. It never raises, so that one rule's bug cannot decide for the others."""
     check = check or rule.run
     problems: list[Problem] = []
     try:
-        problems += check(review, **_arguments(rule, review)) if rule.params else check(review)
+        budget.meter.step(_collect, problems, rule, review, check)
+    except (budget.OverBudget, MemoryError):
+        problems.append(_unfinished(rule))
     except Unreadable as error:
         fix = "Give servegate read access to it, or try again."
         problems.append(Failure("", f"not checked: {error}", fix, action=Action.WARN))
@@ -41,6 +52,22 @@ def problems_of(rule: Rule, review: Review, check: Check | None = None) -> list[
             )
         )
     return problems
+
+
+def _collect(problems: list[Problem], rule: Rule, review: Review, check: Check) -> None:
+    found = check(review, **_arguments(rule, review)) if rule.params else check(review)
+    problems += islice(found, budget.MOST_PROBLEMS + 1)
+    if len(problems) > budget.MOST_PROBLEMS:
+        problems.pop()
+        raise budget.OverBudget
+
+
+def _unfinished(rule: Rule) -> Unfinished:
+    message = "not checked: this rule needs more work or memory than one object may take"
+    if rule.guards:
+        message += ", and without it a shadow could answer users"
+    fix = "Make the object smaller or split it. If it is of a usual size, report the rule."
+    return Unfinished("", message, fix, action=Action.WARN, guard=rule.guards)
 
 
 def _arguments(rule: Rule, review: Review) -> dict[str, Any]:
@@ -62,10 +89,9 @@ def judge(rule: Rule, problem: Problem, review: Review, *, excused: bool = False
             action, message = Action.AUDIT, f"{message} (excepted {exemption.note})"
     if action is Action.DENY and excused:
         action, message = Action.WARN, f"{message} (let through: the stored object has this too)"
-    elif review.settings.mode is Mode.OBSERVE and not problem.guard:
-        if verb := {Action.DENY: "deny", Action.MUTATE: "patch"}.get(action):
-            message = f"observe mode, would {verb}: {message}"
-            return replace(finding_of(rule, problem, review, Action.WARN, message), would=action)
+    elif review.settings.mode is Mode.OBSERVE and not problem.guard and action in _VERBS:
+        message = f"observe mode, would {_VERBS[action]}: {message}"
+        return replace(finding_of(rule, problem, review, Action.WARN, message), would=action)
     return finding_of(rule, problem, review, action, message)
 
 

@@ -1,7 +1,8 @@
 """A few lines of ASGI in front of Flask.
 
 A review that needs no live read takes less time than handing it to a thread would, so it is
-answered on the event loop, by the function that the Flask view calls. All else goes to Flask.
+answered on the event loop, by the function that the Flask view calls. All else goes to Flask,
+as does a review that turns out to be costly.
 """
 
 import logging
@@ -16,6 +17,7 @@ from servegate.engine.cluster import LiveReadNeeded
 from servegate.engine.rule import Stage
 from servegate.engine.wording import quoted
 from servegate.kube.cache import LIVE_READS_AT_ONCE
+from servegate.limits.meter import TooCostly
 from servegate.server.app import ARRIVED, create_app
 from servegate.server.runtime import Answer, Runtime, refusal
 
@@ -51,7 +53,7 @@ class Front:
         if len(body) <= _LARGEST_ON_THE_LOOP:
             try:
                 return await _answer(send, self.runtime.review(stage, body))
-            except LiveReadNeeded:
+            except (LiveReadNeeded, TooCostly):
                 pass
         return await self._hand_over(scope, body, send)
 

@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import socket
+import sys
 import threading
 from datetime import timedelta
 from typing import Any
@@ -26,6 +27,8 @@ from servegate.server.worker import DRAIN_SECONDS, Worker
 
 # The API server keeps a connection idle for 90 s, and does not retry on one that we closed.
 _KEEPALIVE_SECONDS = 120
+# After each read or write, the event loop waits this long for a thread that computes.
+_SWITCH_SECONDS = 0.001
 
 
 class _PropagatingLogger(Logger):  # type: ignore[misc]
@@ -62,6 +65,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Front:
         """Runs in the worker, after the fork, which threads would not survive."""
+        logs.write_in_background()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         runtime = Runtime(self._options, self._api, self._policy, self._tls)
         runtime.start()
         if self._options.metrics_port:

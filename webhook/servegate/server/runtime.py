@@ -16,8 +16,10 @@ from servegate.engine.rule import Stage
 from servegate.kube.cache import Cache, ReviewCluster
 from servegate.kube.client import Client
 from servegate.kube.healing import Healer
+from servegate.limits import meter
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine
+from servegate.server.lanes import Lanes
 from servegate.server.logs import log_decision
 from servegate.server.memory import keep_trimming
 from servegate.server.metrics import Metrics
@@ -56,6 +58,7 @@ class Runtime:
         # We were told to stop, and still answer.
         self.stopping = False
         self.stop = threading.Event()
+        self._lanes = Lanes(meter.install())
         self._webhook = Webhook(engine, policy)
         self._without_live_reads = ReviewCluster(self.cache)
 
@@ -81,18 +84,21 @@ class Runtime:
     def review(self, stage: Stage, body: bytes, patience: float | None = None) -> Answer:
         """Answer a review, spending up to `patience` seconds on live reads.
 
-        Without `patience` it never waits: it raises LiveReadNeeded instead.
+        Without `patience` it never waits: it raises LiveReadNeeded or TooCostly instead.
         """
         if not self.cache.synced.is_set():
             # An empty cache would deny what the backend can serve. Let failurePolicy decide.
             self.metrics.reviews.labels(stage, "not-ready").inc()
             return refusal(503, self.why_not_ready())
         started = time.monotonic()
-        cluster = self._without_live_reads
-        if patience is not None:
-            cluster = ReviewCluster(self.cache, started + patience)
+        decide = partial(self._webhook.decide, stage, body)
         try:
-            decision = self._webhook.decide(stage, body, cluster)
+            if patience is None:
+                decision = self._lanes.on_the_loop(partial(decide, self._without_live_reads))
+            else:
+                deadline = started + patience
+                cluster = ReviewCluster(self.cache, deadline)
+                decision = self._lanes.on_a_thread(partial(decide, cluster), len(body), deadline)
         except BadReview as error:
             self.metrics.reviews.labels(stage, "bad-request").inc()
             log.warning("bad request to /%s: %s", stage, error)

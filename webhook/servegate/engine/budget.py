@@ -1,0 +1,38 @@
+"""A review's budget of work and memory, as the engine sees it.
+
+Measuring takes clocks, signals and processes, so a program passes in a Meter that has them.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+# Of one rule about one object. Each costs work that is outside the rule, and memory.
+MOST_PROBLEMS = 5000
+
+
+class OverBudget(BaseException):
+    """Raised into work that has had its share. The text says of what.
+
+    Not an Exception, so that no handler for a rule's own errors swallows it.
+    """
+
+
+class Meter:
+    """This one sets no limit."""
+
+    def review(self, work: Callable[..., T], *arguments: Any) -> T:
+        """The steps within `work` share one budget, as do those of a review within a review."""
+        return work(*arguments)
+
+    def step(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Raises OverBudget once `work` has had its share. It may be stopped at any point."""
+        return work(*arguments)
+
+    def native(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Within a step, call native code that cannot be stopped. All must be fit to pickle."""
+        return work(*arguments)
+
+
+meter = Meter()

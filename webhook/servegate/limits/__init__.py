@@ -1,0 +1,1 @@
+"""Holding each review to its budget, without the help of its rules."""

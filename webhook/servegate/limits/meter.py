@@ -1,0 +1,214 @@
+"""Stops a rule that has had its share of CPU time or memory.
+
+A timer ticks while the process computes. Each tick charges the reviews in progress, and raises an
+exception in those that are overdrawn. So a review that ends between two ticks reads no clock.
+"""
+
+import atexit
+import ctypes
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from threading import get_ident
+from types import FrameType
+from typing import Any, TypeVar
+
+from servegate.engine import budget
+from servegate.engine.budget import Meter, OverBudget
+from servegate.limits.sandbox import Busy, Sandboxes
+from servegate.limits.usage import MOST_BYTES, resident_bytes
+
+T = TypeVar("T")
+
+REVIEW_SECONDS = 2.0
+# A step may take half of what is left, and this much in any case: the cheap rules always run.
+_LEAST_SECONDS = 0.02
+_TICK_SECONDS = 0.01
+# An exception at any point of these could leave a lock held, or a pipe half read.
+_FRAGILE = ("threading", "concurrent.", "queue", "logging", "urllib3", "servegate.limits.sandbox")
+
+
+class TooCostly(BaseException):
+    """Ends a trial. The caller starts over where the review is in nobody's way."""
+
+
+@dataclass(slots=True)
+class _Account:
+    seconds: float
+    # Stopped as a whole, not step by step.
+    trial: bool = False
+    spent: float = 0
+    # The step in progress is stopped when `spent` passes this.
+    limit: float | None = None
+    grown: int = 0
+    # The thread's CPU time and the process's size, at the last tick.
+    seen: tuple[float, int] | None = None
+
+
+def _cpu_seconds(thread: int) -> float:
+    if thread == get_ident():
+        return time.thread_time()
+    if sys.platform != "linux":
+        return time.process_time()
+    return time.clock_gettime(time.pthread_getcpuclockid(thread))
+
+
+class CpuMeter(Meter):
+    def __init__(
+        self,
+        cpu_seconds: Callable[[int], float] = _cpu_seconds,
+        size: Callable[[], int] = resident_bytes,
+    ) -> None:
+        self._cpu_seconds, self._size = cpu_seconds, size
+        self._accounts: dict[int, _Account] = {}
+        self._ticking = threading.Lock()
+        self._sandboxes = Sandboxes()
+
+    def review(self, work: Callable[..., T], *arguments: Any) -> T:
+        if get_ident() in self._accounts:
+            return work(*arguments)
+        return self.within(REVIEW_SECONDS, work, *arguments)
+
+    def within(self, seconds: float, work: Callable[..., T], *arguments: Any) -> T:
+        """A review with a budget of this size."""
+        return self._open(_Account(seconds), work, arguments)
+
+    def trial(self, seconds: float, work: Callable[..., T], *arguments: Any) -> T:
+        """The whole result within `seconds`, or TooCostly."""
+        account = _Account(seconds, trial=True)
+        return self._open(account, lambda: self._limited(account, seconds, work, arguments), ())
+
+    def step(self, work: Callable[..., T], *arguments: Any) -> T:
+        account = self._accounts.get(get_ident())
+        if account is None:
+            return self.review(lambda: self.step(work, *arguments))
+        if account.limit is not None:
+            return work(*arguments)
+        share = max((account.seconds - account.spent) / 2, _LEAST_SECONDS)
+        return self._limited(account, account.spent + share, work, arguments)
+
+    def native(self, work: Callable[..., T], *arguments: Any) -> T:
+        account = self._accounts.get(get_ident())
+        if account is None or account.limit is None:
+            return self.step(lambda: self.native(work, *arguments))
+        seconds = max(account.limit - account.spent, _TICK_SECONDS)
+        # A trial on the main thread is on the event loop.
+        wait = not (account.trial and threading.current_thread() is threading.main_thread())
+        try:
+            result, used = self._sandboxes.call(work, arguments, seconds, wait=wait)
+        except (Busy, OverBudget):
+            account.spent += seconds
+            if account.trial:
+                raise TooCostly from None
+            raise
+        account.spent += used
+        return result
+
+    def _open(self, account: _Account, work: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+        thread = get_ident()
+        self._accounts[thread] = account
+        try:
+            return work(*arguments)
+        finally:
+            del self._accounts[thread]
+            self._await_tick(account)
+
+    def _limited(
+        self, account: _Account, limit: float, work: Callable[..., T], arguments: tuple[Any, ...]
+    ) -> T:
+        try:
+            try:
+                account.grown, account.limit = 0, limit
+                return work(*arguments)
+            finally:
+                account.limit = None
+                self._await_tick(account)
+        finally:
+            # The exception may have come in the line above that does the same.
+            account.limit = None
+
+    def _await_tick(self, account: _Account) -> None:
+        """What a tick is about to raise in this thread arrives here, and not in later work."""
+        if account.seen:
+            with self._ticking:
+                pass
+
+    def tick(self, _signal: int = 0, frame: FrameType | None = None) -> None:
+        if not self._accounts or not self._ticking.acquire(blocking=False):
+            return
+        try:
+            own, size, stop_own = get_ident(), self._size(), None
+            frames = {**sys._current_frames(), own: frame}
+            for thread, account in list(self._accounts.items()):
+                if not self._overdrawn(thread, account, frames.get(thread), size):
+                    continue
+                stop = TooCostly if account.trial else OverBudget
+                if thread == own:
+                    stop_own = stop
+                else:
+                    raise_in = ctypes.pythonapi.PyThreadState_SetAsyncExc
+                    raise_in(ctypes.c_ulong(thread), ctypes.py_object(stop))
+        finally:
+            self._ticking.release()
+        if stop_own:
+            raise stop_own
+
+    def _overdrawn(
+        self, thread: int, account: _Account, frame: FrameType | None, size: int
+    ) -> bool:
+        # Marked first: from here on the thread waits for this tick before it can end.
+        before, account.seen = account.seen, account.seen or (0, 0)
+        if self._accounts.get(thread) is not account:
+            return False
+        now = self._cpu_seconds(thread)
+        account.seen = now, size
+        places = _places(frame)
+        if before is None or now == before[0] or any(map(_is_shared, places)):
+            return False
+        account.spent += now - before[0]
+        account.grown += size - before[1]
+        return (
+            account.limit is not None
+            and (account.spent > account.limit or account.grown > MOST_BYTES)
+            and not any(place.startswith(_FRAGILE) for place in places)
+        )
+
+
+def _places(frame: FrameType | None) -> list[str]:
+    """The functions in progress within the step, as `module:name`."""
+    places = []
+    while frame and frame.f_code not in _ENTRIES:
+        places.append(f"{frame.f_globals.get('__name__')}:{frame.f_code.co_name}")
+        frame = frame.f_back
+    return places
+
+
+_ENTRIES = (CpuMeter._limited.__code__, CpuMeter._open.__code__)
+
+
+def _is_shared(place: str) -> bool:
+    """Done once for all reviews. Were it stopped, each of them would begin it again."""
+    return place == "servegate.engine.store:view" or place.startswith("importlib.")
+
+
+def install() -> CpuMeter:
+    """Meter every review of this process. Call it on the main thread, and again after a fork."""
+    return _installed(os.getpid())
+
+
+@cache
+def _installed(_process: int) -> CpuMeter:
+    meter = CpuMeter()
+    if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
+        budget.meter = meter
+        signal.signal(signal.SIGPROF, meter.tick)
+        signal.siginterrupt(signal.SIGPROF, False)
+        signal.setitimer(signal.ITIMER_PROF, _TICK_SECONDS, _TICK_SECONDS)
+        # Python drops its handlers as it exits, and a tick would then kill it.
+        atexit.register(signal.setitimer, signal.ITIMER_PROF, 0)
+    return meter
