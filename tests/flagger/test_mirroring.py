@@ -21,7 +21,7 @@ def verdicts_on(obj, *cluster, **context):
 
 @pytest.mark.parametrize("name", HANGS | RELEASES)
 def test_we_deny_what_was_seen_to_hang(name):
-    denied = (HANG, "deny") in verdicts_on((HANGS | RELEASES)[name](name))
+    denied = (HANG, "deny") in verdicts_on((HANGS | RELEASES)[name](name), flagger())
     assert denied == (name in HANGS)
 
 
@@ -34,19 +34,38 @@ def test_a_provider_without_mirrors_hangs_on_steps_and_ignores_them_otherwise(pr
     assert verdicts_on(canary(provider, mirror=False)) == []
 
 
-def test_the_provider_is_the_canarys_then_flaggers_then_the_declared_one():
+def test_the_provider_is_the_canarys_then_flaggers_and_a_declared_backend_is_a_guess():
     nginx = flagger("1.44.0", "-mesh-provider=nginx", name="second")
     unnamed = canary(None, mirror=True)
     assert verdicts_on(canary("istio", mirror=True), nginx) == []
     assert verdicts_on(unnamed, nginx) == [(HANG, "deny")]
     assert verdicts_on(unnamed, flagger(), backends=["nginx"]) == []
-    assert verdicts_on(unnamed, backends=["nginx"]) == [(HANG, "deny")]
+    assert verdicts_on(unnamed, backends=["nginx"]) == [(HANG, "warn")]
     assert verdicts_on(unnamed, backends=["istio"]) == []
     assert verdicts_on(unnamed) == verdicts_on(unnamed, nginx, flagger()) == [(HANG, "warn")]
 
 
 def test_before_1_36_a_tcp_service_gets_an_http_route_and_mirrors():
     assert verdicts_on(HANGS["on-tcp"]("shop"), flagger("1.35.0")) == []
+
+
+@pytest.mark.parametrize(
+    ("tag", "declared", "action"),
+    [
+        ("latest", [], "warn"),
+        ("1.0.4711", [], "warn"),
+        ("latest", ["flagger@1.36"], "deny"),
+        ("1.44.0", ["flagger@1.35"], None),
+    ],
+)
+def test_a_hang_on_tcp_is_denied_only_on_a_known_release(tag, declared, action):
+    found = verdicts_on(HANGS["on-tcp"]("shop"), flagger(tag), controllers=declared)
+    assert found == ([(HANG, action)] if action else [])
+
+
+def test_a_guessed_provider_is_not_held_to_the_gateways_limit():
+    obj = canary(None, service=mirroring_to("a", "b"))
+    assert verdicts_on(obj, backends=["gateway-api@one"]) == [(LIMIT, "warn")]
 
 
 @pytest.mark.parametrize(

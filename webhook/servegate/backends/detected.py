@@ -23,7 +23,8 @@ class Detected(NamedTuple):
 def of_backend(backend: Backend) -> Detected:
     words = {None: "shadow limit unknown", 0: "no shadows", 1: "one shadow"}
     limit = words.get(backend.shadows, "many shadows")
-    return Detected(backend.name, backend.title, f"{limit}: {backend.reason}", backend.evidence)
+    detail = f"{limit}: {backend.reason}"
+    return Detected(backend.name, backend.title, detail, backend.evidence, caveat=backend.caveat)
 
 
 def titled(product: str, version: Version | None) -> str:

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from servegate.backends.versions import Version, format_version, image_name
-from servegate.backends.workloads import containers_of, flag, version_of
+from servegate.backends.flagger_features import FLAGGER, QPS_FLAGS
+from servegate.backends.versions import image_name
+from servegate.backends.workloads import containers_of, flag, release_of
 from servegate.engine.cluster import Cluster, Index, View
+from servegate.engine.evidence import Release
 from servegate.engine.objects import Json, integer, name_of, namespace_of, text
 from servegate.engine.resources import DEPLOYMENT
+from servegate.engine.settings import Settings
 
-QPS_FLAGS_SINCE = (1, 3, 0)
 DEFAULT_QPS, DEFAULT_BURST = 100, 250
 # What client-go gives each API group when no QPS is set.
 _GROUP_QPS = 5
@@ -22,15 +24,13 @@ class Instance:
     # Of its Deployment.
     namespace: str
     name: str
-    version: Version | None
+    release: Release
     # The namespace that it watches; empty for all.
     scope: str
     # For Canaries that name none. Empty where the flag's value cannot be read.
     provider: str
     # None where calls are not limited, or the flag's value cannot be read.
-    qps: int | None
-    # Each API group has `qps` to itself, where otherwise the built-in groups share it.
-    per_group: bool
+    qps_flag: int | None
     tracks_config: bool
 
     @property
@@ -39,11 +39,20 @@ class Instance:
 
     @property
     def title(self) -> str:
-        version = f" {format_version(self.version)}" if self.version else ""
-        return f"Flagger{version} (Deployment {self.key})"
+        return f"{self.release.title} (Deployment {self.key})"
 
-    def older_than(self, release: Version) -> bool:
-        return self.version is not None and self.version < release
+    @property
+    def per_group(self) -> bool:
+        """Each API group has `qps` to itself, where otherwise the built-in groups share it."""
+        return self.qps_flag == 0 or self.release.lacks(QPS_FLAGS)
+
+    @property
+    def qps(self) -> int | None:
+        return _GROUP_QPS if self.per_group else self.qps_flag
+
+    def under(self, settings: Settings) -> "Instance":
+        """With the release that is declared, if one is."""
+        return replace(self, release=settings.release(self.release))
 
 
 def _container(deployment: Json) -> Json | None:
@@ -62,23 +71,19 @@ def _flagger_key(deployment: Json) -> Iterator[str]:
 
 def _instance(deployment: Json) -> Instance:
     container = _container(deployment) or {}
-    version = version_of(deployment, container)
     written = flag(deployment, container, "kubeconfig-qps")
     qps: int | None = DEFAULT_QPS
-    if version is not None and version < QPS_FLAGS_SINCE:
-        qps = 0
-    elif written is not None:
+    if written is not None:
         qps = int(written) if re.fullmatch(r"\+?\d{1,9}", written, re.ASCII) else None
     provider = flag(deployment, container, "mesh-provider") or "istio"
     tracking = flag(deployment, container, "enable-config-tracking", boolean=True)
     return Instance(
         namespace=namespace_of(deployment),
         name=name_of(deployment),
-        version=version,
+        release=release_of(FLAGGER, deployment, container),
         scope=flag(deployment, container, "namespace") or "",
         provider="" if "$(" in provider else provider,
-        qps=_GROUP_QPS if qps == 0 else qps,
-        per_group=qps == 0,
+        qps_flag=qps,
         tracks_config=tracking not in _FALSE,
     )
 

@@ -1,6 +1,6 @@
 """The releases of Flagger, and what differs between them."""
 
-from servegate.engine.evidence import Project, releases
+from servegate.engine.evidence import Feature, Project, releases
 
 # The Canary of `flagger.app/v1beta1` came with 1.0.
 FLAGGER = Project(
@@ -13,3 +13,16 @@ FLAGGER = Project(
         " 1.37.0 1.38.0 1.39.0 1.40.0 1.41.0 1.42.0 1.43.0 1.44.0"
     ),
 )
+
+QPS_FLAGS = Feature(since=(1, 3, 0))
+GATEWAY_MIRRORS = Feature(since=(1, 34, 0))
+# Istio's router writes them for `appProtocol: tcp`.
+TCP_ROUTES = Feature(since=(1, 36, 0))
+
+# Fields that the CRD of an earlier release drops.
+STEP_WEIGHTS = Feature(since=(1, 3, 0))
+PRIMARY_READY_THRESHOLD = Feature(since=(1, 16, 0))
+CANARY_READY_THRESHOLD = Feature(since=(1, 18, 0))
+SESSION_AFFINITY = Feature(since=(1, 25, 0))
+PRIMARY_SCALER_REPLICAS = Feature(since=(1, 28, 0))
+WEBHOOK_RETRIES = Feature(since=(1, 35, 0))

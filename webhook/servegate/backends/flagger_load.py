@@ -5,10 +5,10 @@ Every Canary has a ticker of its own, idle or not, and no call of a tick is cach
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from servegate.backends.detected import Detected, titled
+from servegate.backends.detected import Detected
 from servegate.backends.durations import parse_duration
 from servegate.backends.flagger import INSTANCES_BY_SCOPE, Instance, instances_for
 from servegate.engine.cluster import Cluster, View
@@ -181,12 +181,13 @@ FLAGGER_LOADS = View(_measure, reads=(INSTANCES_BY_SCOPE, CANARY, DEPLOYMENT), s
 
 
 def detect_flagger(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
-    for key, load in sorted(cluster.view(FLAGGER_LOADS).by_instance.items()):
+    for key, seen in sorted(cluster.view(FLAGGER_LOADS).by_instance.items()):
+        load = replace(seen, instance=seen.instance.under(settings))
         instance, utilisation = load.instance, load.utilisation
         used = "its API rate limit is unknown"
         if utilisation is not None:
             used = f"at {utilisation:.0%} of its API rate limit of {instance.qps}"
         canaries = counted(load.canaries, "Canary", "Canaries")
         detail = f"{used}: {load.demand:.1f} calls a second for {canaries}"
-        title = titled("Flagger", instance.version)
-        yield Detected("flagger", title, detail, f"Deployment {key}", utilisation)
+        title, caveat = instance.release.title, instance.release.caveat
+        yield Detected("flagger", title, detail, f"Deployment {key}", utilisation, caveat)

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from servegate.backends.detected import Detected, of_backend
-from servegate.backends.table import Backend, from_declaration, from_table
-from servegate.backends.versions import format_version
-from servegate.backends.workloads import container_named, describe, version_of
+from servegate.backends.istio_features import ISTIO, ISTIO_OF_MAISTRA, MIRRORS
+from servegate.backends.table import Backend, from_declaration, from_istio, from_table
+from servegate.backends.workloads import VERSION_LABEL, container_named, describe, release_of
 from servegate.engine.cluster import Cluster, Index, Unreadable, View
-from servegate.engine.objects import Json, dig, labels_of, mappings
+from servegate.engine.evidence import Basis, Release
+from servegate.engine.objects import Json, dig, labels_of, mappings, text
 from servegate.engine.resources import DEPLOYMENT, VIRTUAL_SERVICE, definition_of
 from servegate.engine.settings import Settings
 
@@ -57,27 +58,31 @@ def _detect(cluster: Cluster) -> Backend:
     backend = _by_oldest_istiod(istiods)
     if crd is not None and not _keeps_mirrors(crd):
         reason = "the VirtualService CRD has no `mirrors` field"
-        return replace(backend, shadows=1, reason=reason)
+        return replace(backend, shadows=1, reason=reason, basis=Basis.OBSERVED)
     if crd is None and backend.serves_many:
-        return replace(backend, shadows=None, reason="the VirtualService CRD was not found")
+        reason = "the VirtualService CRD was not found"
+        return replace(backend, shadows=None, reason=reason, basis=Basis.ASSUMED)
     return backend
+
+
+def release_of_istiod(istiod: Json) -> Release:
+    if maistra := text(labels_of(istiod), "maistra-version"):
+        # Its tag and its other labels hold the numbers of the product and of its operator.
+        line = ISTIO_OF_MAISTRA.get(".".join(maistra.split(".")[:2]), "")
+        return ISTIO.observed(f"{describe(istiod)} of OpenShift Service Mesh {maistra}", line)
+    discovery = container_named(istiod, "discovery")
+    return release_of(ISTIO, istiod, discovery, VERSION_LABEL, "operator.istio.io/version")
 
 
 def _by_oldest_istiod(istiods: list[Json]) -> Backend:
     """Any revision may be the one that programs the gateway, so the oldest decides."""
     if not istiods:
         return from_table("istio", "", "no Deployment is labelled app=istiod")
-    releases = [(version_of(each, container_named(each, "discovery")), each) for each in istiods]
-    known = [(version, describe(each)) for version, each in releases if version]
-    oldest = None
-    if known:
-        version, evidence = min(known)
-        among = f", the oldest of {len(istiods)} revisions" if len(istiods) > 1 else ""
-        oldest = from_table("istio", format_version(version), evidence + among)
-    if oldest and (len(known) == len(istiods) or not oldest.serves_many):
-        return oldest
-    unversioned = next(each for version, each in releases if version is None)
-    return from_table("istio", "", f"the image of {describe(unversioned)} has no version tag")
+    found = [release_of_istiod(each) for each in istiods]
+    oldest = min(found, key=lambda each: (not each.lacks(MIRRORS), each.lowest, each.evidence))
+    among = f", the oldest of {len(found)} revisions" if oldest.known and len(found) > 1 else ""
+    caveat = max(each.caveat for each in found)
+    return replace(from_istio(oldest), evidence=oldest.evidence + among, caveat=caveat)
 
 
 def _keeps_mirrors(crd: Json) -> bool:

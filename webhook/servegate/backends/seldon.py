@@ -3,26 +3,26 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from servegate.backends.detected import Detected, of_backend, scope_words, titled
+from servegate.backends.detected import Detected, of_backend, scope_words
 from servegate.backends.istio import DETECTED_ISTIO, istio
+from servegate.backends.seldon_features import AMBASSADOR_MAPPINGS, PATCHABLE_ROUTES, SELDON
 from servegate.backends.table import Backend, from_declaration, from_table
-from servegate.backends.versions import Version, format_version, image_name, image_version
-from servegate.backends.workloads import container_named, describe, environment, flag
+from servegate.backends.versions import image_name
+from servegate.backends.workloads import container_named, describe, environment, flag, release_of
 from servegate.engine.cluster import Cluster, Index, Unreadable, View
+from servegate.engine.evidence import Release
 from servegate.engine.objects import Json, labels_of, name_of, text
 from servegate.engine.resources import DEPLOYMENT, NAMESPACE
 from servegate.engine.settings import Settings
 
 CONTROLLER_ID = "seldon.io/controller-id"
 _MANAGER = "seldon-controller-manager"
-# Earlier operators write other VirtualServices, and count a shadow's traffic toward the sum.
-_OLDEST_PATCHABLE = (1, 14, 0)
 
 
 @dataclass(frozen=True, slots=True)
 class Operator:
     evidence: str
-    version: Version | None
+    release: Release
     controller_id: str
     # Empty when it serves the whole cluster.
     namespace: str
@@ -31,6 +31,8 @@ class Operator:
     ambassador: str | None
     # A switch whose value comes from a ConfigMap or Secret, which we do not read.
     hidden_switch: str
+    # Likewise, of the variables that say which objects it serves.
+    hidden_scope: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +51,13 @@ class Ingress:
     @property
     def tightest(self) -> Backend | None:
         """The backend that sets the limit: with several on, the lowest holds."""
-        return min(self.backends, key=_limit, default=None)
+        return min(
+            self.backends, key=lambda each: (_limit(each), not each.limit_is_known), default=None
+        )
+
+    @property
+    def limit_is_known(self) -> bool:
+        return self.switched_off or (self.tightest is not None and self.tightest.limit_is_known)
 
     @property
     def limit(self) -> int:
@@ -78,25 +86,26 @@ OPERATOR_DEPLOYMENTS = Index(DEPLOYMENT, _operator_key)
 def _read_operator(deployment: Json) -> Operator:
     manager = container_named(deployment, "manager")
     env = environment(deployment, manager)
+    # What a variable that is not listed comes to.
+    unset = None if manager.get("envFrom") else ""
     switches = ("ISTIO_ENABLED", "AMBASSADOR_ENABLED")
-    hidden = [
-        name
-        for name in switches
-        if (env[name] is None if name in env else bool(manager.get("envFrom")))
-    ]
-    mode = env.get("AMBASSADOR_VERSION", "v1")
-    version = image_version(text(manager, "image"))
-    if version and version < (1, 15, 0):
-        mode = "v1"
+    mode = env.get("AMBASSADOR_VERSION", unset)
+    mode = "" if _is_hidden(mode) else mode or "v1"
+    scope = ("CONTROLLER_ID", "WATCH_NAMESPACE")
     return Operator(
         evidence=describe(deployment),
-        version=version,
+        release=release_of(SELDON, deployment, manager),
         controller_id=env.get("CONTROLLER_ID") or "",
         namespace=env.get("WATCH_NAMESPACE") or flag(deployment, manager, "namespace") or "",
         istio=env.get("ISTIO_ENABLED") == "true",
-        ambassador=(mode or "") if env.get("AMBASSADOR_ENABLED") == "true" else None,
-        hidden_switch=hidden[0] if hidden else "",
+        ambassador=mode if env.get("AMBASSADOR_ENABLED") == "true" else None,
+        hidden_switch=next((name for name in switches if _is_hidden(env.get(name, unset))), ""),
+        hidden_scope=next((name for name in scope if _is_hidden(env.get(name, ""))), ""),
     )
+
+
+def _is_hidden(value: str | None) -> bool:
+    return value is None or "$(" in value
 
 
 def _find_operators(cluster: Cluster) -> tuple[Operator, ...]:
@@ -110,7 +119,9 @@ INGRESS_NEEDS = (OPERATORS, DETECTED_ISTIO, NAMESPACE)
 def ingress_of(deployment: Json, namespace: str, cluster: Cluster, settings: Settings) -> Ingress:
     """As declared, else as detected, else unknown."""
     declared = [
-        istio(cluster, settings) if each.name == "istio" else from_declaration(each)
+        _behind(settings.release(SELDON.unknown()), istio(cluster, settings))
+        if each.name == "istio"
+        else from_declaration(each)
         for each in settings.backends
         if each.name in ("istio", "ambassador")
     ]
@@ -123,10 +134,10 @@ def ingress_of(deployment: Json, namespace: str, cluster: Cluster, settings: Set
     if not operators:
         return Ingress((), "no Seldon operator that serves this object was found")
     for operator in operators:
-        if operator.hidden_switch:
-            why = f"{operator.evidence} takes {operator.hidden_switch} from a ConfigMap or Secret"
-            return Ingress((), why)
-    backends = tuple(each for operator in operators for each in _backends_of(operator, cluster))
+        # A sole operator either serves the object, or nothing does.
+        if hidden := operator.hidden_switch or (operator.hidden_scope if operators[1:] else ""):
+            return Ingress((), f"{operator.evidence} takes {hidden} from a ConfigMap or Secret")
+    backends = tuple(each for one in operators for each in _backends_of(one, cluster, settings))
     if not backends:
         why = f"{operators[0].evidence} has neither ISTIO_ENABLED nor AMBASSADOR_ENABLED on"
         return Ingress((), why, switched_off=True)
@@ -145,25 +156,35 @@ def _operators_of(deployment: Json, namespace: str, cluster: Cluster) -> list[Op
     ]
 
 
-def _backends_of(operator: Operator, cluster: Cluster) -> Iterator[Backend]:
-    if operator.ambassador is not None:
-        evidence = f"AMBASSADOR_ENABLED=true on {operator.evidence}"
-        yield from_table("ambassador", operator.ambassador, evidence)
+def _backends_of(operator: Operator, cluster: Cluster, settings: Settings) -> Iterator[Backend]:
+    yield from _ambassador_of(operator, settings)
     if operator.istio:
         mesh = cluster.view(DETECTED_ISTIO)
         mesh = replace(mesh, evidence=f"ISTIO_ENABLED=true on {operator.evidence}; {mesh.evidence}")
-        if operator.version and operator.version < _OLDEST_PATCHABLE:
-            release = format_version(operator.version)
-            reason = f"servegate patches the routes of Seldon 1.14 and later, not of {release}"
-            mesh = replace(mesh, shadows=1, reason=reason)
-        yield mesh
+        yield _behind(settings.release(operator.release), mesh)
+
+
+def _ambassador_of(operator: Operator, settings: Settings) -> Iterator[Backend]:
+    if operator.ambassador is not None:
+        too_old = settings.release(operator.release).lacks(AMBASSADOR_MAPPINGS)
+        evidence = f"AMBASSADOR_ENABLED=true on {operator.evidence}"
+        yield from_table("ambassador", "v1" if too_old else operator.ambassador, evidence)
+
+
+def _behind(seldon: Release, mesh: Backend) -> Backend:
+    """The patch only copies what the operator wrote, so an unknown release does not stop it."""
+    if not seldon.lacks(PATCHABLE_ROUTES):
+        return mesh
+    reason = (
+        f"servegate patches the routes of Seldon {PATCHABLE_ROUTES.first} and later, not of"
+        f" {seldon.number}"
+    )
+    return replace(mesh, shadows=1, reason=reason, basis=seldon.basis)
 
 
 def detect_ambassador(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
     for operator in cluster.view(OPERATORS):
-        if operator.ambassador is not None:
-            evidence = f"AMBASSADOR_ENABLED=true on {operator.evidence}"
-            yield of_backend(from_table("ambassador", operator.ambassador, evidence))
+        yield from map(of_backend, _ambassador_of(operator, settings))
 
 
 def detect_seldon(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
@@ -174,4 +195,5 @@ def detect_seldon(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
             routes = f"takes {operator.hidden_switch} from a ConfigMap or Secret"
         identity = f", controller id {operator.controller_id}" if operator.controller_id else ""
         detail = f"{routes}; {scope_words(operator.namespace)}{identity}"
-        yield Detected("seldon", titled("Seldon Core", operator.version), detail, operator.evidence)
+        release = settings.release(operator.release)
+        yield Detected("seldon", release.title, detail, operator.evidence, caveat=release.caveat)

@@ -1,6 +1,6 @@
 """The releases of Seldon Core, and what differs between them."""
 
-from servegate.engine.evidence import Project, releases
+from servegate.engine.evidence import Feature, Project, releases
 
 SELDON = Project(
     "seldon",
@@ -10,3 +10,8 @@ SELDON = Project(
         " 1.13.1 1.14.1 1.15.1 1.16.0 1.17.1 1.18.2 1.19.0"
     ),
 )
+
+# Earlier operators write other VirtualServices, and count a shadow's traffic toward the sum.
+PATCHABLE_ROUTES = Feature(since=(1, 14, 0))
+# Earlier ones ignore AMBASSADOR_VERSION, and always write Service annotations.
+AMBASSADOR_MAPPINGS = Feature(since=(1, 15, 0))

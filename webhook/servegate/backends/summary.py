@@ -46,7 +46,12 @@ def detected(cluster: Cluster, settings: Settings | None = None) -> list[Detecte
     for find in finders:
         with contextlib.suppress(Unreadable):
             found += find(cluster, settings)
-    return found
+    titles = {each.title for each in found}
+    return found + [
+        Detected(each.project.name, each.title, "as declared", each.evidence, caveat=each.caveat)
+        for each in settings.controllers
+        if each.title not in titles
+    ]
 
 
 def _ingresses(cluster: Cluster, settings: Settings) -> Iterator[Detected]:

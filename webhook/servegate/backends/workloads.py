@@ -14,8 +14,10 @@ from servegate.engine.objects import (
     text,
 )
 
-_VERSION_LABEL = "app.kubernetes.io/version"
+VERSION_LABEL = "app.kubernetes.io/version"
 _REFERENCE = re.compile(r"\$\((\w+)\)")
+# The Operator Lifecycle Manager passes an operator's scope so.
+_POD_METADATA = re.compile(r"metadata\.(annotations|labels)\['(.+)'\]")
 
 
 def describe(deployment: Json) -> str:
@@ -38,7 +40,7 @@ def version_of(deployment: Json, container: Json) -> Version | None:
 
 def release_of(project: Project, deployment: Json, container: Json, *labels: str) -> Release:
     """By the image's tag and by the label that charts set, or by `labels` in its place."""
-    written = [text(labels_of(deployment), each) for each in labels or [_VERSION_LABEL]]
+    written = [text(labels_of(deployment), each) for each in labels or [VERSION_LABEL]]
     return project.observed(describe(deployment), image_tag(text(container, "image")), *written)
 
 
@@ -47,8 +49,11 @@ def environment(deployment: Json, container: Json) -> dict[str, str | None]:
     values: dict[str, str | None] = {}
     for variable in mappings(container, "env"):
         value: str | None = text(variable, "value")
-        if text(variable, "valueFrom", "fieldRef", "fieldPath") == "metadata.namespace":
+        field = text(variable, "valueFrom", "fieldRef", "fieldPath")
+        if field == "metadata.namespace":
             value = namespace_of(deployment)
+        elif own := _POD_METADATA.fullmatch(field):
+            value = text(deployment, "spec", "template", "metadata", *own.groups()) or None
         elif variable.get("valueFrom"):
             value = None
         values[text(variable, "name")] = value

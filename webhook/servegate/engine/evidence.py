@@ -142,6 +142,11 @@ class Project:
         return Release(self, exact, exact, basis, number, evidence) if plausible else None
 
 
+def is_number(written: str) -> bool:
+    """`1.22`, `v1.9.1` or `1.30.3-distroless`, whatever the project."""
+    return _NUMBER.fullmatch(written) is not None
+
+
 def releases(written: str) -> tuple[Version, ...]:
     """For a table of them: `1.0.7 1.1.1`."""
     parts = (map(int, each.split(".")) for each in written.split())

@@ -5,43 +5,10 @@ from collections.abc import Iterator
 from servegate.backends.durations import parse_duration
 from servegate.backends.flagger_load import DEFAULT_INTERVAL, SHORTEST_INTERVAL
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import dig, mapping, sequence, text
+from servegate.engine.objects import text
 from servegate.engine.resources import CANARY
 from servegate.engine.rule import Review, rule
 from servegate.rules.flagger.canary import ANALYSIS, CANARY_NEEDS, Router, Strategy, canary_of
-
-# `number` in the CRD, an integer in Go.
-_WHOLE = (
-    *("analysis.iterations", "analysis.maxWeight", "analysis.mirrorWeight", "analysis.stepWeight"),
-    *("analysis.stepWeightPromotion", "analysis.threshold", "progressDeadlineSeconds"),
-    *("analysis.primaryReadyThreshold", "analysis.canaryReadyThreshold", "service.port"),
-)
-
-
-@rule("flagger-numbers", on=CANARY, action=Action.DENY, fix="Use a whole number.")
-def flagger_numbers(review: Review) -> Iterator[Problem]:
-    """A count or a weight is a fraction, or `mirrorWeight` is out of range.
-
-    The CRD accepts `mirrorWeight: 12.5`, and likewise a fractional `stepWeight` or `threshold`.
-    Flagger cannot decode such a Canary, and so cannot list any: after its next restart no Canary
-    in its scope is served. A `mirrorWeight` above 100 makes a route that Istio rejects, and one
-    below 0 mirrors everything.
-    """
-    spec = mapping(review.object, "spec")
-    values = [(f"spec.{path}", dig(spec, *path.split("."))) for path in _WHOLE]
-    weights = sequence(spec, "analysis", "stepWeights")
-    values += [(f"{ANALYSIS}.stepWeights[{i}]", weight) for i, weight in enumerate(weights)]
-    for field, value in values:
-        subject = f"{field.partition('[')[0]} {value}"
-        is_share = field.endswith("mirrorWeight")
-        fix = "Use a whole number from 1 to 100." if is_share else ""
-        if isinstance(value, float) and not value.is_integer():
-            message = (
-                f"is {value}; Flagger cannot decode a fraction, and would fail to list Canaries"
-            )
-            yield Problem(field, message, fix, subject)
-        elif is_share and isinstance(value, int | float) and not 0 <= value <= 100:
-            yield Problem(field, f"is {value}, which is not a percentage", fix, subject)
 
 
 @rule(

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import reduce
 
 from servegate.backends.flagger import INSTANCES_BY_SCOPE, Instance, instances_for
-from servegate.backends.versions import Version
+from servegate.backends.flagger_features import FLAGGER, TCP_ROUTES
 from servegate.engine.cluster import Unreadable
+from servegate.engine.evidence import Basis, Release
 from servegate.engine.objects import Json, integer, mapping, sequence, text
 from servegate.engine.rule import Review
 
@@ -48,7 +50,14 @@ class Canary:
     provider: str
     # Where the provider comes from, if not from the Canary.
     source: str
-    instances: list[Instance]
+    # How we know the provider.
+    basis: Basis
+    # Of every instance that drives it.
+    release: Release
+
+    @property
+    def provider_is_known(self) -> bool:
+        return self.router is not Router.UNKNOWN and self.basis is not Basis.ASSUMED
 
     @property
     def provider_title(self) -> str:
@@ -75,17 +84,14 @@ class Canary:
 
     @property
     def is_tcp(self) -> bool:
-        """Istio's router writes TCP routes from Flagger 1.36."""
+        """Unless the release is known to write an HTTP route all the same."""
         protocol = text(self.spec, "service", "appProtocol").lower()
-        return protocol == "tcp" and not self.older_than((1, 36, 0))
+        return protocol == "tcp" and not self.release.lacks(TCP_ROUTES)
 
     @property
     def canary_service(self) -> str:
         apex = text(self.spec, "service", "name") or text(self.spec, "targetRef", "name")
         return f"{apex}-canary"
-
-    def older_than(self, release: Version) -> bool:
-        return bool(self.instances) and all(each.older_than(release) for each in self.instances)
 
 
 def _router(provider: str) -> Router:
@@ -101,15 +107,17 @@ def _router(provider: str) -> Router:
     return Router.ISTIO
 
 
-def _default_provider(instances: list[Instance], review: Review) -> tuple[str, str]:
-    """Flagger's own flag comes first: a declared backend may be meant for another system."""
+def _default_provider(instances: list[Instance], review: Review) -> tuple[str, str, Basis]:
+    """Flagger's own flag. A declared backend is only a guess: it may be another system's."""
     if instances:
         agreed = len({each.provider for each in instances}) == 1
-        return (instances[0].provider if agreed else ""), f", the default of {instances[0].title},"
+        source = f", the default of {instances[0].title},"
+        return (instances[0].provider if agreed else ""), source, Basis.OBSERVED
     declared = [each for each in review.settings.backends if each.name in _PROVIDER_OF_BACKEND]
     if len({each.name for each in declared}) != 1:
-        return "", ""
-    return _PROVIDER_OF_BACKEND[declared[0].name], f", declared {declared[0].source},"
+        return "", "", Basis.ASSUMED
+    source = f", assumed from the backend declared {declared[0].source},"
+    return _PROVIDER_OF_BACKEND[declared[0].name], source, Basis.ASSUMED
 
 
 def canary_of(review: Review) -> Canary:
@@ -118,7 +126,10 @@ def canary_of(review: Review) -> Canary:
         instances = instances_for(review.namespace, review.cluster)
     except Unreadable:
         instances = []
-    provider, source = text(spec, "provider"), ""
+    provider, source, basis = text(spec, "provider"), "", Basis.OBSERVED
     if not provider:
-        provider, source = _default_provider(instances, review)
-    return Canary(spec, mapping(spec, "analysis"), _router(provider), provider, source, instances)
+        provider, source, basis = _default_provider(instances, review)
+    seen = reduce(Release.__or__, [each.release for each in instances] or [FLAGGER.unknown()])
+    release = review.settings.release(seen)
+    analysis = mapping(spec, "analysis")
+    return Canary(spec, analysis, _router(provider), provider, source, basis, release)

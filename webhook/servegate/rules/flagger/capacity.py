@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from math import ceil
 
-from servegate.backends.flagger import DEFAULT_BURST, DEFAULT_QPS, QPS_FLAGS_SINCE, instances_for
+from servegate.backends.flagger import DEFAULT_BURST, DEFAULT_QPS, instances_for
+from servegate.backends.flagger_features import QPS_FLAGS
 from servegate.backends.flagger_load import FLAGGER_LOADS, Cost, Load, cost_of
 from servegate.engine.findings import Action, Problem
 from servegate.engine.resources import CANARY
@@ -34,7 +35,8 @@ def flagger_capacity(review: Review, *, percent: float) -> Iterator[Problem]:
     The utilisation is an estimate from the Canaries, their Deployments and Flagger's flags. The
     default of 70% leaves room for releases, which cost about a third more than resting.
     """
-    for instance in instances_for(review.namespace, review.cluster):
+    for seen in instances_for(review.namespace, review.cluster):
+        instance = seen.under(review.settings)
         cost = cost_of(review.object, review.namespace, instance, review.cluster)
         loads = review.cluster.view(FLAGGER_LOADS)
         load = loads.with_canary(instance, review.namespace, review.name, cost)
@@ -67,7 +69,7 @@ def _remedy(load: Load) -> str:
     burst = qps * DEFAULT_BURST // DEFAULT_QPS
     flags = f"-kubeconfig-qps={qps} -kubeconfig-burst={burst}"
     result = f"{load.shared_demand / qps:.0%}"
-    if not load.instance.older_than(QPS_FLAGS_SINCE):
+    if not load.instance.release.lacks(QPS_FLAGS):
         helm = "Helm: kubeconfigQPS, kubeconfigBurst"
         return f"Start Flagger with {flags} ({helm}), which brings it to {result}."
     upgrade = "Upgrade Flagger to 1.3.0 or later: this version has no -kubeconfig-qps flag."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from servegate.backends.flagger_features import GATEWAY_MIRRORS, SESSION_AFFINITY, TCP_ROUTES
 from servegate.backends.gateway import GATEWAY_NEEDS, mirror_support
 from servegate.backends.mirror_targets import TARGET_NEEDS, missing_grant
 from servegate.engine.findings import Action, Problem
@@ -20,7 +21,6 @@ from servegate.rules.flagger.canary import (
 )
 
 _MIRROR, _WEIGHT, _TARGETS = f"{ANALYSIS}.mirror", f"{ANALYSIS}.mirrorWeight", "spec.service.mirror"
-_GATEWAY_MIRRORS_SINCE = (1, 34, 0)
 _MOST_FILTERS = 16
 
 
@@ -29,9 +29,10 @@ def _cannot_mirror(canary: Canary) -> str:
     if canary.router in (Router.NONE, Router.WITHOUT_MIRRORS):
         return f"{canary.provider_title} cannot mirror"
     if canary.router is Router.ISTIO and canary.is_tcp:
-        return "Istio cannot mirror a TCP service"
-    if canary.router is Router.GATEWAY_API and canary.older_than(_GATEWAY_MIRRORS_SINCE):
-        return f"{canary.instances[0].title} cannot mirror with the Gateway API"
+        when = "" if canary.release.has(TCP_ROUTES) else f" from Flagger {TCP_ROUTES.first}"
+        return f"Istio cannot mirror a TCP service{when}"
+    if canary.router is Router.GATEWAY_API and canary.release.lacks(GATEWAY_MIRRORS):
+        return f"{canary.release.described} cannot mirror with the Gateway API"
     return ""
 
 
@@ -39,8 +40,11 @@ def _hang(canary: Canary) -> str:
     """Why the router never reports the mirror that a progressive release waits for, or nothing."""
     if not (canary.mirrors and canary.strategy is Strategy.PROGRESSIVE and canary.has_steps):
         return ""
-    if reason := _cannot_mirror(canary):
-        return reason
+    return _cannot_mirror(canary) or _unreported(canary)
+
+
+def _unreported(canary: Canary) -> str:
+    """The same, of a router that can mirror."""
     if canary.router is Router.GATEWAY_API:
         # The router takes any mirror to the canary Service for its own.
         names = [text(each, "backendRef", "name") for each in _targets(canary)]
@@ -48,7 +52,9 @@ def _hang(canary: Canary) -> str:
             return f"{canary.provider_title} mirrors only with `iterations`"
     elif canary.analysis.get("match"):
         return "with `analysis.match` Flagger writes no mirror"
-    elif canary.analysis.get("sessionAffinity") is not None:
+    elif canary.analysis.get("sessionAffinity") is not None and not canary.release.lacks(
+        SESSION_AFFINITY
+    ):
         return "with `sessionAffinity` Flagger writes the mirror on one route and reads another"
     return ""
 
@@ -71,12 +77,21 @@ def flagger_mirror_hang(review: Review) -> Iterator[Problem]:
     With step weights, Flagger leaves weight 0 only once its router reports a live mirror. Only
     Istio's does, over HTTP and without `match` or `sessionAffinity`. Elsewhere no check fails and
     nothing rolls back: the Canary stays Progressing and runs its pre-rollout hooks on every tick.
+
+    It only warns if the provider is unknown or assumed, or if the hang depends on a release that
+    is unknown.
     """
     canary = review.derive(canary_of)
     reason = _hang(canary)
     if canary.router is not Router.UNKNOWN:
         if reason:
-            yield Problem(_MIRROR, f"the release would hang at weight 0: {reason}")
+            doubt = _doubt(canary)
+            yield Problem(
+                _MIRROR,
+                f"the release {'may' if doubt else 'would'} hang at weight 0: {reason}",
+                doubt,
+                action=Action.WARN if doubt else None,
+            )
     elif canary.mirrors and canary.strategy is Strategy.PROGRESSIVE and canary.has_steps:
         yield Problem(
             _MIRROR,
@@ -85,6 +100,20 @@ def flagger_mirror_hang(review: Review) -> Iterator[Problem]:
             "Set `spec.provider`, or remove `mirror`.",
             action=Action.WARN,
         )
+
+
+def _doubt(canary: Canary) -> str:
+    """How to settle it, if a hang rests on an assumption."""
+    if not canary.provider_is_known:
+        return "Set `spec.provider`, or remove `mirror`."
+    by_tcp_alone = canary.router is Router.ISTIO and not _unreported(canary)
+    if by_tcp_alone and not canary.release.has(TCP_ROUTES):
+        return "Remove `mirror`, or declare Flagger's release: `--controller flagger@VERSION`."
+    return ""
+
+
+def writes_mirror(canary: Canary) -> bool:
+    return canary.mirrors and not (_hang(canary) or _mirror_ignored(canary))
 
 
 def _mirror_ignored(canary: Canary) -> str:
@@ -168,9 +197,12 @@ def flagger_mirror_limit(review: Review) -> Iterator[Problem]:
         needs += ", counting the one for `analysis.mirror`"
     parents = mappings(canary.spec, "service", "gatewayRefs")
     backend = mirror_support(parents, review.namespace, review.cluster, review.settings).backend
+    # An earlier Flagger has no `service.mirror`, and ignores `analysis.mirror` here.
+    certain = canary.provider_is_known and (listed or canary.release.has(GATEWAY_MIRRORS))
+    action = None if certain else Action.WARN
     if count > _MOST_FILTERS:
         message = f"{needs}, but a rule holds at most {_MOST_FILTERS} filters"
-        yield Problem(field, message, "Use fewer mirrors.", severity=count)
+        yield Problem(field, message, "Use fewer mirrors.", severity=count, action=action)
     elif backend.shadows is None:
         yield Problem(
             field,
@@ -181,7 +213,8 @@ def flagger_mirror_limit(review: Review) -> Iterator[Problem]:
         )
     elif count > backend.shadows:
         limit = f"the gateway serves {backend.shadows} ({backend.evidence}): {backend.reason}"
-        yield Problem(field, f"{needs}, but {limit}", severity=count)
+        action = action if backend.limit_is_known else Action.WARN
+        yield Problem(field, f"{needs}, but {limit}", severity=count, action=action)
     for index, target in entries(canary.spec, "service", "mirror"):
         place = f"{_TARGETS}[{index}].backendRef"
         reference = mapping(target, "backendRef")

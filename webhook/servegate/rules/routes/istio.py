@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 
-from servegate.backends.istio import DETECTED_ISTIO, ISTIODS, istio
-from servegate.backends.workloads import container_named, version_of
+from servegate.backends.istio import DETECTED_ISTIO, ISTIODS, istio, release_of_istiod
+from servegate.backends.istio_features import MIRRORS
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import controller_of, entries, sequence, text
 from servegate.engine.resources import VIRTUAL_SERVICE
 from servegate.engine.rule import Review, rule
-
-_MIRRORS_SINCE = (1, 20, 0)
 
 
 @rule(
@@ -41,7 +39,7 @@ def route_istio_mirrors(review: Review) -> Iterator[Problem]:
     total = sum(len(route["mirrors"]) for _, route in routes)
     for index, route in routes:
         field, name = f"spec.http[{index}].mirrors", text(route, "name")
-        if backend.shadows is None:
+        if not backend.limit_is_known:
             yield Problem(
                 field,
                 f"Istio may ignore `mirrors`: {backend.reason} ({backend.evidence})",
@@ -56,7 +54,7 @@ def route_istio_mirrors(review: Review) -> Iterator[Problem]:
                 f"{backend.title} ({backend.evidence}) would mirror nothing: {backend.reason}",
                 subject=name,
                 severity=total,
-                action=Action.WARN if _being_upgraded(review) else owned,
+                action=Action.WARN if review.derive(_being_upgraded) else owned,
             )
         elif route.get("mirror") is not None:
             message = "is set beside `mirror`, which istiod rejects"
@@ -70,5 +68,4 @@ def _being_upgraded(review: Review) -> bool:
     if declared and declared.version:
         return False
     istiods = review.cluster.lookup(ISTIODS, "")
-    versions = [version_of(each, container_named(each, "discovery")) for each in istiods]
-    return len({version is not None and version < _MIRRORS_SINCE for version in versions}) > 1
+    return len({release_of_istiod(each).lacks(MIRRORS) for each in istiods}) > 1

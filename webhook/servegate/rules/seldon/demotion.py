@@ -24,6 +24,7 @@ from servegate.rules.seldon.predictors import (
     previously_demoted,
     shadows,
     shortened,
+    unmarked,
 )
 from servegate.rules.seldon.route import route_mirrors
 
@@ -133,10 +134,12 @@ def _rewrite(review: Review, *, demote_new: bool) -> list[str]:
     # With no live predictor a demoted shadow would be the route's sole destination.
     if not serving or not (found or was_demoted) or ill_typed(review.object):
         return []
+    # Nothing here may make these look promoted, or `shadow-unmarked` would let them through.
+    in_doubt = review.derive(unmarked)
     flagged = [each for each in found if each.flagged]
-    unmarked = [each for each in flagged if MARKER not in each.annotations]
-    fresh = [each for each in unmarked if each.name not in was_demoted]
-    stays = next(iter(fresh or unmarked), None)
+    plain = [each for each in flagged if MARKER not in each.annotations]
+    fresh = [each for each in plain if each.name not in was_demoted]
+    stays = next(iter(fresh or plain), None)
     demoting = [
         each for each in flagged if each is not stays and (demote_new or each.name in was_demoted)
     ]
@@ -147,9 +150,10 @@ def _rewrite(review: Review, *, demote_new: bool) -> list[str]:
         predictor.annotations.setdefault(AMBASSADOR_CONFIG, "")
         _section(predictor, "labels")[SHADOW_LABEL] = "true"
     for predictor in review.derive(predictors):
-        if predictor.name in was_demoted and MARKER not in mapping(predictor.raw, "annotations"):
+        settled = predictor.name in was_demoted and predictor.name not in in_doubt
+        if settled and MARKER not in mapping(predictor.raw, "annotations"):
             _remove_leftovers(predictor)
-    if demoted and len(serving) == 1 and not any(each.traffic for each in demoted):
+    if demoted and len(serving) == 1 and not in_doubt and not any(each.traffic for each in demoted):
         serving[0].raw["traffic"] = 100
     return [predictor.name for predictor in demoting]
 

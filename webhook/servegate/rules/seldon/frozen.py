@@ -24,8 +24,18 @@ from servegate.engine.objects import (
 from servegate.engine.resources import DEPLOYMENT, SELDON_DEPLOYMENT, VIRTUAL_SERVICE
 from servegate.engine.rule import Review, Stage, rule
 from servegate.engine.wording import quoted
-from servegate.rules.seldon.predictors import Predictor, ingress, live, shadows, shortened
-from servegate.rules.seldon.route import live_destinations, route_mirrors
+from servegate.rules.seldon.predictors import (
+    Predictor,
+    ingress,
+    live,
+    predictors,
+    shadows,
+    shortened,
+)
+from servegate.rules.seldon.route import live_entries, route_mirrors
+
+# Each unready shadow's finding repeats the split.
+_MOST_LISTED = 20
 
 
 class Split(NamedTuple):
@@ -40,7 +50,10 @@ class Split(NamedTuple):
 
 
 def _percentages(shares: dict[str, float]) -> str:
-    return ", ".join(f"{name!r} {share:g}%" for name, share in sorted(shares.items())) or "nothing"
+    parts = [f"{name!r} {share:g}%" for name, share in sorted(shares.items())]
+    if len(parts) > _MOST_LISTED:
+        parts[_MOST_LISTED:] = [f"{len(parts) - _MOST_LISTED} more"]
+    return ", ".join(parts) or "nothing"
 
 
 def wanted_split(review: Review) -> Split:
@@ -71,11 +84,10 @@ def actual_splits(route: Json, review: Review) -> list[Split]:
 
 
 def _split(http: Json, reads_mirrors: bool) -> Split:
-    serving = live_destinations(http)
+    serving = live_entries(http)
     weights: dict[str, float] = {
-        _target(destination): 100 if len(serving) == 1 else integer(each, "weight") or 0
-        for each in mappings(http, "route")
-        if (destination := mapping(each, "destination")) in serving
+        _target(each.get("destination")): 100 if len(serving) == 1 else integer(each, "weight") or 0
+        for each in serving
     }
     mirrors = [(http.get("mirror"), dig(http, "mirrorPercentage", "value"))]
     for each in mappings(http, "mirrors") if reads_mirrors else ():
@@ -112,19 +124,24 @@ def _unready(review: Review) -> list[Json]:
     return review.cluster.lookup(_UNREADY, f"{review.namespace}/{review.name}")
 
 
-def _unready_of(predictor: Predictor, review: Review) -> list[Json]:
+def _unready_by_predictor(review: Review) -> dict[int, list[Json]]:
     """Only the Deployment behind its Service has `seldon-app`; the others have its `version`."""
-    service = predictor.service(review.object)
-    version = mapping(predictor.raw, "labels").get("version", predictor.name)
-    services = [
-        each.service(review.object) for each in review.derive(live) + review.derive(shadows)
-    ]
-    return [
-        each
-        for each in review.derive(_unready)
-        if (app := labels_of(each).get("seldon-app")) == service
-        or (app not in services and labels_of(each).get("version") == version)
-    ]
+    services = {each.index: each.service(review.object) for each in review.derive(predictors)}
+    known = set(services.values())
+    groups: dict[tuple[str, str], list[Json]] = {}
+    for deployment in review.derive(_unready):
+        labels = labels_of(deployment)
+        label = "seldon-app" if text(labels, "seldon-app") in known else "version"
+        groups.setdefault((label, text(labels, label)), []).append(deployment)
+    return {
+        each.index: groups.get(("seldon-app", services[each.index]), [])
+        + groups.get(("version", text(each.raw, "labels", "version") or each.name), [])
+        for each in review.derive(predictors)
+    }
+
+
+def _unready_of(predictor: Predictor, review: Review) -> list[Json]:
+    return review.derive(_unready_by_predictor)[predictor.index]
 
 
 def _blockers(review: Review) -> dict[str, list[Json]]:
@@ -164,7 +181,7 @@ def freezes_route(review: Review) -> Iterator[Problem]:
                 shadow.field,
                 f"the shadow {shadow.name!r} is not ready"
                 f" ({'; '.join(map(_readiness, deployments))}), so the operator does not update"
-                f" the route. {_standstill(review)}",
+                f" the route. {review.derive(_standstill)}",
                 f"Get the pods of {shadow.name!r} ready, or remove it from `spec.predictors`; the"
                 " operator then writes the route. `replicas: 0` does not release it.",
                 subject=shadow.name,

@@ -11,6 +11,7 @@ from servegate.engine.rule import Review, rule
 from servegate.rules.seldon.predictors import (
     SERVICE_NAME,
     Predictor,
+    has_separate_orchestrator,
     ingress,
     predictors,
     setting,
@@ -172,10 +173,9 @@ def _takes_requests(index: int, component: Json, predictor: Predictor, deploymen
     """Whether these pods are behind the predictor's Service: those with the orchestrator."""
     containers = [each.get("name") for each in mappings(component, "spec", "containers")]
     has_root = text(predictor.raw, "graph", "name") in containers
-    if text(predictor.annotations, "seldon.io/no-engine").lower() == "true":
+    if not predictor.has_orchestrator:
         return has_root
-    separate = text(deployment, "spec", "annotations", "seldon.io/engine-separate-pod")
-    return index == 0 and has_root and separate.lower() != "true"
+    return index == 0 and has_root and not has_separate_orchestrator(deployment)
 
 
 @rule(

@@ -52,6 +52,10 @@ class Predictor:
         written = text(self.annotations, MARKER)
         return int(written) if _PERCENT.fullmatch(written) else None
 
+    @property
+    def has_orchestrator(self) -> bool:
+        return text(self.annotations, "seldon.io/no-engine").lower() != "true"
+
     def service(self, deployment: Json) -> str:
         """The name of its Service and DestinationRule (`GetPredictorKey` in the operator)."""
         if SERVICE_NAME in self.annotations:
@@ -104,6 +108,11 @@ def setting(deployment: Json, key: str) -> str:
     return text(in_spec if key in in_spec else annotations_of(deployment), key)
 
 
+def has_separate_orchestrator(deployment: Json) -> bool:
+    written = text(deployment, "spec", "annotations", "seldon.io/engine-separate-pod")
+    return written.lower() == "true"
+
+
 # The functions below are for `Review.derive`.
 
 
@@ -121,6 +130,20 @@ def live(review: Review) -> list[Predictor]:
 
 def previously_demoted(review: Review) -> set[str]:
     return {predictor.name for predictor in predictors_of(review.old) if predictor.demoted}
+
+
+def unmarked(review: Review) -> dict[str, Predictor]:
+    """By name, the stored demoted shadows that lost their marker and are not plainly promoted."""
+    was_demoted, serving = review.derive(previously_demoted), review.derive(live)
+
+    def is_promoted(each: Predictor) -> bool:
+        labelled = mapping(each.raw, "labels").get(SHADOW_LABEL) == "true"
+        says_zero = each.raw.get("traffic") is not None
+        return each.traffic > 0 or (not labelled and (says_zero or len(serving) == 1))
+
+    return {
+        each.name: each for each in serving if each.name in was_demoted and not is_promoted(each)
+    }
 
 
 def ingress(review: Review) -> Ingress:

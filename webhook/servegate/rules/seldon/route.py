@@ -41,18 +41,28 @@ def route_mirrors(review: Review) -> Iterator[Problem]:
     each such destination is copied into `mirrors` with its own percentage, beside the shadow that
     Seldon knows. Destinations and weights are never changed, and an explainer's route is left
     alone.
+
+    Once no shadow is demoted, or the backend is seen to serve only one, the route gets the
+    operator's one `mirror` back.
     """
     owner = _owner(review)
     shadows = {each.name: each for each in predictors_of(owner) if each.shadow}
-    if owner is None or not any(each.demoted for each in shadows.values()):
+    routes = list(filter(_well_typed, mappings(review.object, "spec", "http")))
+    patched = [each for each in routes if each.get("name") == ROUTE_NAME]
+    any_demoted = any(each.demoted for each in shadows.values())
+    if owner is None or not (any_demoted or patched):
         return
-    if not ingress_of(owner, review.namespace, review.cluster, review.settings).serves_many:
+    backends = ingress_of(owner, review.namespace, review.cluster, review.settings)
+    if not any_demoted or (backends.limit_is_known and not backends.serves_many):
+        for route in patched:
+            _take_back(route, shadows)
+        yield Problem("spec.http", "put back the operator's one `mirror`")
         return
     # The route would lose the one mirror that it has, and the operator would rewrite it for ever.
-    if prunes_mirrors(review.cluster):
+    if not backends.serves_many or prunes_mirrors(review.cluster):
         return
     mirrored: dict[str, None] = {}
-    for route in filter(_well_typed, mappings(review.object, "spec", "http")):
+    for route in routes:
         if mirrors := _mirrors(route, shadows):
             route.pop("mirror", None)
             route.pop("mirrorPercentage", None)
@@ -61,14 +71,26 @@ def route_mirrors(review: Review) -> Iterator[Problem]:
     yield Problem("spec.http", f"mirrors requests to {quoted(mirrored)}")
 
 
+def _take_back(route: Json, shadows: dict[str, Predictor]) -> None:
+    """The operator would too, but it may not look again for hours, or the route may be frozen."""
+    for each in mappings(route, "mirrors"):
+        shadow = shadows.get(_subset(each))
+        if shadow and shadow.flagged:
+            route["mirror"] = each["destination"]
+            if shadow.traffic > 0:
+                route["mirrorPercentage"] = {"value": shadow.traffic}
+    route.pop("mirrors", None)
+    del route["name"]
+
+
 def live_destinations(route: Json) -> list[Json]:
+    return [mapping(each, "destination") for each in live_entries(route)]
+
+
+def live_entries(route: Json) -> list[Json]:
     """Those that answer users. A sole destination does, whatever its weight."""
     weighted = mappings(route, "route")
-    return [
-        mapping(each, "destination")
-        for each in weighted
-        if len(weighted) == 1 or each.get("weight") not in (None, 0)
-    ]
+    return [each for each in weighted if len(weighted) == 1 or each.get("weight") not in (None, 0)]
 
 
 def _owner(review: Review) -> Json | None:
@@ -85,13 +107,13 @@ def _owner(review: Review) -> Json | None:
 
 def _mirrors(route: Json, shadows: dict[str, Predictor]) -> list[Json]:
     """The route's mirrors; none if it has nothing that the operator's own `mirror` lacks."""
-    serving = live_destinations(route)
+    serving = {text(each, "subset") for each in live_destinations(route)}
     demoted: dict[str, Json] = {}
     for each in mappings(route, "route"):
         destination = mapping(each, "destination")
         shadow = shadows.get(text(destination, "subset"))
         # A weighted destination may come from a newer spec than the one we read.
-        if shadow and shadow.demoted and shadow.marked_percent and destination not in serving:
+        if shadow and shadow.demoted and shadow.marked_percent and shadow.name not in serving:
             demoted[shadow.name] = _mirror(destination, shadow.marked_percent)
     if not demoted:
         return []
@@ -100,7 +122,7 @@ def _mirrors(route: Json, shadows: dict[str, Predictor]) -> list[Json]:
         own = [_mirror(route["mirror"], 100 if percent is None else percent)]
     else:
         own = mappings(route, "mirrors")
-    kept = [each for each in own if _subset(each) in shadows.keys() - demoted.keys()]
+    kept = [each for each in own if _subset(each) in shadows and _subset(each) not in demoted]
     return kept + list(demoted.values())
 
 

@@ -29,16 +29,21 @@ def shadow_limit(review: Review, *, max: int | None) -> Iterator[Problem]:
     Ambassador keeps one shadow per route and drops the rest with no error on the object. Istio
     takes a list of mirrors from 1.20; the CRD of 1.19 accepts the list, but its istiod ignores it.
     With both backends on, the lower limit holds, and an unknown backend counts as serving one.
+
+    Shadows that are already demoted only warn on an unknown backend: Seldon accepts them and they
+    stay dark, so a backup can be restored before the operator or Istio is there.
     """
     found = review.derive(shadows)
     flagged = [each for each in found if each.flagged]
     # Every backend serves Seldon's own one shadow; a demoted one needs our list of mirrors.
     surplus = [each for each in found if not flagged or each is not flagged[0]]
     if surplus and not (backends := review.derive(ingress)).serves_many:
+        certain = len(flagged) > 1 or backends.limit_is_known
         yield Problem(
             surplus[0].field,
-            f"{_names(surplus)} would get no traffic: {_why(backends)}",
-            f"Remove {_names(surplus)}. {_remedy(backends)}",
+            f"{_names(surplus)} {'would' if certain else 'may'} get no traffic: {_why(backends)}",
+            f"Remove {_names(surplus)}. {_remedy(backends)}" if certain else _DECLARE,
+            action=None if certain else Action.WARN,
             subject="backend",
             # A second `shadow: true` is worse than a demoted shadow: Seldon refuses it.
             severity=len(surplus) + sum(each.flagged for each in surplus),

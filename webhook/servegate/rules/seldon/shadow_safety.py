@@ -10,10 +10,12 @@ from servegate.engine.wording import quoted
 from servegate.rules.seldon.predictors import (
     AMBASSADOR_CONFIG,
     MARKER,
+    SHADOW_LABEL,
     ingress,
     live,
     previously_demoted,
     shadows,
+    unmarked,
 )
 
 
@@ -65,6 +67,34 @@ def shadow_has_traffic(review: Review) -> Iterator[Problem]:
                 subject=each.name,
                 guard=True,
             )
+
+
+@rule(
+    "shadow-unmarked",
+    on=SELDON_DEPLOYMENT,
+    action=Action.DENY,
+    guards=True,
+    fix=f"To keep it a shadow, keep its `{MARKER}` annotation or set `shadow: true`. To promote it,"
+    f" give it `traffic`; for a share of 0, write `traffic: 0` and remove its `{SHADOW_LABEL}`"
+    " label.",
+)
+def shadow_unmarked(review: Review) -> Iterator[Problem]:
+    """A demoted shadow loses its marker, and nothing says that it is promoted.
+
+    A patch that replaces a predictor's `annotations` drops the marker with them. The shadow would
+    become a live predictor: it gets no more copies, no guard watches it, and Ambassador's
+    annotation mode gives it real users. An edit promotes plainly if it gives the predictor a share
+    of `traffic`. Without the `seldon.io/shadow` label, `traffic: 0` does too, and so does leaving
+    it as the only live predictor.
+    """
+    for each in review.derive(unmarked).values():
+        yield Problem(
+            f"{each.field}.annotations",
+            f"{each.name!r} is stored as a shadow, and this edit would make it a live predictor"
+            " without promoting it",
+            subject=each.name,
+            guard=True,
+        )
 
 
 @rule(

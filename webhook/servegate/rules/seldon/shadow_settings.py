@@ -4,10 +4,17 @@ from collections.abc import Iterator
 
 from servegate.backends.seldon import INGRESS_NEEDS
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import Json, entries, integer
+from servegate.engine.objects import Json, entries, integer, mappings, text
 from servegate.engine.resources import SELDON_DEPLOYMENT
 from servegate.engine.rule import Review, rule
-from servegate.rules.seldon.predictors import MARKER, Predictor, ingress, live, shadows
+from servegate.rules.seldon.predictors import (
+    MARKER,
+    Predictor,
+    has_separate_orchestrator,
+    ingress,
+    live,
+    shadows,
+)
 
 
 @rule(
@@ -46,32 +53,78 @@ def shadow_zero_replicas(review: Review) -> Iterator[Problem]:
     The operator writes routes only when every Deployment has a ready replica. A shadow without
     one blocks the first route and every later change of weights, rollbacks included. Scaling the
     whole SeldonDeployment to zero is allowed.
+
+    Its explainer and its separate orchestrator count too. An autoscaler that may reach zero only
+    warns; KEDA's does unless `minReplicaCount` is set.
     """
-    for each in review.derive(shadows):
-        field = _zeroed_by(each, review.object)
-        if field and not all(_zeroed_by(other, review.object) for other in review.derive(live)):
+    found, serving = review.derive(shadows), review.derive(live)
+    if not found or all(_zeroed_by(each, review.object) for each in serving):
+        return
+    # Where the live predictors go idle too, no shadow is to blame.
+    all_idle = all(map(_may_idle_by, serving))
+    for each in found:
+        if field := _zeroed_by(each, review.object):
             yield Problem(
                 field,
                 f"the shadow {each.name!r} has 0 replicas, which freezes the route of the whole"
                 " SeldonDeployment",
+                f"Set `{field}` to 1 or more, or remove the shadow.",
                 subject=each.name,
+            )
+        elif not all_idle and (field := _may_idle_by(each)):
+            yield Problem(
+                field,
+                f"its autoscaler may take the shadow {each.name!r} to 0 replicas, which freezes the"
+                " route of the whole SeldonDeployment",
+                "Keep one replica: a minimum of 1 or more, and no `idleReplicaCount`.",
+                subject=each.name,
+                action=Action.WARN,
             )
 
 
 def _zeroed_by(predictor: Predictor, deployment: Json) -> str:
     """The field that leaves one of the predictor's Deployments without replicas, if any."""
-    for index, component in entries(predictor.raw, "componentSpecs") or [(0, {})]:
-        if component.get("hpaSpec") is not None or component.get("kedaSpec") is not None:
-            continue
-        for field, replicas in (
-            (f"{predictor.field}.componentSpecs[{index}]", integer(component, "replicas")),
-            (predictor.field, integer(predictor.raw, "replicas")),
-            ("spec", integer(deployment, "spec", "replicas")),
+    raw = predictor.raw
+    inherited = [
+        (predictor.field, integer(raw, "replicas")),
+        ("spec", integer(deployment, "spec", "replicas")),
+    ]
+    # For each Deployment, the settings that count, the strongest first.
+    chains = [
+        [(f"{predictor.field}.componentSpecs[{index}]", integer(component, "replicas")), *inherited]
+        for index, component in entries(raw, "componentSpecs") or [(0, {})]
+        if component.get("hpaSpec") is None and component.get("kedaSpec") is None
+    ]
+    if predictor.has_orchestrator and has_separate_orchestrator(deployment):
+        own = (f"{predictor.field}.svcOrchSpec", integer(raw, "svcOrchSpec", "replicas"))
+        chains.append([own, *inherited])
+    if text(raw, "explainer", "type"):
+        own = (f"{predictor.field}.explainer", integer(raw, "explainer", "replicas"))
+        # An inherited 0 beats the explainer's own count, and any other number does not.
+        first = [each for each in inherited if each[1] is not None][:1]
+        chains += [first, [own]]
+    for chain in chains:
+        field, replicas = next((each for each in chain if each[1] is not None), ("", None))
+        if replicas == 0:
+            return f"{field}.replicas"
+    return ""
+
+
+def _may_idle_by(predictor: Predictor) -> str:
+    """The field that lets an autoscaler take one of the predictor's Deployments to zero, if any."""
+    for index, component in entries(predictor.raw, "componentSpecs"):
+        field, keda = f"{predictor.field}.componentSpecs[{index}]", component.get("kedaSpec")
+        if keda is None:
+            if integer(component, "hpaSpec", "minReplicas") == 0:
+                return f"{field}.hpaSpec.minReplicas"
+        # These two triggers measure running pods, so KEDA keeps one.
+        elif any(
+            text(each, "type") not in ("cpu", "memory") for each in mappings(keda, "triggers")
         ):
-            if replicas == 0:
-                return f"{field}.replicas"
-            if replicas is not None:
-                break
+            if not integer(keda, "minReplicaCount"):
+                return f"{field}.kedaSpec.minReplicaCount"
+            if integer(keda, "idleReplicaCount") == 0:
+                return f"{field}.kedaSpec.idleReplicaCount"
     return ""
 
 

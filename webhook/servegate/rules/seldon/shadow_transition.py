@@ -6,11 +6,13 @@ from typing import Any
 from servegate.backends.seldon import INGRESS_NEEDS
 from servegate.engine.cluster import Unreadable
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import Json, dig, mapping, mappings, text
+from servegate.engine.objects import Json, mapping, mappings, text
 from servegate.engine.resources import SELDON_DEPLOYMENT, VIRTUAL_SERVICE
 from servegate.engine.rule import Review, rule
+from servegate.rules.seldon.first_step import first_step
 from servegate.rules.seldon.predictors import Predictor, ingress, predictors_of, shadows, shortened
 from servegate.rules.seldon.route import live_destinations
+from servegate.rules.seldon.shadow_kafka import OUTPUT
 
 
 @rule(
@@ -19,8 +21,8 @@ from servegate.rules.seldon.route import live_destinations
     action=Action.DENY,
     reads=(VIRTUAL_SERVICE, *INGRESS_NEEDS),
     guards=True,
-    fix="Take two steps: first make it a shadow with its pods unchanged, wait until the"
-    " SeldonDeployment is Available, then change the pods. Or give the shadow a new name.",
+    fix="Take two steps: first remove it, or make it a shadow with its pods unchanged, and wait"
+    " until the SeldonDeployment is Available; then apply this. Or give the shadow a new name.",
 )
 def shadow_still_live(review: Review) -> Iterator[Problem]:
     """A shadow gets new pods while its Service still gets live traffic.
@@ -30,23 +32,33 @@ def shadow_still_live(review: Review) -> Iterator[Problem]:
     model answers real users in between. The same holds for a later edit while the stored
     VirtualService has not caught up. On Istio, a canary that is already at weight 0 in both the
     spec and the route may take both steps at once.
+
+    So that a rollback is not held up, the denial prints a `kubectl patch` that takes users off
+    the predictor at once.
     """
     if review.old is None or not (found := review.derive(shadows)):
         return
     # A route reaches pods through a Service, whichever predictor has it now.
     before = {each.service(review.old): each for each in predictors_of(review.old)}
+    pods_before = {service: _pods(each) for service, each in before.items()}
+    fix = ""
     # Judged last, so that an unreadable route hides nothing that the two specs prove.
     renewed: list[tuple[Predictor, str]] = []
     for shadow in found:
         service = shadow.service(review.object)
         previous = before.get(service)
-        if previous and _pods(previous) == _pods(shadow):
+        # Demotion restarts the pods, and a policy may have let these in while they were Seldon's.
+        restarts = previous and previous.flagged and shadow.demoted
+        if previous and not restarts and pods_before[service] == _pods(shadow):
             continue
         if previous and not previous.shadow and not _was_idle(previous, service, review):
+            # One command does for all of them.
+            fix = "Take the same first step." if fix else review.derive(_two_steps)
             yield Problem(
                 shadow.field,
                 f"{shadow.name!r} goes from live to shadow and changes its pods in one edit, so"
                 " the new pods would answer real users until the route is rewritten",
+                fix,
                 subject=shadow.name,
                 guard=shadow.demoted,
             )
@@ -65,26 +77,42 @@ def shadow_still_live(review: Review) -> Iterator[Problem]:
             )
 
 
+def _two_steps(review: Review) -> str:
+    command = first_step(review)
+    return command and (
+        f"First take users off it: `{command}`. Once the SeldonDeployment is Available, apply this"
+        " again (server-side, with `--force-conflicts`). Or give the shadow a new name."
+    )
+
+
 def _was_idle(previous: Predictor, service: str, review: Review) -> bool:
     """Whether it is proven that nothing reaches this former live predictor."""
-    # The first predictor answers on status.address.url, and Ambassador's routes we do not read.
+    # The first predictor answers on status.address.url.
+    if previous.traffic or previous.index == 0:
+        return False
+    serving = review.derive(_proven_live_services)
+    return bool(serving) and service not in serving
+
+
+def _proven_live_services(review: Review) -> set[str]:
+    """Empty where the stored route does not tell all. Ambassador's routes we do not read."""
     backends = review.derive(ingress)
-    if previous.traffic or previous.index == 0 or backends.named("ambassador"):
-        return False
+    if backends.named("ambassador") or not backends.named("istio"):
+        return set()
     if not any(each.traffic > 0 for each in predictors_of(review.old) if not each.shadow):
-        return False
+        return set()
     try:
-        serving = review.derive(_live_services)
+        return review.derive(_live_services)
     except Unreadable:
-        return False
-    return bool(backends.named("istio") and serving) and service not in serving
+        return set()
 
 
 def _pods(predictor: Predictor) -> list[Any]:
-    """What decides the answers. Scaling and labels do not."""
+    """What decides the answers. Scaling, labels and where the answers go do not."""
     raw = predictor.raw
     components = [mapping(each, "spec") for each in mappings(raw, "componentSpecs")]
-    return [raw.get("graph"), [each for each in components if each], dig(raw, "svcOrchSpec", "env")]
+    env = [each for each in mappings(raw, "svcOrchSpec", "env") if each.get("name") != OUTPUT]
+    return [raw.get("graph"), [each for each in components if each], env]
 
 
 def _live_services(review: Review) -> set[str]:
