@@ -21,6 +21,11 @@ _STATUS = {
             "items": {"type": "string"},
             "description": "The entries that are skipped, each with its cause.",
         },
+        "overridden": {
+            "type": "array",
+            "items": {"type": "string"},
+            "description": "The settings that lose to another policy's, each with its name.",
+        },
         "observedGeneration": {"type": "integer", "description": "The generation described."},
     },
 }
@@ -30,6 +35,7 @@ _COLUMNS = [
     {"name": "Mode", "type": "string", "jsonPath": ".spec.mode"},
     {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
     {"name": "Problem", "type": "string", "jsonPath": ".status.problems[0]"},
+    {"name": "Overridden", "type": "string", "jsonPath": ".status.overridden[0]"},
 ]
 
 

@@ -1,6 +1,6 @@
-"""Writes the files that derive from the code: the rule reference and the ServingPolicy CRD."""
+"""Writes the files that derive from the code: the rule reference, and a policy's schemas."""
 
-from lab import ROOT, policy_crd
+from lab import ROOT, policy_crd, policy_values
 from servegate.rules.reference import kinds_of, paragraphs
 from servegate.rules.registry import built_in_rules
 
@@ -28,6 +28,8 @@ def page() -> str:
 GENERATED = {
     ROOT / "docs/rules.md": page,
     ROOT / "manifests/chart/crds/servingpolicies.yaml": policy_crd.manifest,
+    policy_values.SCHEMA: policy_values.schema,
+    policy_values.NAMES: policy_values.names,
 }
 
 if __name__ == "__main__":

@@ -77,6 +77,13 @@ groups:
     annotations:
       summary: A ServingPolicy is skipped, in whole or in part.
       description: See `kubectl get servingpolicies`, and the log for a policy from Helm's values.
+  - alert: ServegatePoliciesUnreadable
+    expr: max(servegate_policies_unreadable) > 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: servegate cannot read ServingPolicies.
+      description: Running replicas keep the last ones, and new ones warn instead of denying. Run `servegate doctor`.
   - alert: ServegateFlaggerNearItsLimit
     expr: max(servegate_flagger_utilisation_ratio) > 0.8
     for: 15m

@@ -42,7 +42,9 @@ shutdownDelaySeconds: 5
 # Further flags of `servegate serve`, such as --qps=200.
 extraArgs: []
 
-# The `spec` of a ServingPolicy that holds from the first start, such as {mode: observe}.
+# The `spec` of a ServingPolicy that holds from the first start, such as {mode: observe}, or
+# {controllers: [{name: kserve, version: "0.16"}]}. Every ServingPolicy beats it, unless it sets
+# a `priority`.
 policy: {}
 
 webhooks:

@@ -31,6 +31,9 @@ spec:
     - name: Problem
       type: string
       jsonPath: .status.problems[0]
+    - name: Overridden
+      type: string
+      jsonPath: .status.overridden[0]
     schema:
       openAPIV3Schema:
         type: object
@@ -184,6 +187,11 @@ spec:
                 items:
                   type: string
                 description: The entries that are skipped, each with its cause.
+              overridden:
+                type: array
+                items:
+                  type: string
+                description: The settings that lose to another policy's, each with its name.
               observedGeneration:
                 type: integer
                 description: The generation described.

@@ -14,7 +14,7 @@ from servegate.audit.report import (
     without_repeats,
 )
 from servegate.backends.detected import Detected
-from servegate.backends.summary import SUMMARY_NEEDS, detected
+from servegate.backends.summary import detected
 from servegate.engine.cluster import Need, Resource
 from servegate.engine.evaluate import Engine, Outcome
 from servegate.engine.findings import Action, Finding
@@ -31,7 +31,7 @@ _HELD = "The stored object lacks this patch, which waits until its other finding
 
 
 def audit_needs(engine: Engine) -> list[Need]:
-    return [*engine.needs(*STORED_STAGES), *Policies.needs, *SUMMARY_NEEDS]
+    return [*engine.needs(*STORED_STAGES), *Policies.needs]
 
 
 def audited_resources(engine: Engine, namespace: str) -> list[Resource]:

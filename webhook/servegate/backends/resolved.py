@@ -1,8 +1,10 @@
 """The backends in front of an object of any kind."""
 
+from dataclasses import replace
+
 from servegate.backends.istio import istio
 from servegate.backends.seldon import INGRESS_NEEDS, ingress_of
-from servegate.backends.table import TABLE, Backend, from_table
+from servegate.backends.table import MANY, TABLE, Backend, from_declaration, from_table
 from servegate.engine.cluster import Cluster
 from servegate.engine.objects import Json, kind_of, mapping, text
 from servegate.engine.resources import CANARY, ROLLOUT, SELDON_DEPLOYMENT
@@ -11,6 +13,8 @@ from servegate.engine.settings import Settings
 BACKEND_NEEDS = INGRESS_NEEDS
 
 _NAMES = {row.name.replace("-", ""): row.name for row in TABLE}
+# What is declared of Gateway API in place of a release.
+_MIRRORS = {"none": 0, "one": 1, "many": MANY}
 
 
 def backends_of(obj: Json, namespace: str, cluster: Cluster, settings: Settings) -> list[Backend]:
@@ -26,7 +30,13 @@ def backends_of(obj: Json, namespace: str, cluster: Cluster, settings: Settings)
     else:
         written = [each.name.replace("-", "") for each in settings.backends]
     names = [_NAMES[word] for word in written if word in _NAMES]
-    return [
-        istio(cluster, settings) if name == "istio" else from_table(name, "", "named by the object")
-        for name in names
-    ]
+    return [_backend(name, cluster, settings) for name in names]
+
+
+def _backend(name: str, cluster: Cluster, settings: Settings) -> Backend:
+    if name == "istio":
+        return istio(cluster, settings)
+    if not (declared := settings.declared(name)):
+        return from_table(name, "", "named by the object")
+    backend = from_declaration(declared)
+    return replace(backend, shadows=_MIRRORS.get(declared.version, backend.shadows))

@@ -3,7 +3,6 @@
 from servegate.audit.files import FILE_STAGES, Checked, check_documents
 from servegate.audit.report import Report, report_of_files
 from servegate.audit.state import read_state
-from servegate.backends.summary import SUMMARY_NEEDS
 from servegate.cli.printing import complain, tell_crashes
 from servegate.documents.read import read_paths
 from servegate.engine.evidence import Release
@@ -29,7 +28,7 @@ def check_paths(
     for problem in inputs.problems:
         complain(str(problem))
     engine = built_in_engine()
-    store = Store([*engine.needs(*FILE_STAGES), *policy.needs, *SUMMARY_NEEDS])
+    store = Store([*engine.needs(*FILE_STAGES), *policy.needs])
     for obj in read_state(cluster_state) if cluster_state is not None else ():
         store.add(obj)
     policy.pin(store)

@@ -1,32 +1,29 @@
 """What is installed, read when a check first asks."""
 
-import tempfile
-from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 
+from servegate.audit.chart_policy import UNREAD, add_chart_policy
 from servegate.audit.inventory import Inventory
 from servegate.backends.kserve import REACH_NEEDS
-from servegate.backends.summary import SUMMARY_NEEDS
-from servegate.engine.cluster import Resource
-from servegate.engine.objects import Json, Kind, mapping, mappings, sequence, text
+from servegate.engine.cluster import Resource, Unreadable
+from servegate.engine.objects import Json, mapping, mappings, sequence, text
 from servegate.engine.resources import DEPLOYMENT, INFERENCE_SERVICE
 from servegate.identity import DEFAULT_NAMESPACE, NAME
 from servegate.kube.client import Client
 from servegate.kube.registration import CONFIGURATIONS
 from servegate.policy.source import Policies
-from servegate.rules.registry import built_in_rules
 from servegate.server.scope import SELECTOR
 
-_CONFIG_MAP = Resource(Kind("", "ConfigMap"), "configmaps", ("v1",))
 _ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 
 
 class Installation:
-    def __init__(self, api: Client, namespace: str | None, tried: Sequence[Json] = ()) -> None:
-        """`tried` are ServingPolicies to take as if they had been applied."""
+    def __init__(self, api: Client, namespace: str | None, policies: Policies) -> None:
+        """The files of `policies` are taken as if they had been applied."""
         self.api = api
-        self.tried = tried
+        self.policies = policies
+        # Why the policy of Helm's values is not in `cluster`, once that has been read.
+        self.policy_error: Unreadable | None = None
         self._namespace = namespace
 
     @cached_property
@@ -72,21 +69,11 @@ class Installation:
 
     @cached_property
     def cluster(self) -> Inventory:
-        needs = [*SUMMARY_NEEDS, *Policies.needs, *REACH_NEEDS, INFERENCE_SERVICE, SELECTOR]
+        needs = [*Policies.needs, *REACH_NEEDS, INFERENCE_SERVICE, SELECTOR]
         inventory = Inventory(self.api, needs)
-        for policy in self.tried:
-            inventory.add(policy)
+        self.policy_error = add_chart_policy(inventory, self.policies, self._namespace or "")
+        inventory.unread.pop(UNREAD, None)
         return inventory
-
-    @cached_property
-    def policies(self) -> Policies:
-        """The stored ones, and that of Helm's values. Raises InputError if that is invalid."""
-        config = self.api.get(_CONFIG_MAP, self.namespace, NAME) if self.flag("policy") else None
-        if not (written := text(config, "data", "policy.yaml")):
-            return Policies(built_in_rules())
-        with tempfile.TemporaryDirectory() as folder:
-            (file := Path(folder) / "policy.yaml").write_text(written)
-            return Policies(built_in_rules(), [str(file)])
 
     def may(self, verb: str, group: str, resource: str, name: str = "", *, at: str = "") -> bool:
         """Whether servegate's ServiceAccount may do this, in namespace `at` or everywhere."""

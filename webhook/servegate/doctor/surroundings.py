@@ -2,27 +2,32 @@
 
 from collections.abc import Iterator
 
+from servegate.audit.chart_policy import InvalidChartPolicy
+from servegate.audit.stored import settings_in
 from servegate.backends.kserve import SKIP_LABEL, reach_in
 from servegate.backends.summary import detected
 from servegate.doctor.installation import Installation
 from servegate.doctor.results import Result, Status
 from servegate.engine.objects import labels_of, name_of
-from servegate.engine.resources import INFERENCE_SERVICE, NAMESPACE
+from servegate.engine.resources import INFERENCE_SERVICE, NAMESPACE, SERVING_POLICY
 from servegate.engine.settings import Mode
-from servegate.errors import InputError
+from servegate.policy.caveats import caveats
 from servegate.server.scope import in_scope
 
 _BUSY = 0.8
 
 
 def policies(install: Installation) -> Iterator[Result]:
-    try:
-        in_force = install.policies.in_force(install.cluster).policies
-    except InputError as error:
-        for line in str(error).splitlines():
-            message = f"the policy of Helm's values is invalid: {line.rpartition('policy.yaml')[2]}"
-            yield Result(Status.FAIL, message, "Correct it: no new Pod starts until then.")
-        return
+    cluster, found = install.cluster, install.policies.in_force(install.cluster)
+    gaps = [cluster.unread.get(str(SERVING_POLICY)), install.policy_error]
+    for gap in filter(None, gaps):
+        if isinstance(gap, InvalidChartPolicy):
+            yield Result(Status.FAIL, str(gap), "Correct it: no new Pod starts until then.")
+        else:
+            fix = "Run it as a cluster admin, and with the webhook's own --policy files."
+            yield Result(Status.UNKNOWN, f"could not read every policy: {gap}", fix)
+    in_force, overridden = found.policies, found.overridden(cluster)
+    tried = {name_of(each.object) for each in install.policies.documents}
     for policy in in_force:
         title = f"ServingPolicy {policy.name}"
         if policy.flaws:
@@ -31,25 +36,24 @@ def policies(install: Installation) -> Iterator[Result]:
             yield Result(Status.WARN, f"{title} is {skipped}: {policy.flaws[0]}", fix)
         else:
             mode = ", in observe mode" if policy.mode is Mode.OBSERVE else ""
-            verb = "would be" if policy.name in map(name_of, install.tried) else "is"
-            yield Result(Status.OK, f"{title} {verb} in force{mode}")
-    if not in_force:
+            verb = "would be" if policy.name in tried else "is"
+            lost = "".join(f"; {each}" for each in overridden.get(policy.name, ()))
+            yield Result(Status.OK, f"{title} {verb} in force{mode}{lost}")
+    if not in_force and not any(gaps):
         yield Result(Status.OK, "no ServingPolicy: every rule has its default")
 
 
 def backends(install: Installation) -> Iterator[Result]:
     cluster = install.cluster
-    try:
-        settings = install.policies.settings_for("default", cluster)
-    except InputError:
-        settings = None  # The check of policies has said so.
-    found = detected(cluster, settings)
+    found = detected(cluster, install.policies.settings_for("default", cluster))
     for each in found:
         message = f"{each.title}: {each.detail} ({each.evidence})"
         if (each.utilisation or 0) > _BUSY:
             yield Result(Status.WARN, message, "See `servegate explain flagger-capacity`.")
         else:
             yield Result(Status.OK, message)
+    for caveat in caveats(cluster, settings_in(cluster, install.policies)):
+        yield Result(Status.WARN, caveat, "Upgrade servegate once a release knows it.")
     if cluster.unread:
         message = f"could not list {', '.join(sorted(cluster.unread))}"
         yield Result(Status.UNKNOWN, message, "Run it as a cluster admin.")

@@ -8,12 +8,13 @@ from functools import partial
 from servegate.engine.cluster import Cluster, Unreadable
 from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
-from servegate.engine.objects import Json, labels_of, mapping, mappings, text
+from servegate.engine.objects import Json, labels_of, mapping, mappings, name_of, text
 from servegate.engine.resources import NAMESPACE
 from servegate.engine.rule import Rule
 from servegate.engine.selectors import selects
 from servegate.engine.settings import DeclaredBackend, Settings
 from servegate.policy.exceptions import ExceptionIndex
+from servegate.policy.overrides import overridden
 from servegate.policy.reading import ServingPolicy, custom_ids, read_policy
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
@@ -43,9 +44,11 @@ class PolicySet:
         self._merged: dict[tuple[ServingPolicy, ...], Settings] = {}
 
     def selecting(self, namespace: str, cluster: Cluster) -> tuple[ServingPolicy, ...]:
-        """Those that hold in a namespace, the strongest first."""
+        """Those that hold in a namespace, the strongest first. "" is for cluster-scoped kinds."""
         if not self._selective:
             return self._usable
+        if not namespace:
+            return tuple(each for each in self._usable if not _label_keys(each.selector or {}))
         labels = _labels(namespace, cluster)
         return tuple(each for each in self._usable if selects(each.selector or {}, labels))
 
@@ -61,15 +64,24 @@ class PolicySet:
         ]
 
     def settings_for(self, namespace: str, cluster: Cluster, now: float) -> Settings:
-        if not namespace:
-            # The object is a policy, and no policy decides how policies are checked.
-            custom = (rule for policy in self.policies for rule in policy.custom.values())
-            return Settings(custom_rules=tuple(custom), now=now)
         policies = self.selecting(namespace, cluster)
         if policies not in self._merged:
             self._merged[policies] = self._merge(policies)
         exceptions = partial(self._exceptions.candidates, policies, namespace, now)
-        return replace(self._merged[policies], exemptions=exceptions)
+        settings = replace(self._merged[policies], exemptions=exceptions)
+        if namespace:
+            return settings
+        # The object may be a policy, which can name the custom rules of any other.
+        custom = (rule for policy in self.policies for rule in policy.custom.values())
+        return replace(settings, custom_rules=tuple(custom), now=now)
+
+    def overridden(self, cluster: Cluster) -> dict[str, list[str]]:
+        """By policy, the settings that lose to another's in the namespaces that exist."""
+        namespaces = [""]
+        if self._selective:
+            with contextlib.suppress(Unreadable):
+                namespaces += map(name_of, cluster.scan(NAMESPACE))
+        return overridden({self.selecting(each, cluster) for each in namespaces})
 
     def _merge(self, policies: tuple[ServingPolicy, ...]) -> Settings:
         merged = Settings()

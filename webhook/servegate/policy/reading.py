@@ -25,10 +25,10 @@ from servegate.policy.shapes import Flaw, convert, unknown
 # The name that the chart gives to the policy of its values.
 CHART_POLICY = "helm-values"
 
-_RULE_ID = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
-_LEVELS = {action.value: action for action in (Action.DENY, Action.WARN, Action.AUDIT, Action.OFF)}
-_SWITCHES = {"on": Action.MUTATE, "off": Action.OFF}
-_OPERATORS = {"In": True, "NotIn": True, "Exists": False, "DoesNotExist": False}
+RULE_ID = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+LEVELS = {action.value: action for action in (Action.DENY, Action.WARN, Action.AUDIT, Action.OFF)}
+SWITCHES = {"on": Action.MUTATE, "off": Action.OFF}
+OPERATORS = {"In": True, "NotIn": True, "Exists": False, "DoesNotExist": False}
 _OBJECT_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
 
 
@@ -163,7 +163,7 @@ class _Reader:
         if entry.action is not None:
             with self._skipping():
                 switched = rule is not None and rule.edits
-                choices = _SWITCHES if switched else _LEVELS
+                choices = SWITCHES if switched else LEVELS
                 self.policy.actions[rule_id] = _action(entry.action, choices, f"{place}.action")
         params = rule.params if rule else {}
         for name, given in entry.params.items():
@@ -184,14 +184,14 @@ class _Reader:
 
     def _custom(self, value: Any, place: str) -> None:
         entry = convert(value, schema.CustomEntry, place)
-        if not _RULE_ID.fullmatch(entry.id):
+        if not RULE_ID.fullmatch(entry.id):
             raise Flaw(f"{place}.id", "must be at most 63 lower-case letters, digits and dashes")
         if entry.id in self.policy.custom:
             raise Flaw(f"{place}.id", f"{entry.id!r} is the id of an earlier custom rule")
         for kind in entry.kinds or [""]:
             if kind not in schema.CUSTOM_KINDS:
                 raise Flaw(f"{place}.kinds", unknown("kind", kind, schema.CUSTOM_KINDS))
-        action = _action(entry.action, _LEVELS, f"{place}.action")
+        action = _action(entry.action, LEVELS, f"{place}.action")
         try:
             self.policy.custom[entry.id] = custom_rule(entry, action, self.policy.name)
         except CelError as error:
@@ -221,9 +221,9 @@ def _parameter(given: Any, param: Param, place: str) -> float:
 def _check_selector(selector: schema.Selector, place: str) -> None:
     for index, term in enumerate(selector.match_expressions):
         at = f"{place}.matchExpressions[{index}]"
-        if term.operator not in _OPERATORS:
-            raise Flaw(f"{at}.operator", unknown("operator", term.operator, _OPERATORS))
-        if bool(term.values) != _OPERATORS[term.operator]:
+        if term.operator not in OPERATORS:
+            raise Flaw(f"{at}.operator", unknown("operator", term.operator, OPERATORS))
+        if bool(term.values) != OPERATORS[term.operator]:
             raise Flaw(at, f"{term.operator} {'takes no' if term.values else 'needs'} `values`")
 
 

@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from servegate.backends.resolved import BACKEND_NEEDS
+from servegate.backends.summary import SUMMARY_NEEDS
 from servegate.documents.read import STDIN, Document, FileProblem, read_paths
 from servegate.engine.cluster import Cluster, Need, Unreadable, View
 from servegate.engine.evidence import Release
+from servegate.engine.findings import Action
 from servegate.engine.objects import Json, kind_of, name_of, text
 from servegate.engine.resources import NAMESPACE, SERVING_POLICY
 from servegate.engine.rule import Rule
@@ -17,11 +20,11 @@ from servegate.policy.merging import PolicySet
 from servegate.policy.reading import custom_ids, read_policy
 
 
-def _stored_policies(cluster: Cluster) -> list[Json]:
+def _stored_policies(cluster: Cluster) -> list[Json] | None:
     try:
         return list(cluster.scan(SERVING_POLICY))
     except Unreadable:
-        return []  # Whoever fills the store reports what it may not read.
+        return None  # Whoever fills the store reports what it may not read.
 
 
 STORED_POLICIES = View(_stored_policies, reads=(SERVING_POLICY,))
@@ -30,7 +33,7 @@ STORED_POLICIES = View(_stored_policies, reads=(SERVING_POLICY,))
 class Policies:
     """A file replaces the stored policy of its name, so that a change can be tried first."""
 
-    needs: tuple[Need, ...] = (STORED_POLICIES, NAMESPACE, *BACKEND_NEEDS)
+    needs: tuple[Need, ...] = (STORED_POLICIES, NAMESPACE, *BACKEND_NEEDS, *SUMMARY_NEEDS)
 
     def __init__(
         self,
@@ -45,8 +48,11 @@ class Policies:
         self._backends = backends
         self._controllers = controllers
         self._clock = clock
-        self._pinned: list[Json] | None = None
-        self._current: tuple[list[Json], list[Document], PolicySet] | None = None
+        self._pinned = False
+        # As last read. None if they never were.
+        self._stored: list[Json] | None = None
+        self._lenient = False
+        self._current: tuple[list[Json] | None, list[Document], PolicySet] | None = None
         # The policies of the files.
         self.documents: list[Document] = []
         self.reload()
@@ -69,20 +75,43 @@ class Policies:
         Files under check stand in for the cluster, but their author must not exempt them with a
         policy among them.
         """
-        self._pinned = cluster.view(STORED_POLICIES)
+        self._stored, self._pinned = cluster.view(STORED_POLICIES), True
+
+    def deny_only_once_read(self) -> None:
+        """Warn instead of denying until the stored policies have been read.
+
+        They may hold an exception or observe mode, so a denial would rest on a guess. Guards stay,
+        and so do mutations: without them shadows would get no copies, and Pods no model.
+        """
+        self._lenient = True
+
+    @property
+    def ever_read(self) -> bool:
+        return self._stored is not None
 
     def in_force(self, cluster: Cluster) -> PolicySet:
-        stored = cluster.view(STORED_POLICIES) if self._pinned is None else self._pinned
+        """While the stored policies cannot be read, the last ones stay."""
+        stored = None if self._pinned else cluster.view(STORED_POLICIES)
+        if stored is None:
+            stored = self._stored
+        else:
+            self._stored = stored
         current, documents = self._current, self.documents
         if current is None or current[0] is not stored or current[1] is not documents:
-            everything = [*stored, *(document.object for document in documents)]
+            everything = [*(stored or ()), *(document.object for document in documents)]
             by_name = {name_of(each): each for each in everything}
             policies = PolicySet(by_name.values(), self._rules, self._backends, self._controllers)
             current = self._current = (stored, documents, policies)
         return current[2]
 
     def settings_for(self, namespace: str, cluster: Cluster) -> Settings:
-        return self.in_force(cluster).settings_for(namespace, cluster, self._clock())
+        settings = self.in_force(cluster).settings_for(namespace, cluster, self._clock())
+        if self.ever_read or not self._lenient:
+            return settings
+        rules = (*self._rules.values(), *settings.custom_rules)
+        actions = {rule.id: rule.action for rule in rules} | dict(settings.actions)
+        softened = {key: Action.WARN for key, each in actions.items() if each is Action.DENY}
+        return replace(settings, actions={**settings.actions, **softened})
 
     def doubts(self, namespaces: Iterable[str], cluster: Cluster) -> Iterator[str]:
         """Files seldom hold their Namespace, and a policy must not drop out of a check unsaid."""

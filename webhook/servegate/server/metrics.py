@@ -3,6 +3,7 @@
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
 from servegate.admission.webhook import Decision
+from servegate.engine.findings import Action
 
 _LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5)
 
@@ -27,6 +28,18 @@ class Metrics:
         self._findings = Counter(
             "servegate_findings", "Findings of reviews.", ["rule", "action"], registry=self.registry
         )
+        self._observed_findings = Counter(
+            "servegate_observed_findings",
+            "Findings that only warned because of observe mode, by what enforcing would do.",
+            ["rule", "would"],
+            registry=self.registry,
+        )
+        self._observed_reviews = Counter(
+            "servegate_observed_reviews",
+            "Reviews that enforcing would have denied or patched, and observe mode let through.",
+            ["webhook", "would"],
+            registry=self.registry,
+        )
         self._crashes = Counter(
             "servegate_rule_errors", "Rules that crashed.", ["rule"], registry=self.registry
         )
@@ -34,7 +47,13 @@ class Metrics:
     def observe(self, decision: Decision, outcome: str, seconds: float) -> None:
         self.reviews.labels(decision.stage, outcome).inc()
         self._latency.labels(decision.stage).observe(seconds)
+        withheld = {finding.would for finding in decision.findings} - {None}
+        if withheld and outcome != "denied":
+            would = Action.DENY if Action.DENY in withheld else Action.MUTATE
+            self._observed_reviews.labels(decision.stage, would).inc()
         for finding in decision.findings:
             self._findings.labels(finding.rule, finding.action).inc()
+            if finding.would:
+                self._observed_findings.labels(finding.rule, finding.would).inc()
             if finding.crash:
                 self._crashes.labels(finding.rule).inc()

@@ -9,10 +9,11 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from servegate.engine.objects import Json, dig, name_of
-from servegate.engine.resources import SERVING_POLICY
+from servegate.engine.resources import NAMESPACE, SERVING_POLICY
 from servegate.errors import InputError
 from servegate.kube.cache import Cache
 from servegate.kube.client import MERGE_PATCH, ApiError
+from servegate.policy.merging import PolicySet
 from servegate.policy.reading import ServingPolicy
 from servegate.policy.source import STORED_POLICIES, Policies
 
@@ -30,7 +31,11 @@ def _in_force(policy: ServingPolicy) -> str:
 class PolicyKeeper(Collector):
     def __init__(self, policies: Policies, cache: Cache) -> None:
         self._policies = policies
+        policies.deny_only_once_read()
         self._cache = cache
+        self._unreadable = False
+        # With the policies and the revision of the namespaces that it was worked out from.
+        self._overridden: tuple[tuple[PolicySet, list[int]], dict[str, list[str]]] | None = None
         self._file_error = ""
         self._logged: set[tuple[str, ...]] = set()
         # The status that we last wrote, by uid. Replicas of two releases may disagree about a
@@ -53,7 +58,10 @@ class PolicyKeeper(Collector):
                 pause = _RETRY_SECONDS
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        counts = Counter(map(_in_force, self._policies.in_force(self._cache).policies))
+        # Before it has synced the cache is empty, which must not pass for having read them.
+        synced = self._cache.synced.is_set()
+        in_force = self._policies.in_force(self._cache).policies if synced else []
+        counts = Counter(map(_in_force, in_force))
         policies = GaugeMetricFamily(
             "servegate_policies", "ServingPolicies, stored or from files.", labels=["state"]
         )
@@ -65,6 +73,29 @@ class PolicyKeeper(Collector):
             "1 while the --policy files are invalid, and their last valid form applies.",
             value=bool(self._file_error),
         )
+
+        yield GaugeMetricFamily(
+            "servegate_policies_unreadable",
+            "1 while ServingPolicies cannot be read. The last ones that were read apply.",
+            value=self._unreadable,
+        )
+
+    def _note_access(self, *, unreadable: bool) -> None:
+        if unreadable == self._unreadable:
+            return
+        if not unreadable:
+            log.info("ServingPolicies can be read again")
+        elif self._policies.ever_read:
+            log.error("cannot read ServingPolicies: keeping the last ones, and missing any change")
+        else:
+            log.error("cannot read ServingPolicies, and never could: warning instead of denying")
+        self._unreadable = unreadable
+
+    def _overridden_in(self, policies: PolicySet) -> dict[str, list[str]]:
+        basis = (policies, self._cache.revision([NAMESPACE]))
+        if self._overridden is None or self._overridden[0] != basis:
+            self._overridden = (basis, policies.overridden(self._cache))
+        return self._overridden[1]
 
     def _reload_files(self) -> None:
         try:
@@ -78,14 +109,16 @@ class PolicyKeeper(Collector):
 
     def _report(self) -> None:
         stored = self._cache.view(STORED_POLICIES)
-        by_name = {each.name: each for each in self._policies.in_force(self._cache).policies}
+        policies = self._policies.in_force(self._cache)
+        self._note_access(unreadable=stored is None)
+        by_name = {each.name: each for each in policies.policies}
         flaws = {(name, str(flaw)) for name, policy in by_name.items() for flaw in policy.flaws}
         for name, flaw in sorted(flaws - self._logged):
             skipped = "this entry" if by_name[name].usable else "the whole policy"
             log.warning("ServingPolicy %r: skipping %s: %s", name, skipped, flaw)
         self._logged = set(flaws)
-        if stored is not self._cache.view(STORED_POLICIES):
-            return  # They changed under us; the next round sees them as one.
+        if stored is None or stored is not self._cache.view(STORED_POLICIES):
+            return  # If they changed under us, the next round sees them as one.
         from_files = {name_of(document.object) for document in self._policies.documents}
         written = {}
         for document in stored:
@@ -95,8 +128,12 @@ class PolicyKeeper(Collector):
                 in_force, problems = "No", ["a --policy file of the same name replaces it"]
             generation, uid = (dig(document, "metadata", key) for key in ("generation", "uid"))
             status = {"observedGeneration": generation, "inForce": in_force, "problems": problems}
+            if policy.name not in from_files and (
+                lost := self._overridden_in(policies).get(policy.name)
+            ):
+                status["overridden"] = lost
             if status not in (document.get("status"), self._written.get(uid)):
-                self._write(policy.name, status)
+                self._write(policy.name, {"overridden": None} | status)
             written[uid] = status
         self._written = written
 

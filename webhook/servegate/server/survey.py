@@ -13,10 +13,12 @@ from prometheus_client.registry import Collector
 from servegate.backends.flagger_load import FLAGGER_LOADS
 from servegate.engine.cluster import Unreadable
 from servegate.engine.evaluate import Engine
-from servegate.engine.objects import Json, namespace_of
+from servegate.engine.objects import Json, name_of, namespace_of
+from servegate.engine.resources import NAMESPACE
 from servegate.engine.rule import Review
 from servegate.engine.settings import Policy
 from servegate.kube.cache import Cache
+from servegate.policy.caveats import caveats
 from servegate.server.needs import SURVEYED
 from servegate.server.scope import in_scope
 
@@ -28,11 +30,16 @@ _LONGEST_PAUSE = 60.0
 # However large the cluster, counting takes at most a fiftieth of a core from reviews.
 _REST_PER_CPU_SECOND = 50
 
+_FOUND, _OBSERVED = "servegate_objects_with_findings", "servegate_objects_observed"
+# The gauge, the rule and the action.
+_Series = tuple[str, str, str]
+
 
 class Survey(Collector):
     def __init__(self, cache: Cache, engine: Engine, policy: Policy) -> None:
         self._cache, self._engine, self._policy = cache, engine, policy
-        self._counts: Counter[tuple[str, str]] = Counter()
+        self._counts: Counter[_Series] = Counter()
+        self._caveats: set[str] = set()
 
     def run(self, stop: threading.Event) -> None:
         self._cache.synced.wait()
@@ -44,19 +51,25 @@ class Survey(Collector):
                 seen, due = revision, time.monotonic() + _LONGEST_PAUSE
                 try:
                     self._counts = Counter(key for obj in self._stored() for key in self._of(obj))
+                    self._log_caveats()
                 except Exception:
                     log.exception("cannot count the findings of stored objects")
             pause = max(_POLL_SECONDS, _REST_PER_CPU_SECOND * (time.thread_time() - started))
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         objects = GaugeMetricFamily(
-            "servegate_objects_with_findings",
+            _FOUND,
             "Stored objects that would get this finding if they were created now.",
             labels=["rule", "action"],
         )
-        for key, count in sorted(self._counts.items()):
-            objects.add_metric(key, count)
-        yield objects
+        observed = GaugeMetricFamily(
+            _OBSERVED,
+            "Stored objects in observe mode that enforcing would deny or patch, if created now.",
+            labels=["rule", "would"],
+        )
+        for (gauge, *labels), count in sorted(self._counts.items()):
+            (objects if gauge == _FOUND else observed).add_metric(labels, count)
+        yield from (objects, observed)
         if shares := self._flagger_utilisations():
             yield GaugeMetricFamily(
                 "servegate_flagger_utilisation_ratio",
@@ -71,17 +84,30 @@ class Survey(Collector):
                 return [each.utilisation for each in loads if each.utilisation is not None]
         return []
 
+    def _log_caveats(self) -> None:
+        namespaces = [""]
+        with contextlib.suppress(Unreadable):
+            namespaces = [name_of(each) for each in self._cache.scan(NAMESPACE)]
+        settings = (self._policy.settings_for(each, self._cache) for each in namespaces)
+        for caveat in caveats(self._cache, settings):
+            if caveat not in self._caveats:
+                log.warning("%s", caveat)
+                self._caveats.add(caveat)
+
     def _stored(self) -> Iterator[Json]:
         for resource in SURVEYED:
             with contextlib.suppress(Unreadable):
                 yield from self._cache.scan(resource)
 
-    def _of(self, obj: Json) -> set[tuple[str, str]]:
+    def _of(self, obj: Json) -> set[_Series]:
         # Hands the interpreter to a waiting review now, and not at the next switch, in 5 ms.
         time.sleep(0)
         namespace = namespace_of(obj)
         if not in_scope(namespace, self._cache):
             return set()
         settings = self._policy.settings_for(namespace, self._cache)
-        findings = self._engine.validate(Review(obj, None, namespace, self._cache, settings))
-        return {(finding.rule, finding.action.value) for finding in findings}
+        findings = self._engine.evaluate(
+            Review(obj, None, namespace, self._cache, settings)
+        ).findings
+        observed = {(_OBSERVED, each.rule, each.would.value) for each in findings if each.would}
+        return observed | {(_FOUND, each.rule, each.action.value) for each in findings}

@@ -9,7 +9,7 @@ import click
 from servegate.audit.report import Exit
 from servegate.cli import connection, options
 from servegate.cli.printing import complain, print_json
-from servegate.engine.objects import Json, name_of, namespace_of
+from servegate.engine.objects import name_of, namespace_of
 from servegate.engine.wording import counted, one_line
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_rules
@@ -49,7 +49,7 @@ def command(
     """
     if before_uninstall and policy_files:
         raise click.UsageError("--before-uninstall lists what is stored, so it takes no --policy")
-    tried = [each.object for each in Policies(built_in_rules(), policy_files).documents]
+    tried = Policies(built_in_rules(), policy_files)
     as_json = output == "json"
     with access.session() as api:
         if before_uninstall:
@@ -57,7 +57,7 @@ def command(
         raise SystemExit(_checks(api, namespace, tried, as_json))
 
 
-def _checks(api: "Client", namespace: str | None, tried: list[Json], as_json: bool) -> Exit:
+def _checks(api: "Client", namespace: str | None, tried: Policies, as_json: bool) -> Exit:
     # Imported here, so that `servegate --help` does not load the Kubernetes client.
     from servegate.doctor.checkup import examine
     from servegate.doctor.installation import Installation
