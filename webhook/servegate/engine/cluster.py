@@ -95,5 +95,8 @@ class Cluster(Protocol):
 
     def lookup(self, index: Index, key: str) -> list[Json]: ...
 
+    def names(self, index: Index, key: str) -> list[str]:
+        """Of what `lookup` finds, without reading the objects."""
+
     def view(self, view: View[T]) -> T:
         """The view's value, which is shared and must not be changed."""

@@ -143,6 +143,11 @@ class Store:
             found = [table.rows[namespace][name] for namespace, name in places]
         return [orjson.loads(row) for row in found]
 
+    def names(self, index: Index, key: str) -> list[str]:
+        table = self._readable(index.resource)
+        with self._lock:
+            return sorted(name for _, name in table.indexed[index].get(key, ()))
+
     def view(self, view: View[T]) -> T:
         revision = self.revision(self._sources[view])
         known = self._computed.get(view)

@@ -8,12 +8,16 @@ from typing import Any, TypeVar, cast
 
 from servegate.engine.cluster import LiveReadNeeded, Need, Resource, View
 from servegate.engine.objects import Json
+from servegate.engine.resources import NAMESPACE
 from servegate.engine.store import Store
 from servegate.kube.client import ApiError, Client
+from servegate.kube.discovery import Discovery
 from servegate.kube.watcher import WATCH_SECONDS, Watcher
 
 T = TypeVar("T")
 LIVE_READS_AT_ONCE = 32
+# Longer than a watcher's backoff, so that it has tried since the API server came back.
+STALL_SECONDS = 8.0
 
 
 class Cache(Store):
@@ -24,12 +28,13 @@ class Cache(Store):
     ) -> None:
         super().__init__(needs)
         self.api = api
+        discovery = Discovery(api)
         self.watchers = [
-            Watcher(api, self, resource, watch_seconds)
+            Watcher(api, discovery, self, resource, watch_seconds)
             for resource in self.resources
             if not resource.live
         ]
-        # Set once every resource has been listed and every slow view computed.
+        # Set once every resource has been listed or given up, and every slow view computed.
         self.synced = threading.Event()
         self._slow_values: dict[View[Any], Any] = {}
         # A pool, so that reads which were given up and still hang cannot pile up threads.
@@ -37,7 +42,8 @@ class Cache(Store):
 
     def start(self, stop: threading.Event) -> None:
         tasks = [(str(watcher.resource), watcher.run) for watcher in self.watchers]
-        for name, task in [*tasks, ("views", self._refresh_slow_views)]:
+        tasks += [("views", self._refresh_slow_views), ("stalls", self._give_up_on_stalls)]
+        for name, task in tasks:
             threading.Thread(target=task, args=(stop,), name=name, daemon=True).start()
 
     def waiting_for(self) -> list[str]:
@@ -69,6 +75,25 @@ class Cache(Store):
                 read.cancel()
         raise ApiError(0, f"no answer from {self.api.host} within the webhook's timeout")
 
+    def _give_up_on_stalls(self, stop: threading.Event) -> None:
+        """A resource is to blame only for the time in which the API server could list another."""
+        well_since = time.monotonic()
+        while not stop.wait(STALL_SECONDS / 8):
+            stalled = any(watcher.stalled > STALL_SECONDS / 4 for watcher in self.watchers)
+            if not (stalled and self._server_can_list()):
+                well_since = time.monotonic()
+            elif time.monotonic() - well_since >= STALL_SECONDS:
+                for watcher in self.watchers:
+                    watcher.give_up(STALL_SECONDS)
+
+    def _server_can_list(self) -> bool:
+        """Discovery would not do: it answers without etcd."""
+        try:
+            self.api.request("GET", self.api.path(NAMESPACE), query={"limit": 1}, patience=2)
+        except ApiError as error:
+            return error.status == 403
+        return True
+
     def _refresh_slow_views(self, stop: threading.Event) -> None:
         while self.waiting_for():
             if stop.wait(0.02):
@@ -96,7 +121,7 @@ class ReviewCluster:
 
     def __init__(self, cache: Cache, deadline: float | None = None) -> None:
         self.get, self.scan = cache.get, cache.scan
-        self.lookup, self.view = cache.lookup, cache.view
+        self.lookup, self.names, self.view = cache.lookup, cache.names, cache.view
         self._read_live = cache.read_live
         self._deadline = deadline
         self._fetched: dict[tuple[Resource, str, str], Json | None] = {}

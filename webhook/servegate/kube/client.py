@@ -1,7 +1,6 @@
 """Calls to the API server, as raw JSON.
 
-The generated API classes cost 25 MiB and seven times the CPU, so only the client's transport and
-its authentication are used.
+The generated API classes cost 25 MiB and seven times the CPU, so they are not used.
 """
 
 import time
@@ -12,13 +11,12 @@ from urllib.parse import quote, urlencode
 import msgspec
 import orjson
 import urllib3
-from kubernetes import client
 
-from servegate import __version__
 from servegate.engine.cluster import Resource, Unreadable
 from servegate.engine.objects import Json, mappings, name_of, namespace_of, text
 from servegate.kube.ahead import one_ahead
 from servegate.kube.connection import Connection
+from servegate.kube.credentials import NoCredential
 from servegate.kube.throttle import Throttle
 
 MERGE_PATCH = "application/merge-patch+json"
@@ -27,7 +25,8 @@ JSON_PATCH = "application/json-patch+json"
 _PATIENCE = 60.0
 _ATTEMPTS = 5
 _PAGE = 500
-_TRANSPORT_ERRORS = (urllib3.exceptions.HTTPError, client.ApiException, OSError)
+_TRANSPORT_ERRORS = (urllib3.exceptions.HTTPError, OSError)
+_ALL_GROUPS = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
 class ApiError(Unreadable):
@@ -37,6 +36,28 @@ class ApiError(Unreadable):
         super().__init__(message)
         self.status = status
         self.body = body or {}
+
+
+class OtherVersion(ApiError):
+    """The cluster has the resource, in no version that we read."""
+
+
+class _Offer(TypedDict):
+    resource: str
+
+
+class _Version(TypedDict, total=False):
+    resources: list[_Offer]
+    freshness: str
+
+
+class _Group(TypedDict, total=False):
+    metadata: Json
+    versions: list[_Version]
+
+
+class _Groups(TypedDict):
+    items: list[_Group]
 
 
 class _Page(TypedDict, total=False):
@@ -102,15 +123,14 @@ class Listing:
 class Client:
     def __init__(self, connection: Connection, throttle: Throttle | None = None) -> None:
         self.throttle = throttle or Throttle()
-        self.host: str = connection.configuration.host
+        self.host = connection.host
         self.pod_namespace = connection.pod_namespace
-        self._api = client.ApiClient(connection.configuration)
-        self._api.user_agent = f"servegate/{__version__}"
+        self._connection = connection
         # The API version in which each resource was last found.
         self._served: dict[Resource, str] = {}
 
     def close(self) -> None:
-        self._api.rest_client.close()
+        self._connection.close()
 
     def request(
         self,
@@ -126,9 +146,10 @@ class Client:
         """One call, within `patience` seconds. A 429 is retried, and so is a GET that failed."""
         deadline = time.monotonic() + patience
         attempt = 0
+        headers = {} if body is None else {"Content-Type": content_type}
         while True:
             try:
-                response = self._open(method, path, query, body, content_type, deadline)
+                response = self._open(method, path, query, body, headers, deadline)
                 return self._read(response, decode)
             except ApiError as error:
                 throttled = error.status == 429
@@ -152,26 +173,55 @@ class Client:
     ) -> Json | None:
         if name in ("", ".", "..") or "/" in name or "%" in name:
             return None  # No object has such a name, and the path would name something else.
+        return self._unless_absent(self.path(resource, namespace, name), patience)
+
+    def discover(self, resource: Resource) -> str | None:
+        """The version in which the cluster serves a resource; None if its CRD is not installed."""
+        read = resource.versions
+        if self._serves(resource, read[0]):
+            self._served[resource] = read[0]
+            return read[0]
+        group = self._unless_absent(f"/apis/{resource.kind.group}")
+        offered = [text(each, "version") for each in mappings(group, "versions")]
+        for version in read:
+            if version in offered and self._serves(resource, version):
+                self._served[resource] = version
+                return version
+        if others := [v for v in offered if v not in read and self._serves(resource, v)]:
+            raise OtherVersion(
+                406,
+                f"the cluster serves {resource} only as {', '.join(others)}, and this servegate"
+                f" reads {', '.join(read)}",
+            )
+        return None
+
+    def _serves(self, resource: Resource, version: str) -> bool:
+        served = mappings(self._unless_absent(_root(resource, version)), "resources")
+        return any(each.get("name") == resource.plural for each in served)
+
+    def _unless_absent(self, path: str, patience: float = _PATIENCE) -> Json | None:
         try:
-            return self.request("GET", self.path(resource, namespace, name), patience=patience)
+            return self.request("GET", path, patience=patience)
         except ApiError as error:
             if error.status != 404:
                 raise
         return None
 
-    def discover(self, resource: Resource) -> str | None:
-        """The version in which the cluster serves a resource; None if its CRD is not installed."""
-        for version in resource.versions:
-            try:
-                served = self.request("GET", _root(resource, version))
-            except ApiError as error:
-                if error.status != 404:
-                    raise
-                continue
-            if any(each.get("name") == resource.plural for each in mappings(served, "resources")):
-                self._served[resource] = version
-                return version
-        return None
+    def offered(self, etag: str) -> tuple[str, set[tuple[str, str]]]:
+        """A new ETag and every (group, plural), or a 304. "*" is for a group that is not known."""
+        headers = {"Accept": _ALL_GROUPS} | ({"If-None-Match": etag} if etag else {})
+        response = self._open("GET", "/apis", None, None, headers, time.monotonic() + 10)
+        groups = self._read(response, msgspec.json.Decoder(_Groups).decode)["items"]
+        return response.headers.get("ETag", ""), {
+            (text(group, "metadata", "name"), each["resource"])
+            for group in groups
+            for version in group.get("versions", [])
+            for each in (
+                [{"resource": "*"}]
+                if version.get("freshness") == "Stale"
+                else version.get("resources", [])
+            )
+        }
 
     def list(
         self, resource: Resource, namespace: str = "", *, labels: str = "", resume: bool = False
@@ -201,7 +251,7 @@ class Client:
             "timeoutSeconds": seconds,
         }
         deadline = time.monotonic() + seconds + min(seconds, 15)
-        response = self._open("GET", self.path(resource), query, None, "", deadline)
+        response = self._open("GET", self.path(resource), query, None, {}, deadline)
         if response.status != 200:
             self._read(response)
         try:
@@ -223,23 +273,21 @@ class Client:
         path: str,
         query: Mapping[str, Any] | None,
         body: Any,
-        content_type: str,
+        headers: dict[str, str],
         deadline: float,
     ) -> Any:
         if not self.throttle.take(deadline - time.monotonic()):
             raise ApiError(0, "servegate's own limit on API calls (--qps, --burst) is used up")
-        headers = {"Accept": "application/json"}
-        if body is not None:
-            headers["Content-Type"] = content_type
         try:
-            # This is where the client refreshes an expiring token.
-            _, _, headers, _, _ = self._api.param_serialize(
-                method, "/", header_params=headers, auth_settings=["BearerToken"]
+            return self._connection.open(
+                method,
+                path + (f"?{urlencode(query)}" if query else ""),
+                {"Accept": "application/json"} | headers,
+                None if body is None else orjson.dumps(body),
+                max(deadline - time.monotonic(), 0.01),
             )
-            url = self.host + path + (f"?{urlencode(query)}" if query else "")
-            seconds = max(deadline - time.monotonic(), 0.01)
-            timeouts = (min(seconds, 5), seconds)
-            return self._api.call_api(method, url, headers, body, None, timeouts).response
+        except NoCredential as error:
+            raise ApiError(401, str(error)) from None
         except _TRANSPORT_ERRORS as error:
             raise self._no_answer(error) from None
 

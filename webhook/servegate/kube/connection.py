@@ -1,44 +1,175 @@
-"""Finding the cluster as kubectl does."""
+"""Finding the cluster, and reaching it, as kubectl does."""
 
 import os
+import ssl
+import tempfile
+import threading
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies_environment
 
-import yaml
+import urllib3
 from kubernetes import client, config
+from kubernetes.client.rest import should_bypass_proxies
+from kubernetes.config import incluster_config
+from kubernetes.utils.keepalive import tcp_keepalive_socket_options
+from urllib3.contrib.socks import SOCKSProxyManager
 
+from servegate import __version__
+from servegate.engine.objects import Json, text
 from servegate.errors import InputError
+from servegate.kube.credentials import Credential, Credentials, NoCredential, impersonation
+from servegate.kube.kubeconfig import pem, read_context
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_NEVER_PROXIED = "localhost,127.0.0.0/8,::1"
 
 
-class Connection(NamedTuple):
-    configuration: Any
-    # The Pod's own namespace; None outside a cluster.
-    pod_namespace: str | None
+class Connection:
+    """Takes a kubeconfig's cluster and user. `pod_namespace` is None outside a cluster."""
+
+    def __init__(self, cluster: Json, user: Json, pod_namespace: str | None = None) -> None:
+        self.pod_namespace = pod_namespace
+        self.host = text(cluster, "server").rstrip("/")
+        if not self.host:
+            raise ValueError("its cluster has no server")
+        if "://" not in self.host:
+            self.host = f"https://{self.host}"
+        self._cluster = cluster
+        self._headers = [("User-Agent", f"servegate/{__version__}"), *impersonation(user)]
+        self._credentials = Credentials(cluster, user)
+        self._lock = threading.Lock()
+        credential = self._credentials.current()
+        self._identity, self._pool = _identity(credential), self._new_pool(credential)
+
+    def open(
+        self, method: str, target: str, headers: dict[str, str], body: bytes | None, seconds: float
+    ) -> urllib3.BaseHTTPResponse:
+        """One attempt, with the body unread. Raises NoCredential rather than call as nobody."""
+        credential = self._credentials.current()
+        with self._lock:
+            if (identity := _identity(credential)) != self._identity:
+                self._pool, self._identity = self._new_pool(credential), identity
+        sent = urllib3.HTTPHeaderDict([*self._headers, *headers.items()])
+        if credential.authorization:
+            sent["Authorization"] = credential.authorization
+        if any("\n" in value or "\r" in value for value in sent.values()):
+            # http.client's own error would quote the token.
+            raise NoCredential("the token or an impersonated name has a line break in it")
+        response = self._pool.urlopen(
+            method,
+            self.host + target,
+            redirect=False,
+            body=body,
+            headers=sent,
+            timeout=urllib3.Timeout(connect=min(seconds, 5), read=seconds),
+            preload_content=False,
+        )
+        if response.status == 401:
+            self._credentials.refused()
+        return response
+
+    def close(self) -> None:
+        """Drops the idle connections. Later calls make new ones."""
+        self._pool.clear()
+
+    def _new_pool(self, credential: Credential) -> urllib3.PoolManager:
+        # Retries behind our back would multiply each timeout; Client retries in the open.
+        settings: dict[str, Any] = {"retries": False, "maxsize": 64}
+        settings["socket_options"] = tcp_keepalive_socket_options()
+        if self.host.startswith("https"):
+            context = _trusting(self._cluster)
+            _present(credential, context)
+            settings |= {"ssl_context": context, "cert_reqs": context.verify_mode}
+            settings["server_hostname"] = text(self._cluster, "tls-server-name") or None
+        if not (address := text(self._cluster, "proxy-url") or _ambient_proxy(self.host)):
+            return urllib3.PoolManager(**settings)
+        proxy = urlsplit(address)
+        name, password = unquote(proxy.username or ""), unquote(proxy.password or "")
+        place = proxy.netloc.rpartition("@")[2]
+        if proxy.scheme in ("socks5", "socks5h"):
+            # As with kubectl, the proxy resolves the name: often it alone can.
+            return SOCKSProxyManager(
+                f"socks5h://{place}", name or None, password or None, **settings
+            )
+        if proxy.scheme not in ("http", "https"):
+            raise ValueError("a proxy's URL must start with http://, https:// or socks5://")
+        if proxy.scheme == "https":
+            settings["proxy_ssl_context"] = _trusting(self._cluster)
+        login = urllib3.make_headers(proxy_basic_auth=f"{name}:{password}" if name else None)
+        return urllib3.ProxyManager(f"{proxy.scheme}://{place}", proxy_headers=login, **settings)
 
 
 def connect(kubeconfig: str | None = None, context: str | None = None) -> Connection:
     """The named kubeconfig, else $KUBECONFIG, else ~/.kube/config, else the Pod's own identity."""
-    configuration = client.Configuration()
-    configuration.keep_alive = True
-    configuration.connection_pool_maxsize = 64
-    # The client retries behind our back and multiplies each timeout; Client does it in the open.
-    configuration.retries = False
     paths = kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
+    if found := list(filter(os.path.exists, map(os.path.expanduser, paths.split(os.pathsep)))):
+        try:
+            return Connection(*read_context(found, context))
+        except (NoCredential, OSError, ValueError, TypeError) as error:
+            raise InputError(f"cannot use the kubeconfig {paths}: {error}") from None
+    if kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
+        raise InputError(f"no cluster: {paths} does not exist; name one with --kubeconfig")
     try:
-        if any(map(os.path.exists, paths.split(os.pathsep))):
-            config.load_kube_config(paths, context, configuration, persist_config=False)
-            return Connection(configuration, None)
-        if kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
-            raise InputError(f"no cluster: {paths} does not exist; name one with --kubeconfig")
-    except yaml.YAMLError:
-        # The parser's own message quotes the file, which holds credentials.
-        raise InputError(f"cannot use the kubeconfig {paths}: it is not valid YAML") from None
-    except (config.ConfigException, OSError, ValueError, TypeError, AttributeError) as error:
-        raise InputError(f"cannot use the kubeconfig {paths}: {error}") from None
-    try:
-        config.load_incluster_config(configuration)
-        return Connection(configuration, _POD_NAMESPACE.read_text().strip())
-    except (config.ConfigException, OSError) as error:
+        config.load_incluster_config(pod := client.Configuration())
+        cluster = {"server": pod.host, "certificate-authority": pod.ssl_ca_cert}
+        user = {"tokenFile": incluster_config.SERVICE_TOKEN_FILENAME}
+        return Connection(cluster, user, _POD_NAMESPACE.read_text().strip())
+    except (config.ConfigException, NoCredential, OSError, ValueError) as error:
         raise InputError(f"no kubeconfig, and no token of a ServiceAccount: {error}") from None
+
+
+def _ambient_proxy(host: str) -> str:
+    proxies = getproxies_environment()
+    address = proxies.get(urlsplit(host).scheme)
+    if not address or should_bypass_proxies(host, f"{_NEVER_PROXIED},{proxies.get('no', '')}"):
+        return ""
+    return address if "://" in address else f"http://{address}"
+
+
+def _trusting(cluster: Json) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # As Go verifies. Python 3.13's default is strict, and refuses a CA without key identifiers,
+    # which long-lived EKS and GKE clusters have.
+    context.verify_flags = ssl.VERIFY_X509_TRUSTED_FIRST | ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.hostname_checks_common_name = False
+    authority = pem(cluster, "certificate-authority")
+    if cluster.get("insecure-skip-tls-verify") is True:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+    elif authority:
+        content = authority.read_bytes() if isinstance(authority, Path) else authority
+        try:
+            context.load_verify_locations(cadata=content.decode("ascii", "ignore"))
+        except (ssl.SSLError, ValueError):
+            raise ValueError("its certificate-authority holds no certificate in PEM") from None
+    else:
+        context.load_default_certs()
+    return context
+
+
+def _identity(credential: Credential) -> list[object]:
+    """Differs once the client certificate has been renewed."""
+    pair = (credential.certificate, credential.key)
+    return [each.stat().st_mtime_ns if isinstance(each, Path) else each for each in pair]
+
+
+def _present(credential: Credential, context: ssl.SSLContext) -> None:
+    if not credential.certificate:
+        return
+    with ExitStack() as stack:
+
+        def as_file(source: bytes | Path) -> Path:
+            if isinstance(source, Path):
+                return source
+            file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "pem")
+            file.write_bytes(source)
+            return file
+
+        certificate, key = as_file(credential.certificate), as_file(credential.key or b"")
+        try:
+            context.load_cert_chain(certificate, key, password="")
+        except ssl.SSLError:
+            raise NoCredential("the client certificate and key are not a pair in PEM") from None

@@ -30,6 +30,13 @@ class Vitals(Collector):
             {str(watcher.resource): watcher.forbidden for watcher in watchers},
         )
         yield _family(
+            GaugeMetricFamily,
+            "servegate_cache_unreadable",
+            "1 while the rules that read the resource are not checked, whatever the cause.",
+            "resource",
+            {str(watcher.resource): watcher.unreadable for watcher in watchers},
+        )
+        yield _family(
             CounterMetricFamily,
             "servegate_api_throttled_seconds",
             "Time lost to servegate's own limit (client) and to 429 answers (server).",

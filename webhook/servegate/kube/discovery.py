@@ -1,0 +1,37 @@
+"""One poll for all the CRDs that are not installed."""
+
+import math
+import threading
+import time
+
+from servegate.engine.cluster import Resource
+from servegate.kube.client import ApiError, Client
+
+# How soon a CRD that is installed later is noticed.
+_POLL_SECONDS = 1.5
+
+
+class Discovery:
+    def __init__(self, api: Client) -> None:
+        self._api = api
+        self._lock = threading.Lock()
+        self._polled = -math.inf
+        self._etag = ""
+        # None while we cannot tell.
+        self._offered: set[tuple[str, str]] | None = None
+
+    def lacks(self, resource: Resource) -> bool:
+        """Whether the cluster certainly serves the resource in no version."""
+        with self._lock:
+            if time.monotonic() - self._polled >= _POLL_SECONDS:
+                self._poll()
+            offered, group = self._offered, resource.kind.group
+        return offered is not None and not offered & {(group, resource.plural), (group, "*")}
+
+    def _poll(self) -> None:
+        try:
+            self._etag, self._offered = self._api.offered(self._etag)
+        except ApiError as error:
+            if error.status != 304:
+                self._etag, self._offered = "", None
+        self._polled = time.monotonic()
