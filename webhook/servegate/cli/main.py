@@ -1,16 +1,58 @@
 """The entry point. A subcommand is imported only when used, so `check` starts quickly."""
 
 import importlib
+import os
 import pkgutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
 
 from servegate import __version__
-from servegate.audit.report import Exit
 from servegate.cli import commands
-from servegate.cli.printing import complain
 from servegate.errors import InputError
+
+# As a shell reports SIGINT and SIGPIPE.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+@contextmanager
+def _ending_plainly() -> Iterator[None]:
+    """click and Python would end each of these with status 1, which means "denied"."""
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except (KeyboardInterrupt, click.Abort):
+        raise SystemExit(_INTERRUPTED) from None
+    except BrokenPipeError:
+        _drop_unwritten()
+        raise SystemExit(_PIPE_CLOSED) from None
+    except (InputError, OSError) as error:
+        # Imported here, so that little is loaded before Ctrl-C is handled.
+        from servegate.audit.report import Exit
+        from servegate.cli.printing import complain
+
+        cause = str(error)
+        if isinstance(error, OSError) and error.strerror:
+            cause = f"{error.filename or 'cannot finish the output'}: {error.strerror}"
+        with suppress(OSError):
+            for line in cause.split("\n"):
+                complain(line)
+        _drop_unwritten()
+        raise SystemExit(Exit.BAD_INPUT) from None
+
+
+def _drop_unwritten() -> None:
+    """Python would try again as it exits, complain, and change the status."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class _Commands(click.Group):
@@ -23,13 +65,21 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        for name in ("stdout", "stderr"):
+            if getattr(sys, name) is None:  # Closed by the caller, as with `>&-`.
+                setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+        with _ending_plainly():
+            return super().main(*args, **kwargs)
+
+    # click's own handlers lie between `main` and these two.
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _ending_plainly():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _ending_plainly():
             return super().invoke(ctx)
-        except InputError as error:
-            for line in str(error).split("\n"):
-                complain(line)
-            ctx.exit(Exit.BAD_INPUT)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
