@@ -1,15 +1,19 @@
 """A snapshot gives CI the cluster's verdicts, and holds nothing secret."""
 
+import errno
 import json
 
 import pytest
 
 from lab.cluster import namespace
-from servegate.audit.state import STATE_NEEDS, state_of
+from servegate.audit.passwords import without_passwords
+from servegate.audit.state import STATE_NEEDS, read_state, state_of
 from servegate.backends.summary import SUMMARY_NEEDS, detected
+from servegate.documents.write import to_yaml
 from servegate.engine.cluster import View, expand
 from servegate.engine.objects import kind_of, name_of
 from servegate.engine.resources import CANARY, DEPLOYMENT
+from servegate.errors import InputError
 from tests.audit import estate as layout
 from tests.flagger.builders import flagger
 from tests.support import kserve
@@ -145,3 +149,63 @@ def test_no_fixture_is_judged_otherwise_for_being_cut_down():
         ]
         assert seen[0] == seen[1], str(case)
     assert replaced > 30
+
+
+def test_a_failed_write_keeps_the_previous_file(auditor, tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    file, link = tmp_path / "state.yaml", tmp_path / "link"
+    file.write_text("as it was")
+    file.chmod(0o640)
+    link.symlink_to(file)
+    with monkeypatch.context() as patched:
+        patched.setattr("os.fsync", full_disk)
+        result = run("snapshot", link, "--kubeconfig", auditor)
+    assert (result.exit_code, file.read_text()) == (2, "as it was")
+    assert sorted(tmp_path.iterdir()) == [link, file]
+    run("snapshot", link, "--kubeconfig", auditor)
+    assert read_state(str(file))
+    assert file.stat().st_mode & 0o777 == 0o640
+
+
+def test_a_snapshot_cut_off_anywhere_is_refused_and_one_without_marks_opens(tmp_path):
+    state = state_of(store_of([namespace("a", {"b": "c"}), namespace("d")], STATE_NEEDS))
+    whole, file = to_yaml([state]).rstrip(), tmp_path / "state.yaml"
+    for length in range(len(whole)):
+        file.write_text(whole[:length])
+        with pytest.raises(InputError):
+            read_state(str(file))
+    file.write_text(to_yaml([{key: state[key] for key in ("apiVersion", "kind", "objects")}]))
+    assert read_state(str(file)) == state["objects"]
+
+
+@pytest.mark.parametrize("odd", ["/", "@", " ", '"', "'", "#", "?", "://", "\\", "\n", "é", ":"])
+@pytest.mark.parametrize("user", ["me", "me@corp.example", ""])
+def test_no_password_survives_wherever_it_stands(odd, user):
+    login = f"{user}:12{odd}hunter2@minio:9000"
+    url = f"https://{login}/models"
+    s3 = {"s3Endpoint": login, "other": url, "kept": "https://sts:443/a"}
+    settings = kserve.config_map(credentials={"s3": s3})
+    settings["data"] |= {"plain": url, "broken": json.dumps({"a": url})[:-1]}
+    custom = [{"expression": f"uri == {json.dumps(url)}", "message": f"use {url}"}]
+    kept = cut_down(
+        [settings, layout.policy("p", custom=custom), flagger("1.44.0", "-namespace", url)]
+    )
+    assert "hunter2" not in json.dumps(kept)
+    [data] = [each["data"] for each in kept if each["kind"] == "ConfigMap"]
+    cleaned = {"s3Endpoint": "minio:9000", "other": "https://minio:9000/models"}
+    assert json.loads(data["credentials"])["s3"] == s3 | cleaned
+
+
+@pytest.mark.parametrize(
+    "harmless",
+    [
+        {"image": f"oci://registry:5000/model@sha256:{'0' * 64}"},
+        {"prefix": "abfss://models@account.dfs.core.windows.net"},
+        {"expression": "uri.startsWith('https://minio:9000/') && owner.endsWith('@corp.example')"},
+        {"expression": "!uri.matches('^https://[^/]+:.+@')"},
+    ],
+)
+def test_what_only_looks_like_a_password_stays(harmless):
+    assert without_passwords(harmless) == harmless

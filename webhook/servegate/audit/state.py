@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
+from servegate.audit.passwords import without_passwords
 from servegate.backends.istio import VIRTUAL_SERVICE_CRD
 from servegate.backends.kserve import CONFIG_MAP, STORAGE_CONTAINER, WEBHOOKS
 from servegate.backends.rollouts import ROLLOUT_CRD
@@ -50,7 +51,6 @@ _VARIABLES = (
     *("CONTROLLER_ID", "WATCH_NAMESPACE"),
 )
 _DEFAULT_CLASS = "ingressclass.kubernetes.io/is-default-class"
-_USER_INFO = re.compile(r'(?<=://)[^/@\s"]+@')
 
 
 def _only(obj: Json, *paths: str) -> Json:
@@ -99,14 +99,6 @@ def _ingress_class(obj: Json) -> Json:
     return kept
 
 
-def _kserve_settings(config_map: Json) -> Json:
-    """KServe keeps only the names of credentials here, unless a URL has them inside."""
-    data = {
-        key: _USER_INFO.sub("", text(each)) for key, each in mapping(config_map, "data").items()
-    }
-    return _fields()(config_map) | {"data": data}
-
-
 def _kserve_webhooks(configuration: Json) -> Json:
     read = ("name", "clientConfig.service.namespace", "namespaceSelector")
     webhooks = [_only(each, *read) for each in mappings(configuration, "webhooks")]
@@ -133,10 +125,11 @@ _KEPT: dict[Resource, Callable[[Json], Json]] = {
     # These two are already cut down to the fields whose presence matters.
     VIRTUAL_SERVICE_CRD: _fields("spec"),
     ROLLOUT_CRD: _fields("spec"),
-    GATEWAY_CLASS: _fields("status.supportedFeatures"),
+    GATEWAY_CLASS: _fields("spec.controllerName", "status.supportedFeatures"),
     GATEWAY: _fields("spec.gatewayClassName"),
     INGRESS_CLASS: _ingress_class,
-    CONFIG_MAP: _kserve_settings,
+    # KServe keeps only the names of credentials here, unless a URL has them inside.
+    CONFIG_MAP: _fields("data"),
     WEBHOOKS: _kserve_webhooks,
     STORAGE_CONTAINER: _storage_container,
     NAMESPACE: _fields("metadata.labels"),
@@ -151,7 +144,9 @@ STATE_NEEDS: tuple[Need, ...] = (DEPLOYMENT, *_KEPT)
 
 def state_of(cluster: Cluster) -> Json:
     """It holds no time, so that it changes only when the cluster does."""
-    return {**_TYPE, "objects": list(_objects(cluster))}
+    objects = [without_passwords(each) for each in _objects(cluster)]
+    # YAML that is cut off is still YAML. Release 0.1 wrote neither mark.
+    return {**_TYPE, "hasEndMark": True, "objects": objects, "endMark": True}
 
 
 def _objects(cluster: Cluster) -> Iterator[Json]:
@@ -171,6 +166,8 @@ def read_state(path: str) -> list[Json]:
         raise InputError(f"--cluster-state: {path} is not a file from `servegate snapshot`")
     if state["apiVersion"] != _TYPE["apiVersion"]:
         raise InputError(f"--cluster-state: {path} is a {state['apiVersion']}; upgrade servegate")
+    if "hasEndMark" in state and state.get("endMark") is not True:
+        raise InputError(f"--cluster-state: {path} is damaged: it is cut off; take a new snapshot")
     objects = mappings(state, "objects")
     if state.get("objects") != objects or not all(text(each, "kind") for each in objects):
         raise InputError(f"--cluster-state: {path} is damaged: `objects` must list objects")

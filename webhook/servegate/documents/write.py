@@ -1,6 +1,10 @@
 """Objects back into YAML that kubectl reads as the same values."""
 
+import os
+import secrets
+import shutil
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -8,8 +12,10 @@ import yaml
 from servegate.documents.scalars import resolve
 from servegate.engine.objects import Json, kind_of, mapping
 from servegate.engine.resources import SECRET
+from servegate.errors import InputError
 
 MASK = "<masked>"
+_NOT_A_TIME = "<masked: to apply this Secret, render it with --show-secrets>"
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -32,19 +38,47 @@ def to_yaml(objects: Iterable[Json]) -> str:
     return yaml.dump_all(objects, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=4096)
 
 
-def masked(obj: Json) -> Json:
-    """A Secret without its values; any other object as it is.
+def write_whole(file: str, content: bytes) -> None:
+    """Afterwards the file holds all of `content`, or what it held before."""
+    try:
+        if os.path.exists(file) and not os.path.isfile(file):
+            Path(file).write_bytes(content)  # A pipe or a device, which must not be replaced.
+            return
+        target = Path(os.path.realpath(file))
+        draft = target.with_name(f".servegate-{secrets.token_hex(8)}")
+        try:
+            with draft.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                stream.write(content)
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror}") from None
 
-    The mask is not base64, so a masked `data` is refused if it is applied by mistake.
+
+def masked(obj: Json) -> Json:
+    """A Secret without its values, in a form that cannot be applied; any other object as it is.
+
+    `stringData` takes any text, so its keys move to `data`, where the mask is refused for not being
+    base64. Under --force kubectl answers that refusal by deleting the live Secret, so the metadata
+    is spoilt too, which stops kubectl as it reads the file.
     """
     if kind_of(obj) != SECRET.kind:
         return obj
     result = dict(obj)
-    for section in ("data", "stringData"):
-        if obj.get(section):
-            result[section] = dict.fromkeys(mapping(obj, section), MASK) or MASK
+    if obj.get("data") or obj.get("stringData"):
+        result.pop("stringData", None)
+        keys = [*mapping(obj, "data"), *mapping(obj, "stringData")]
+        result["data"] = dict.fromkeys(keys, MASK) or MASK
+        result["metadata"] = mapping(obj, "metadata") | {"creationTimestamp": _NOT_A_TIME}
     annotations = mapping(obj, "metadata", "annotations")
     if _LAST_APPLIED in annotations:
         hidden = {**annotations, _LAST_APPLIED: MASK}
-        result["metadata"] = {**obj["metadata"], "annotations": hidden}
+        result["metadata"] = {**result["metadata"], "annotations": hidden}
     return result

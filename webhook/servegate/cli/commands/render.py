@@ -50,7 +50,10 @@ def command(
         click.echo("".join(line for result in results for line in _diff(result)), nl=False)
     else:
         if objects != [result.object for result in results]:
-            complain("the values of Secrets are masked; pass --show-secrets to apply this output")
+            complain(
+                "the values of Secrets are masked, so they cannot be applied: commit your own"
+                " Secrets in their place, or pass --show-secrets"
+            )
         if output == "json":
             print_json({"apiVersion": "v1", "kind": "List", "items": objects})
         else:

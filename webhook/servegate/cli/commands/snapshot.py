@@ -5,8 +5,7 @@ from servegate.audit.state import STATE_NEEDS, state_of
 from servegate.cli import connection, options
 from servegate.cli.printing import complain
 from servegate.cli.progress import progress_bar
-from servegate.documents.write import to_yaml
-from servegate.errors import InputError
+from servegate.documents.write import to_yaml, write_whole
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_rules
 
@@ -41,8 +40,7 @@ def command(file: str, policy_files: tuple[str, ...], access: connection.Cluster
     for document in policies.documents:
         inventory.add(document.object)
     content = to_yaml([state_of(inventory)]).encode()
-    try:
-        with click.open_file(file, "wb") as stream:
-            stream.write(content)
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}") from None
+    if file == "-":
+        click.echo(content, nl=False)
+    else:
+        write_whole(file, content)
