@@ -424,6 +424,9 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: servegate
   labels: {app.kubernetes.io/name: servegate}
+  annotations:
+    # Or AKS adds to each namespaceSelector: upgrades then conflict, and control-plane=true is skipped.
+    admissions.enforcer/disabled: "true"
 webhooks:
 - name: models.mutate.servegate.io
   admissionReviewVersions: [v1]
@@ -432,6 +435,8 @@ webhooks:
   clientConfig:
     service: {namespace: "servegate", name: servegate, path: /mutate}
   reinvocationPolicy: IfNeeded
+  namespaceSelector:
+    {}
   failurePolicy: Ignore
   rules:
   - apiGroups: [machinelearning.seldon.io]
@@ -451,6 +456,8 @@ webhooks:
   timeoutSeconds: 5
   clientConfig:
     service: {namespace: "servegate", name: servegate, path: /validate}
+  namespaceSelector:
+    {}
   failurePolicy: Ignore
   rules:
   - apiGroups: [machinelearning.seldon.io]
@@ -469,6 +476,8 @@ webhooks:
   clientConfig:
     service: {namespace: "servegate", name: servegate, path: /mutate}
   reinvocationPolicy: IfNeeded
+  namespaceSelector:
+    {}
   failurePolicy: Ignore
   rules:
   - apiGroups: [networking.istio.io]
@@ -482,8 +491,10 @@ webhooks:
   matchConditions:
   - name: owned-by-a-model
     expression: >-
-      has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
-      owner.kind in ['SeldonDeployment', 'InferenceService'])
+      (has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
+      owner.kind in ['SeldonDeployment', 'InferenceService'])) ||
+      (has(object.metadata.annotations) &&
+      'servegate.io/mirrored-services' in object.metadata.annotations)
 # KServe skips the namespaces labelled control-plane. Fail: the ReplicaSet retries, while a Pod
 # without its model would stay broken.
 - name: skipped-pods.mutate.servegate.io
@@ -539,6 +550,9 @@ kind: ValidatingWebhookConfiguration
 metadata:
   name: servegate
   labels: {app.kubernetes.io/name: servegate}
+  annotations:
+    # Or AKS adds to each namespaceSelector: upgrades then conflict, and control-plane=true is skipped.
+    admissions.enforcer/disabled: "true"
 webhooks:
 # Fail: only we keep a demoted shadow from answering users.
 - name: shadows.validate.servegate.io
@@ -547,6 +561,8 @@ webhooks:
   timeoutSeconds: 5
   clientConfig:
     service: {namespace: "servegate", name: servegate, path: /validate}
+  namespaceSelector:
+    {}
   failurePolicy: Fail
   rules:
   - apiGroups: [machinelearning.seldon.io]
@@ -560,7 +576,12 @@ webhooks:
       (oldObject == null || !has(oldObject.spec) || object.spec != oldObject.spec) &&
       (object.spec.predictors.filter(p, has(p.shadow) && p.shadow == true).size() > 1 ||
       object.spec.predictors.exists(p,
-      has(p.annotations) && 'servegate.io/shadow-percent' in p.annotations))
+      has(p.annotations) && 'servegate.io/shadow-percent' in p.annotations) ||
+      (oldObject != null && has(oldObject.spec) && has(oldObject.spec.predictors) &&
+      oldObject.spec.predictors.exists(o,
+      has(o.name) && has(o.annotations) && 'servegate.io/shadow-percent' in o.annotations &&
+      object.spec.predictors.exists(p, has(p.name) && p.name == o.name &&
+      !(has(p.shadow) && p.shadow == true) && !(has(p.traffic) && p.traffic > 0)))))
 # Ignore by default, here and in the next: our outage must never block a rollback.
 - name: seldon.validate.servegate.io
   admissionReviewVersions: [v1]
@@ -568,6 +589,8 @@ webhooks:
   timeoutSeconds: 5
   clientConfig:
     service: {namespace: "servegate", name: servegate, path: /validate}
+  namespaceSelector:
+    {}
   failurePolicy: Ignore
   rules:
   - apiGroups: [machinelearning.seldon.io]
@@ -581,7 +604,12 @@ webhooks:
       (oldObject == null || !has(oldObject.spec) || object.spec != oldObject.spec) &&
       (object.spec.predictors.filter(p, has(p.shadow) && p.shadow == true).size() > 1 ||
       object.spec.predictors.exists(p,
-      has(p.annotations) && 'servegate.io/shadow-percent' in p.annotations)))
+      has(p.annotations) && 'servegate.io/shadow-percent' in p.annotations) ||
+      (oldObject != null && has(oldObject.spec) && has(oldObject.spec.predictors) &&
+      oldObject.spec.predictors.exists(o,
+      has(o.name) && has(o.annotations) && 'servegate.io/shadow-percent' in o.annotations &&
+      object.spec.predictors.exists(p, has(p.name) && p.name == o.name &&
+      !(has(p.shadow) && p.shadow == true) && !(has(p.traffic) && p.traffic > 0))))))
   # A finalizer can be removed without us, whatever the failurePolicy.
   - {name: not-terminating, expression: "!has(object.metadata.deletionTimestamp)"}
 - name: models.validate.servegate.io
@@ -590,6 +618,8 @@ webhooks:
   timeoutSeconds: 5
   clientConfig:
     service: {namespace: "servegate", name: servegate, path: /validate}
+  namespaceSelector:
+    {}
   failurePolicy: Ignore
   rules:
   - apiGroups: [serving.kserve.io]
@@ -624,6 +654,8 @@ webhooks:
   timeoutSeconds: 5
   clientConfig:
     service: {namespace: "servegate", name: servegate, path: /validate}
+  namespaceSelector:
+    {}
   failurePolicy: Ignore
   rules:
   - apiGroups: [networking.istio.io]
@@ -641,6 +673,8 @@ webhooks:
   timeoutSeconds: 5
   clientConfig:
     service: {namespace: "servegate", name: servegate, path: /validate}
+  namespaceSelector:
+    {}
   failurePolicy: Ignore
   rules:
   - apiGroups: [gateway.networking.k8s.io]

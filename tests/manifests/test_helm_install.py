@@ -10,7 +10,7 @@ from lab.cluster import reference
 from lab.pod import arguments_of
 from lab.processes import eventually
 from lab.webhook import COMMAND, Servegate
-from servegate.kube.client import ApiError
+from servegate.kube.client import MERGE_PATCH, ApiError
 from tests.support.seldon import deployment, predictor
 
 VALUES = {
@@ -123,6 +123,33 @@ def test_an_upgrade_keeps_the_ca_and_takes_effect(cluster, servegate):
     eventually(is_denied, "the new policy, with no restart")
     assert cluster.get(secret)["data"] == before
     assert cluster.get(WORKLOAD)["spec"]["template"]["spec"]["hostNetwork"]
+
+
+def play_the_aks_enforcer(cluster, *, despite_the_annotation=False):
+    """As Microsoft documents it: it excludes its own namespaces, unless told not to."""
+    exclusions = [
+        {"key": "control-plane", "operator": "NotIn", "values": ["true"]},
+        {"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": ["aks"]},
+    ]
+    for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
+        stored = cluster.get(reference("admissionregistration.k8s.io/v1", kind, "servegate"))
+        disabled = stored["metadata"].get("annotations", {}).get("admissions.enforcer/disabled")
+        if disabled != "true" or despite_the_annotation:
+            for webhook in stored["webhooks"]:
+                webhook["namespaceSelector"].setdefault("matchExpressions", []).extend(exclusions)
+            patch, query = {"webhooks": stored["webhooks"]}, {"fieldManager": "admissionsenforcer"}
+            path = cluster.path_of(stored)
+            cluster.api.request("PATCH", path, query=query, body=patch, content_type=MERGE_PATCH)
+
+
+def test_aks_leaves_the_selectors_alone_once_an_upgrade_was_forced(cluster, servegate):
+    play_the_aks_enforcer(cluster, despite_the_annotation=True)
+    chart.install(cluster.kubeconfig, {}, "--force-conflicts")
+    play_the_aks_enforcer(cluster)
+    chart.install(cluster.kubeconfig, {})
+    mutating = cluster.get(servegate.configurations()[0])["webhooks"]
+    for_users = [each for each in mutating if not each["name"].startswith("doctor")]
+    assert "NotIn" not in str(for_users)
 
 
 def test_uninstalling_leaves_nothing_even_while_a_replica_runs(cluster, servegate):

@@ -63,16 +63,18 @@ reinvocationPolicy: IfNeeded
 {{- $selector := pick $chosen.namespaceSelector "matchLabels" -}}
 {{- with $terms }}{{ $_ := set $selector "matchExpressions" . }}{{ end -}}
 {{- include "servegate.call" (slice . 0 2) }}
-{{- with $selector }}
-namespaceSelector: {{- toYaml . | nindent 2 }}
-{{- end }}
+{{- /* Even if empty, so that a forced upgrade takes back what a platform has added. */}}
+namespaceSelector: {{- toYaml $selector | nindent 2 }}
 {{- end }}
 
 {{- define "servegate.configurationMetadata" -}}
 name: servegate
 labels: {{ include "servegate.labels" . }}
+annotations:
+  # Or AKS adds to each namespaceSelector: upgrades then conflict, and control-plane=true is skipped.
+  admissions.enforcer/disabled: "true"
 {{- if eq .Values.tls.mode "cert-manager" }}
-annotations: {cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/servegate}
+  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/servegate
 {{- end }}
 {{- end }}
 
@@ -103,5 +105,10 @@ annotations: {cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/servegate
 (oldObject == null || !has(oldObject.spec) || object.spec != oldObject.spec) &&
 (object.spec.predictors.filter(p, has(p.shadow) && p.shadow == true).size() > 1 ||
 object.spec.predictors.exists(p,
-has(p.annotations) && 'servegate.io/shadow-percent' in p.annotations))
+has(p.annotations) && 'servegate.io/shadow-percent' in p.annotations) ||
+(oldObject != null && has(oldObject.spec) && has(oldObject.spec.predictors) &&
+oldObject.spec.predictors.exists(o,
+has(o.name) && has(o.annotations) && 'servegate.io/shadow-percent' in o.annotations &&
+object.spec.predictors.exists(p, has(p.name) && p.name == o.name &&
+!(has(p.shadow) && p.shadow == true) && !(has(p.traffic) && p.traffic > 0)))))
 {{- end }}

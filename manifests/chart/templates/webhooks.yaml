@@ -41,8 +41,10 @@ webhooks:
   matchConditions:
   - name: owned-by-a-model
     expression: >-
-      has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
-      owner.kind in ['SeldonDeployment', 'InferenceService'])
+      (has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
+      owner.kind in ['SeldonDeployment', 'InferenceService'])) ||
+      (has(object.metadata.annotations) &&
+      'servegate.io/mirrored-services' in object.metadata.annotations)
 # KServe skips the namespaces labelled control-plane. Fail: the ReplicaSet retries, while a Pod
 # without its model would stay broken.
 - name: skipped-pods.mutate.servegate.io
