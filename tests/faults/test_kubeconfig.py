@@ -153,7 +153,12 @@ def test_a_proxy_gets_the_name_and_the_login(cluster, kubeconfig, monkeypatch, s
 
 def test_a_masked_secret_cannot_replace_the_live_one(cluster, namespace):
     metadata = {"name": "s3", "namespace": namespace}
-    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"k": "c2Vj"}}
+    secret = {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": metadata,
+        "stringData": {"k": "c2Vj"},
+    }
     live = cluster.apply(secret)
     rendered = run("render", "-", stdin=json.dumps(secret)).stdout
     assert "c2Vj" not in rendered

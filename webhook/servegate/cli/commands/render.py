@@ -8,6 +8,7 @@ from servegate.cli import options
 from servegate.cli.offline import check_paths
 from servegate.cli.printing import complain, print_json, print_text
 from servegate.documents.write import masked, to_yaml
+from servegate.engine.evidence import Release
 from servegate.engine.objects import name_of, text
 from servegate.engine.settings import DeclaredBackend
 from servegate.engine.wording import one_line
@@ -17,6 +18,7 @@ from servegate.engine.wording import one_line
 @options.paths
 @options.policy_files
 @options.backends
+@options.controllers
 @options.default_namespace
 @options.cluster_state
 @options.output("yaml", "json", "diff")
@@ -25,6 +27,7 @@ def command(
     paths: tuple[str, ...],
     policy_files: tuple[str, ...],
     backends: tuple[DeclaredBackend, ...],
+    controllers: tuple[Release, ...],
     namespace: str,
     cluster_state: str | None,
     output: str,
@@ -41,7 +44,13 @@ def command(
       servegate render model.yaml --backend istio@1.22 -o diff
     """
     results, report = check_paths(
-        paths, policy_files, backends, namespace, rewrite=True, cluster_state=cluster_state
+        paths,
+        policy_files,
+        backends,
+        namespace,
+        rewrite=True,
+        cluster_state=cluster_state,
+        controllers=controllers,
     )
     if report.errors:
         raise SystemExit(report.exit_status())

@@ -18,8 +18,8 @@ def command(file: str, policy_files: tuple[str, ...], access: connection.Cluster
     """Write what `check` and `render` need to know of a cluster.
 
     FILE, or standard output, gets its backends, controller versions, KServe settings, namespace
-    labels and policies, and nothing secret. If some of that cannot be read, nothing is written and
-    the exit status is 3. If the webhook runs with --policy files, pass the same ones.
+    labels and policies, the chart's among them, and nothing secret. If some of that cannot be read,
+    nothing is written and the exit status is 3.
 
     \b
     Example:
@@ -27,11 +27,13 @@ def command(file: str, policy_files: tuple[str, ...], access: connection.Cluster
       servegate check deploy/ --cluster-state production.yaml
     """
     # Imported here, so that `servegate --help` does not load the Kubernetes client.
+    from servegate.audit.chart_policy import add_chart_policy
     from servegate.audit.inventory import Inventory
 
     policies = Policies(built_in_rules(), policy_files)
     with access.session() as api, progress_bar(STATE_NEEDS) as progress:
         inventory = Inventory(api, STATE_NEEDS, progress=progress)
+        add_chart_policy(inventory, policies)
     if inventory.unread:
         for resource, why in sorted(inventory.unread.items()):
             complain(f"could not read {resource}: {why}")
