@@ -149,7 +149,10 @@ def test_cert_manager_issues_for_our_service_and_injects_its_ca():
     assert {"name": "tls", "secret": {"secretName": certificate["secretName"]}} in volumes
     for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
         annotations = one(objects, kind)["metadata"]["annotations"]
-        assert annotations == {"cert-manager.io/inject-ca-from": "platform/servegate"}
+        assert annotations == {
+            "admissions.enforcer/disabled": "true",
+            "cert-manager.io/inject-ca-from": "platform/servegate",
+        }
 
 
 def test_a_kustomize_overlay_moves_everything_to_another_namespace(tmp_path):

@@ -12,7 +12,7 @@ _LOGIN = re.compile(rf"(:\\?/\\?/){_USER}:.*{_AT}", re.DOTALL)
 # Before the @ of Azure's schemes stands a container.
 _TOKEN = re.compile(rf"(?<!abfs)(?<!abfss)(?<!wasb)(?<!wasbs)(://){_USER}{_AT}")
 _PARAMETER = re.compile(r"([?&;][\w-]*(?:password|pwd|secret|token|sig|signature)=)[^&\s]+", re.I)
-_BARE_LOGIN = re.compile(rf"^{_USER}:.*{_AT}", re.DOTALL)
+_BARE_LOGIN = re.compile(rf"^(?![\w+]+://){_USER}:.*{_AT}", re.DOTALL)
 _CEL_STRING = re.compile(r"""("(?:\\.|[^"\\])*(?=")|'(?:\\.|[^'\\])*(?='))(.)""")
 
 
@@ -26,8 +26,8 @@ def without_passwords(value: Any, key: str = "") -> Any:
         return value
     if key == "expression":
         return "".join(map(_cleaned, _CEL_STRING.split(value)))
-    if key.lower().endswith("endpoint"):  # These go without a scheme.
-        return _BARE_LOGIN.sub("", _cleaned(value))
+    if key.lower().endswith("endpoint"):  # These may go without a scheme.
+        return _cleaned(_BARE_LOGIN.sub("", value))
     try:
         # JSON in a string, as in KServe's ConfigMap, where escapes can hide a URL.
         inner = json.loads(value) if value.lstrip().startswith(("{", "[")) else None
