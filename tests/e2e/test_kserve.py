@@ -247,3 +247,65 @@ def test_a_shadow_past_the_gateways_limit_is_denied(cluster, namespace):
         cluster.apply(kserve.shadow("zeta", namespace, 0), kserve.shadow("alpha", namespace))
     finally:
         kserve.install_gateway(cluster, *kserve.ALL_MIRRORS)
+
+
+def test_without_a_live_read_the_limit_only_warns(cluster, namespace):
+    """servegate runs under the chart's RBAC here, less one verb."""
+    role = reference("rbac.authorization.k8s.io/v1", "ClusterRole", "servegate")
+    rules = cluster.get(role)["rules"]
+    live = [x for x in rules if "inferenceservices" in x["resources"] and "get" in x["verbs"]]
+    second = kserve.shadow("alpha", namespace)
+    kserve.install_gateway(cluster, "RequestMirror")
+    try:
+        cluster.apply(kserve.shadow("zeta", namespace))
+        eventually(lambda: refusal(cluster, second))
+        cluster.patch(role, {"rules": [each for each in rules if each not in live]})
+        eventually(lambda: not refusal(cluster, second))
+        result = cluster.kubectl("create", "--dry-run=server", "-f-", stdin=second)
+        assert "as last seen" in result.stderr
+    finally:
+        cluster.patch(role, {"rules": rules})
+        kserve.install_gateway(cluster, *kserve.ALL_MIRRORS)
+
+
+@pytest.mark.parametrize("flag", ["--server-side=false", "--server-side"])
+def test_the_life_of_our_patches_under_apply(cluster, namespace, flag):
+    def apply(*objects):
+        items = {"apiVersion": "v1", "kind": "List", "items": list(objects)}
+        cluster.kubectl("apply", flag, "-f-", stdin=items)
+
+    def heals_to(*mirrors):
+        eventually(lambda: mirrors_of(cluster.get(route)) == list(mirrors), f"mirrors {mirrors}")
+
+    primary = cluster.create(kserve.inference_service(namespace=namespace))
+    route, pod = kserve.route(primary), kserve.pod(namespace=namespace)
+    services = [kserve.service(f"{name}-predictor", namespace) for name in ("iris", "next")]
+    apply(*services, kserve.shadow("next", namespace, 10), route, pod)
+    heals_to(("next-predictor", 80, 10))
+    injected = cluster.get(pod)["spec"]
+    apply(kserve.shadow("next", namespace), pod)
+    heals_to(("next-predictor", 80, None))
+    assert initializer_of({"spec": injected})
+    assert cluster.get(pod)["spec"] == injected
+    apply(kserve.inference_service("next", namespace))
+    heals_to()
+    assert "servegate.io/mirrored-services" not in cluster.get(route)["metadata"].get(
+        "annotations", {}
+    )
+    apply(kserve.shadow("next", namespace))
+    heals_to(("next-predictor", 80, None))
+    cluster.patch(route, {"metadata": {"ownerReferences": None}})
+    heals_to()
+
+
+def test_a_new_model_under_a_stored_percentage_is_denied(cluster, namespace):
+    model = kserve.inference_service(namespace=namespace)
+    model["spec"]["predictor"]["canaryTrafficPercent"] = 10
+    configure(cluster, kserve.config_map(storageInitializer={"image": "serverless:1"}))
+    cluster.create(model)
+    configure(cluster, kserve.config_map(**kserve.GATEWAY_SETTINGS))
+    cluster.patch(model, {"spec": {"predictor": {"minReplicas": 2}}})
+    swap = {"model": {"storageUri": "gs://models/iris/2"}}
+    with pytest.raises(ApiError, match="Remove canaryTrafficPercent in the same edit"):
+        cluster.patch(model, {"spec": {"predictor": swap}})
+    cluster.patch(model, {"spec": {"predictor": swap | {"canaryTrafficPercent": None}}})

@@ -228,12 +228,20 @@ def test_the_local_cache_is_laid_out_by_release(release, folder):
 
 
 @pytest.mark.parametrize(
-    ("regex", "chosen"), [(r"^gs://[[:alpha:]]+/iris\z", True), (r"^gs://\pL+", False)]
+    ("regex", "chosen"),
+    [(r"^gs://[[:alpha:]]+/iris\z", True), (r"^gs://\pL+", True), (r"^gs://(?=m)", False)],
 )
 def test_a_regex_in_re2_syntax_matches_or_is_reported(regex, chosen):
     outcome = inject(pod(), storage_container([{"regex": regex}]))
     assert (initializer_of(outcome.object)["image"] == "custom:1") is chosen
     assert ("cannot evaluate" in said(outcome, "warn")) is not chosen
+
+
+def test_a_regex_neither_backtracks_nor_stops_short():
+    nested = storage_container([{"regex": r"^s3://([a-z0-9-]+/?)+\.tar$"}])
+    for ending, chosen in ((".tar", True), (".bin", False)):
+        outcome = inject(pod(f"s3://{'m' * 5000}{ending}"), nested)
+        assert (initializer_of(outcome.object)["image"] == "custom:1") is chosen
 
 
 def test_a_merged_list_keeps_kubernetes_order():

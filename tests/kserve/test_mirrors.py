@@ -50,7 +50,7 @@ def test_a_components_route_and_other_namespaces_are_left_alone():
 
 @pytest.mark.parametrize(
     ("live", "denied"),
-    [(shadow("a"), True), (Unreadable(), True), (shadow("a", percent=0), False), (None, False)],
+    [(shadow("a"), True), (Unreadable(), False), (shadow("a", percent=0), False), (None, False)],
     ids=["running", "unreadable", "paused", "deleted"],
 )
 def test_a_shadow_that_only_the_cache_still_has_leaves_room_for_the_next(live, denied):

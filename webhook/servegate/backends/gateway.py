@@ -1,16 +1,29 @@
-"""How many mirrors a Gateway API route can have, by what its GatewayClasses declare."""
+"""How many mirrors a Gateway API route can have, by its parents' GatewayClasses."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 from servegate.backends.detected import Detected, of_backend
+from servegate.backends.gateway_features import ENVOY_GATEWAY, IMPLEMENTATIONS, Implementation
+from servegate.backends.istio import ISTIODS, release_of_istiod
+from servegate.backends.istio_features import ISTIO
 from servegate.backends.table import MANY, Backend
-from servegate.engine.cluster import Cluster, Unreadable
-from servegate.engine.objects import Json, name_of, namespace_of, sequence, text
-from servegate.engine.resources import GATEWAY, GATEWAY_CLASS
+from servegate.backends.workloads import container_named, release_of
+from servegate.engine.cluster import Cluster, Index, Unreadable
+from servegate.engine.evidence import Basis, Project, Release
+from servegate.engine.objects import Json, labels_of, name_of, namespace_of, sequence, text
+from servegate.engine.resources import DEPLOYMENT, GATEWAY, GATEWAY_CLASS
 from servegate.engine.settings import Settings
 
-GATEWAY_NEEDS = (GATEWAY, GATEWAY_CLASS)
+
+def _envoy_gateway_key(deployment: Json) -> Iterator[str]:
+    if labels_of(deployment).get("control-plane") == ENVOY_GATEWAY.name:
+        yield ""
+
+
+_ENVOY_GATEWAYS = Index(DEPLOYMENT, _envoy_gateway_key)
+GATEWAY_NEEDS = (GATEWAY, GATEWAY_CLASS, ISTIODS, _ENVOY_GATEWAYS)
 
 _ONE = "HTTPRouteRequestMirror"
 _SEVERAL = "HTTPRouteRequestMultipleMirrors"
@@ -20,9 +33,16 @@ _DECLARED_LIMITS = {"none": 0, "one": 1, "many": MANY}
 
 @dataclass(frozen=True, slots=True)
 class MirrorSupport:
+    # Its `shadows` is a number only where a denial may rest on it.
     backend: Backend
+    # How many mirrors are safe to write.
+    at_least: int = 0
     # Whether a mirror can take a share of the requests. None where we cannot tell.
     percent: bool | None = None
+    # Why it cannot, or may not.
+    about_percent: str = ""
+    # From the class's own supportedFeatures, and not from our table.
+    published: bool = False
 
 
 def mirror_support(
@@ -33,13 +53,15 @@ def mirror_support(
     if declared and declared.version in _DECLARED_LIMITS:
         limit = _DECLARED_LIMITS[declared.version]
         reason = f"its mirror limit is declared as {declared.version!r}"
-        return MirrorSupport(_backend(limit, reason, f"declared {declared.source}"))
-    parents = [_of_parent(parent, namespace, cluster) for parent in parent_refs]
+        return MirrorSupport(_backend(limit, reason, f"declared {declared.source}"), limit)
+    parents = [_of_parent(parent, namespace, cluster, settings) for parent in parent_refs]
     if not parents:
         return _unknown("the route names no parent Gateway")
-    percents = [parent.percent for parent in parents]
-    percent = False if False in percents else None if None in percents else True
-    return MirrorSupport(min((parent.backend for parent in parents), key=_tightness), percent)
+    return replace(
+        min(parents, key=lambda each: (False, None, True).index(each.percent)),
+        backend=min((each.backend for each in parents), key=_tightness),
+        at_least=min(each.at_least for each in parents),
+    )
 
 
 def _tightness(backend: Backend) -> int:
@@ -47,7 +69,7 @@ def _tightness(backend: Backend) -> int:
     return MANY - 1 if backend.shadows is None else backend.shadows
 
 
-def _of_parent(parent: Json, namespace: str, cluster: Cluster) -> MirrorSupport:
+def _of_parent(parent: Json, namespace: str, cluster: Cluster, settings: Settings) -> MirrorSupport:
     kind, name = text(parent, "kind") or "Gateway", text(parent, "name")
     if kind != "Gateway":
         return _unknown(f"the parent {name!r} is a {kind}, which names no GatewayClass")
@@ -69,6 +91,9 @@ def _of_parent(parent: Json, namespace: str, cluster: Cluster) -> MirrorSupport:
         text(feature) or text(feature, "name")
         for feature in sequence(gateway_class, "status", "supportedFeatures")
     }
+    controller = text(gateway_class, "spec", "controllerName")
+    if not features and controller in IMPLEMENTATIONS:
+        return _by_controller(IMPLEMENTATIONS[controller], evidence, cluster, settings)
     if not features:
         return _unknown(f"{evidence} lists no supportedFeatures")
     if _SEVERAL in features:
@@ -77,11 +102,54 @@ def _of_parent(parent: Json, namespace: str, cluster: Cluster) -> MirrorSupport:
         backend = _backend(1, f"its supportedFeatures lack {_SEVERAL}", evidence)
     else:
         backend = _backend(0, f"its supportedFeatures lack {_ONE}", evidence)
-    return MirrorSupport(backend, _PERCENT in features)
+    lacking = "" if _PERCENT in features else f"its supportedFeatures lack {_PERCENT}"
+    return MirrorSupport(backend, backend.shadows or 0, not lacking, lacking, published=True)
+
+
+def _by_controller(
+    row: Implementation, evidence: str, cluster: Cluster, settings: Settings
+) -> MirrorSupport:
+    """A row's "cannot" may be out of date, so it limits our patches and denies nothing."""
+    title, mirrors, percent, caveat = row.title, row.mirrors, row.percent, ""
+    why = "its release is unknown, and older ones ignore a share"
+    if row.project:
+        release = _release(row.project, cluster, settings)
+        title, caveat = release.title, release.caveat
+        # A release that serves one ignores the rest, so on an unknown one several do no harm.
+        mirrors = 1 if release.lacks(row.several) else mirrors
+        percent = True if release.has(row.share) else False if release.lacks(row.share) else None
+        why = f"{row.title} reads a share only from {row.share.first}"
+    elif percent is False:
+        why = f"{title} is not known to read a share"
+    evidence = f"{evidence} is {title} by its controllerName"
+    if mirrors == MANY:
+        backend = _backend(MANY, f"{title} serves several mirrors", evidence)
+    else:
+        known = "only one mirror" if mirrors else "no mirror"
+        backend = _unknown(f"{evidence}, which is known to serve {known}").backend
+    return MirrorSupport(replace(backend, caveat=caveat), mirrors, percent, "" if percent else why)
+
+
+def _release(project: Project, cluster: Cluster, settings: Settings) -> Release:
+    """Any of its controllers may be the one that programs the gateway."""
+    if (declared := settings.declared(project.name)) and declared.version:
+        return project.declared(declared.version, declared.source)
+    try:
+        if project is ISTIO:
+            found = [release_of_istiod(each) for each in cluster.lookup(ISTIODS, "")]
+        else:
+            found = [
+                release_of(project, each, container_named(each, project.name))
+                for each in cluster.lookup(_ENVOY_GATEWAYS, "")
+            ]
+    except Unreadable:
+        found = []
+    return reduce(Release.__or__, found) if found else project.unknown()
 
 
 def _backend(shadows: int | None, reason: str, evidence: str) -> Backend:
-    return Backend("gateway-api", "", shadows, reason, evidence)
+    basis = Basis.ASSUMED if shadows is None else Basis.OBSERVED
+    return Backend("gateway-api", "", shadows, reason, evidence, basis)
 
 
 def _unknown(evidence: str) -> MirrorSupport:

@@ -1,15 +1,19 @@
 """The KServe install: its namespace, release and settings, and which Pods its mutator sees."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import orjson
 
-from servegate.backends.detected import Detected, titled
-from servegate.backends.versions import Version, image_name, image_version
-from servegate.backends.workloads import container_named
+from servegate.backends.detected import Detected
+from servegate.backends.kserve_config import OTHER_SECTIONS, lower_keys, read_section
+from servegate.backends.kserve_features import KSERVE
+from servegate.backends.workloads import container_named, release_of
 from servegate.engine.cluster import Cluster, Index, Resource, Unreadable, View
+from servegate.engine.evidence import Release
 from servegate.engine.objects import (
     Json,
     Kind,
@@ -29,6 +33,11 @@ SKIP_LABEL = "control-plane"
 _MANAGER = "kserve-controller-manager"
 _USUAL_NAMESPACES = ("kserve", "kubeflow")
 _RELEASED_SELECTOR = {"matchExpressions": [{"key": SKIP_LABEL, "operator": "DoesNotExist"}]}
+# Released with the controller. The tag of any other initializer says nothing of KServe.
+_STOCK_INITIALIZER = re.compile(r"(?:^|/)kserve/storage-initializer:([^@/]+)")
+# OpenShift AI and Open Data Hub, which ship opendatahub-io/kserve.
+_FORK_NAMESPACES = ("opendatahub", "redhat-ods-applications")
+_FORK_IMAGE = re.compile(r"(?:^|/)(?:opendatahub/|rhoai/|modh/|odh-kserve-)")
 
 # What the pinned release ships, for a cluster or an input without the ConfigMap.
 _PINNED: dict[str, Json] = {
@@ -53,7 +62,12 @@ _PINNED: dict[str, Json] = {
 def _sections_only(config_map: Json) -> Json:
     """Without the `_example` key, which is most of its size."""
     data = mapping(config_map, "data")
-    return {**config_map, "data": {key: data[key] for key in _PINNED if key in data}}
+    kept = {key: data[key] for key in _PINNED if key in data}
+    # Of the others, only that they are broken.
+    for key in OTHER_SECTIONS:
+        if key in data and read_section(key, text(data, key))[1]:
+            kept[key] = ""
+    return {**config_map, "data": kept}
 
 
 CONFIG_MAP = Resource(
@@ -91,13 +105,15 @@ class Install:
     namespace: str
     # The ConfigMap's JSON sections, with keys in lower case: Go reads them in any case.
     sections: dict[str, Json]
+    release: Release
     # Why the pinned defaults apply. Empty when the ConfigMap was read.
     why_pinned: str = ""
-    # The ConfigMap may well exist, so the pinned defaults prove nothing.
-    unreadable: bool = False
-    # The sections that are not JSON objects.
+    # Why KServe refuses a section, by section. Completes "the key ...".
+    faults: dict[str, str] = field(default_factory=dict)
+    # Those of them that hold no values at all.
     broken: tuple[str, ...] = ()
-    controller_version: Version | None = None
+    # It is OpenShift AI's KServe.
+    fork: bool = False
 
     @property
     def source(self) -> str:
@@ -106,17 +122,13 @@ class Install:
             return f"the defaults of KServe {PINNED_RELEASE}"
         return f"ConfigMap {self.namespace}/{CONFIG_MAP.only}"
 
-    @property
-    def version(self) -> Version | None:
-        """The controller's, else that of the stock initializer, which is released with it."""
-        image = self.text("storageInitializer", "image")
-        stock = image_name(image).endswith("storage-initializer") and not self.why_pinned
-        return self.controller_version or (image_version(image) if stock else None)
+    def assumes(self, section: str) -> bool:
+        """Whether the section's values are a guess, on which no denial may rest."""
+        return bool(self.why_pinned) or section in self.faults
 
-    def before(self, minor: int) -> bool:
-        """Whether it is known to be older than v0.`minor`."""
-        version = self.version
-        return version is not None and version < (0, minor, 0)
+    def under(self, settings: Settings) -> "Install":
+        """With the release that is declared, if one is."""
+        return replace(self, release=settings.release(self.release))
 
     def value(self, section: str, *path: str) -> Any:
         *parents, last = (key.lower() for key in path)
@@ -127,13 +139,6 @@ class Install:
 
     def is_on(self, section: str, key: str) -> bool:
         return self.value(section, key) is True
-
-
-def _lower_keys(section: Json, depth: int = 2) -> Json:
-    return {
-        key.lower(): _lower_keys(value, depth - 1) if type(value) is dict and depth else value
-        for key, value in section.items()
-    }
 
 
 def _pod_mutator(cluster: Cluster) -> Json | None:
@@ -160,33 +165,47 @@ def _home(cluster: Cluster) -> str:
     return usual[0] if usual else holders[0] if len(holders) == 1 else _USUAL_NAMESPACES[0]
 
 
-def _controller_version(cluster: Cluster, namespace: str) -> Version | None:
+def _managers(cluster: Cluster, namespace: str) -> list[Json]:
     try:
-        managers = cluster.lookup(_MANAGERS, namespace)
+        return cluster.lookup(_MANAGERS, namespace)
     except Unreadable:
-        return None
-    images = (text(container_named(each, "manager"), "image") for each in managers)
-    return next(filter(None, map(image_version, images)), None)
+        return []
+
+
+def _release(managers: list[Json], initializer: str) -> Release:
+    """The controller's, else that of the stock initializer."""
+    seen = [release_of(KSERVE, each, container_named(each, "manager")) for each in managers]
+    release = reduce(Release.__or__, seen) if seen else KSERVE.unknown("no controller was found")
+    if not release.known and (stock := _STOCK_INITIALIZER.search(initializer)):
+        return KSERVE.observed("the tag of its storage initializer", stock[1])
+    return release
 
 
 def _discover(cluster: Cluster) -> Install:
-    sections = {name: _lower_keys(section) for name, section in _PINNED.items()}
+    sections = {name: lower_keys(section) for name, section in _PINNED.items()}
+    namespace, config_map = _USUAL_NAMESPACES[0], None
     try:
         namespace = _home(cluster)
         config_map = cluster.get(CONFIG_MAP, namespace, CONFIG_MAP.only)
+        why = "" if config_map else f"ConfigMap {namespace}/{CONFIG_MAP.only} was not found"
     except Unreadable as error:
-        return Install(_USUAL_NAMESPACES[0], sections, str(error), unreadable=True)
-    version = _controller_version(cluster, namespace)
-    if config_map is None:
-        why = f"ConfigMap {namespace}/{CONFIG_MAP.only} was not found"
-        return Install(namespace, sections, why, controller_version=version)
-    broken = []
-    for name, written in mapping(config_map, "data").items():
-        if (section := json_object(text(written))) is None:
-            broken.append(name)
-        else:
-            sections[name] = _lower_keys(section)
-    return Install(namespace, sections, broken=tuple(broken), controller_version=version)
+        why = str(error)
+    read = {key: read_section(key, text(each)) for key, each in mapping(config_map, "data").items()}
+    parsed = {key: values for key, (values, _) in read.items() if values is not None}
+    managers, initializer = (
+        _managers(cluster, namespace),
+        text(parsed, "storageInitializer", "image"),
+    )
+    images = [initializer, *(text(container_named(each, "manager"), "image") for each in managers)]
+    return Install(
+        namespace,
+        sections | parsed,
+        _release(managers, initializer),
+        why,
+        faults={key: fault for key, (_, fault) in read.items() if fault},
+        broken=tuple(key for key in read if key not in parsed),
+        fork=namespace in _FORK_NAMESPACES or any(map(_FORK_IMAGE.search, images)),
+    )
 
 
 def json_object(written: str) -> Json | None:
@@ -239,13 +258,17 @@ def reach_in(namespace: str, cluster: Cluster) -> Reach:
 
 
 def detect_kserve(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
-    install = cluster.view(INSTALL)
-    title = titled("KServe", install.version)
-    if not install.why_pinned:
-        mode = install.text("deploy", "defaultDeploymentMode") or "Serverless"
+    install = cluster.view(INSTALL).under(settings)
+    release = install.release
+    title = release.title + " (OpenShift AI)" * install.fork
+    if install.why_pinned:
+        detail, evidence = f"settings unknown: {install.why_pinned}", release.evidence
+    elif install.faults:
+        faults = (f"the key {key!r} {fault}" for key, fault in install.faults.items())
+        detail, evidence = f"settings invalid: {'; '.join(faults)}", install.source
+    else:
+        mode = install.text("deploy", "defaultDeploymentMode")
         gateway = "on" if install.is_on("ingress", "enableGatewayApi") else "off"
-        detail = f"{mode} mode by default; Gateway API {gateway}"
-        yield Detected("kserve", title, detail, install.source)
-    elif install.controller_version:
-        evidence = f"its controller in namespace {install.namespace}"
-        yield Detected("kserve", title, f"settings unknown: {install.why_pinned}", evidence)
+        detail, evidence = f"{mode} mode by default; Gateway API {gateway}", install.source
+    if release.known or not install.why_pinned:
+        yield Detected("kserve", title, detail, evidence, caveat=release.caveat)

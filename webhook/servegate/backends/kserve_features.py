@@ -1,6 +1,6 @@
 """The releases of KServe, and what differs between them."""
 
-from servegate.engine.evidence import Project, releases
+from servegate.engine.evidence import Feature, Project, releases
 
 # Before 0.7 it was KFServing, with another API group.
 KSERVE = Project(
@@ -11,3 +11,25 @@ KSERVE = Project(
         " 0.19.0 0.20.0"
     ),
 )
+
+# The annotation storage.kserve.io/readonly.
+WRITABLE_MODELS = Feature((0, 14, 0))
+MODELCAR_PREPULL = Feature((0, 14, 0))
+# The initializer gets the serving container's securityContext.
+COPIES_SECURITY_CONTEXT = Feature(until=(0, 14, 0))
+# A Secret with HF_TOKEN also turns on hf_transfer.
+HF_TRANSFER_WITH_TOKEN = Feature((0, 15, 0), until=(0, 16, 0))
+# Every initializer gets the variables that speed up Hugging Face.
+HF_DEFAULTS = Feature((0, 16, 0))
+# Standard for RawDeployment, and Knative for Serverless.
+NEW_MODE_NAMES = Feature((0, 16, 0))
+# Before, only with enableDirectPvcVolumeMount.
+ALWAYS_MOUNTS_CLAIMS = Feature((0, 16, 0))
+# A ClusterStorageContainer is matched against a `storage` spec's URI once its scheme is filled in.
+MATCHES_RESOLVED_URI = Feature(until=(0, 16, 0))
+# The local model cache names a directory by a hash of the URI, no longer by the cache's name.
+HASHED_CACHE = Feature((0, 18, 0))
+OCI_NATIVE = Feature((0, 20, 0))
+# These two are on the main branch after v0.20.0.
+OCI_FETCH = Feature((0, 21, 0))
+CANARY_WEIGHTS = Feature((0, 21, 0))

@@ -10,7 +10,7 @@ from servegate.engine.resources import INFERENCE_SERVICE
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
 from servegate.rules.kserve.credentials import OLD_PREFIXES, S3_SETTINGS
-from servegate.rules.kserve.pods import PUBLIC, annotation_field
+from servegate.rules.kserve.pods import PUBLIC, annotation_field, install_of
 from servegate.rules.kserve.services import MODE_ANNOTATION, components, mode, mode_names
 from servegate.rules.kserve.shadows import SHADOW_OF, SHADOW_PERCENT
 
@@ -37,7 +37,7 @@ def mode_unknown(review: Review) -> Iterator[Problem]:
     if MODE_ANNOTATION not in annotations_of(review.object):
         return
     written = text(annotations_of(review.object), MODE_ANNOTATION)
-    known = mode_names(review.cluster.view(INSTALL))
+    known = mode_names(install_of(review))
     if written in known:
         return
     spellings = {name.lower(): name for name in known}

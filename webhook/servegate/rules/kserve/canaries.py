@@ -1,14 +1,42 @@
 """Canaries that KServe accepts and then does not run."""
 
+import hashlib
 from collections.abc import Iterator
 
+import orjson
+
+from servegate.backends import kserve_features as features
 from servegate.backends.kserve import INSTALL
-from servegate.backends.versions import format_version
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import integer, mappings
+from servegate.engine.objects import Json, integer, mapping, mappings
 from servegate.engine.resources import INFERENCE_SERVICE
 from servegate.engine.rule import Review, rule
-from servegate.rules.kserve.services import STANDARD, components, mode
+from servegate.rules.kserve.pods import install_of
+from servegate.rules.kserve.services import STANDARD, components, mode, server_of
+
+# Of a container: what sizes or watches it, and leaves its answers as they are.
+_OPERATIONAL = ("name", "resources", "livenessProbe", "readinessProbe", "startupProbe")
+_WAY_OUT = (
+    "Remove canaryTrafficPercent in the same edit to replace the model for all traffic, which is"
+    " also how to roll back: no value of it, not even 0, moves traffic in this mode. To try a model"
+    " first, run it as a second InferenceService."
+)
+
+
+def _served(component: Json) -> str:
+    """A digest of what decides a component's answers."""
+    containers = [
+        server_of(component)[1],
+        *mappings(component, "containers"),
+        *mappings(component, "initContainers"),
+        *mappings(component, "workerSpec", "containers"),
+    ]
+    parts = [
+        [{k: v for k, v in each.items() if v and k not in _OPERATIONAL} for each in containers],
+        mappings(component, "storageUris"),
+        mappings(component, "volumes"),
+    ]
+    return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
 def _percentages(review: Review) -> Iterator[tuple[str, str, int]]:
@@ -31,6 +59,10 @@ def canary_ignored(review: Review) -> Iterator[Problem]:
     Only KServe's Knative reconciler reads the field. In the other mode the Deployment is simply
     rolled, so a model meant for a tenth of the traffic takes all of it, with no message. A value of
     100 does what it says, and only warns.
+
+    A stored object that has the field may still be scaled, resized or relabelled. Changing what it
+    serves (the model, image, runtime, arguments or variables) is the harm itself, and is denied
+    unless that edit removes the field.
     """
     for role, field, percent in _percentages(review):
         found = review.derive(mode)
@@ -41,7 +73,14 @@ def canary_ignored(review: Review) -> Iterator[Problem]:
             yield Problem(field, ignored, "Remove it.", subject=role, action=Action.WARN)
         elif 0 <= percent < 100:
             message = f"{ignored}: the new {role} would take all traffic, not {percent}%"
-            yield Problem(field, message, subject=role)
+            yield Problem(
+                field,
+                message,
+                _WAY_OUT if review.old else "",
+                # So that the stored object excuses only the model that it serves already.
+                subject=f"{role} {_served(mapping(review.object, 'spec', role))}",
+                action=None if found.certain else Action.WARN,
+            )
 
 
 @rule(
@@ -77,7 +116,7 @@ def canary_unrouted(review: Review) -> Iterator[Problem]:
     """
     if not mappings(review.object, "spec", "canary"):
         return
-    version = review.cluster.view(INSTALL).version
-    if version is None or version < (0, 21, 0):
-        release = f"v{format_version(version)}" if version else "up to v0.20"
-        yield Problem("spec.canary", f"the routes of KServe {release} send a canary no traffic")
+    release = install_of(review).release
+    if not release.known or release.lacks(features.CANARY_WEIGHTS):
+        which = f"v{release.number}" if release.known else "up to v0.20"
+        yield Problem("spec.canary", f"the routes of KServe {which} send a canary no traffic")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from servegate.backends import kserve_features as features
 from servegate.engine.cluster import Unreadable
 from servegate.engine.objects import Json, annotations_of, mappings, text
 from servegate.engine.resources import SERVICE_ACCOUNT
@@ -30,6 +31,8 @@ _AZURE_OTHERS = (
     "ACCOUNT_NAME",
     "SERVICE_URL",
 )
+# In the Secret of an OpenShift AI connection.
+_FORK_ENDPOINT = "AWS_S3_ENDPOINT"
 _HOST = re.compile(r"[-.\w]+", re.ASCII)
 
 
@@ -122,8 +125,7 @@ def _add_secret(
             _mount(draft, initializer, secret, "hdfs-secrets", "/var/secrets/kserve-hdfscreds")
     elif "HF_TOKEN" in keys:
         secret.pass_to(initializer, "HF_TOKEN")
-        # From v0.16 every initializer gets it.
-        if draft.install.before(16) and not draft.install.before(15):
+        if draft.install.release.has(features.HF_TRANSFER_WITH_TOKEN):
             set_env(initializer, "HF_HUB_ENABLE_HF_TRANSFER", "1")
 
 
@@ -161,6 +163,7 @@ def _add_s3(draft: Draft, initializer: Json, secret: Secret, secret_key: str) ->
             f"Secret {draft.review.namespace}/{secret.name} has {secret_key} but not {id_key}, so"
             " the initializer could not start",
             f"Add the key {id_key} to the Secret.",
+            rests_on="credentials",
         )
     secret.pass_to(initializer, "AWS_ACCESS_KEY_ID", id_key)
     secret.pass_to(initializer, "AWS_SECRET_ACCESS_KEY", secret_key)
@@ -182,6 +185,14 @@ def _add_s3_settings(
                     f"KServe ignores the annotation {old} on {holder}",
                     f"Rename it to {PUBLIC}{annotation}.",
                 )
+    if _FORK_ENDPOINT in data and draft.install.fork:
+        values["S3_ENDPOINT"] = data[_FORK_ENDPOINT]
+    elif data.get(_FORK_ENDPOINT) and not values["S3_ENDPOINT"]:
+        draft.warn(
+            f"only OpenShift AI's KServe reads {_FORK_ENDPOINT} in {holder}, so the download goes"
+            " to AWS",
+            f"Give the endpoint in the Secret's annotation {PUBLIC}s3-endpoint.",
+        )
     endpoint = _endpoint(values.pop("S3_ENDPOINT").strip(), values.pop("S3_USE_HTTPS"))
     for variable, value in (endpoint | values).items():
         if value:

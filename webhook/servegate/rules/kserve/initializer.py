@@ -2,11 +2,13 @@
 
 import posixpath
 
+from servegate.backends import kserve_features as features
 from servegate.engine.cluster import Unreadable
-from servegate.engine.objects import Json, clone, mapping, text
+from servegate.engine.objects import Json, clone, mapping, mappings, text
 from servegate.rules.kserve.credentials import add_account_credentials
 from servegate.rules.kserve.merge import merged
 from servegate.rules.kserve.pods import (
+    IMAGE_VOLUME,
     INITIALIZER,
     INTERNAL,
     MODEL_PATH,
@@ -21,6 +23,8 @@ from servegate.rules.kserve.pods import (
 from servegate.rules.kserve.storage_spec import add_storage_spec, has_storage_spec
 from servegate.rules.kserve.uris import STORAGE_CONTAINERS, oci_image, oci_off_fix, shown
 
+_REGISTRY_VOLUME = "kserve-oci-fetch-docker-config"
+_REGISTRY_PATH = "/mnt/oci-fetch-auth"
 _HUGGING_FACE_DEFAULTS = {
     "HF_HUB_ENABLE_HF_TRANSFER": "1",
     "HF_XET_HIGH_PERFORMANCE": "1",
@@ -48,7 +52,7 @@ def new_initializer(draft: Draft) -> Json:
 
 
 def add_initializer(draft: Draft, initializer: Json, uri: str) -> None:
-    install = draft.install
+    install, release = draft.install, draft.install.release
     draft.add_volume(MODEL_VOLUME, "emptyDir", {})
     add_mount(initializer, MODEL_VOLUME, MODEL_PATH)
     source = uri
@@ -59,22 +63,32 @@ def add_initializer(draft: Draft, initializer: Json, uri: str) -> None:
     initializer["args"] = [source, MODEL_PATH]
     bundle = _ca_bundle(draft, initializer)
 
-    overlay = _storage_container(draft, source if install.before(16) else uri)
+    resolved = features.MATCHES_RESOLVED_URI
+    overlay = _storage_container(draft, source if release.has(resolved) else uri)
+    in_doubt = source != uri and not (release.has(resolved) or release.lacks(resolved))
+    if in_doubt and overlay is None and _is_claimed(draft, source):
+        draft.warn_of_release(
+            f"the ClusterStorageContainer for {shown(source)} was not applied, as it would be up"
+            " to v0.15"
+        )
     if overlay is None and oci_image(uri) is not None:
         raise Refusal(
             f"OCI models are switched off, and the storage initializer cannot fetch {shown(uri)}",
             oci_off_fix(install),
+            rests_on="storageInitializer",
         )
     # KServe itself copied it up to v0.13. Without one, Pod Security `restricted` refuses the Pod.
     inherited = mapping(draft.serving, "securityContext")
-    if inherited and (install.before(14) or not mapping(overlay, "securityContext")):
+    always = release.has(features.COPIES_SECURITY_CONTEXT)
+    if inherited and (always or not mapping(overlay, "securityContext")):
         initializer["securityContext"] = clone(inherited)
     # Under another name KServe would not recognise it, and would add a second.
     initializer = merged(initializer, overlay or {}) | {"name": INITIALIZER}
 
     if bundle:
         _mount_ca_bundle(draft, initializer, *bundle)
-    if not install.before(16):
+    # They only add speed, and an older image fails for lack of hf_transfer. The pinned one has it.
+    if release.has(features.HF_DEFAULTS) or install.why_pinned:
         for name, value in _HUGGING_FACE_DEFAULTS.items():
             set_env(initializer, name, value, replace=False)
     if draft.annotation(INTERNAL + "confidential-enabled") == "true":
@@ -82,6 +96,36 @@ def add_initializer(draft: Draft, initializer: Json, uri: str) -> None:
         if resource := draft.annotation(INTERNAL + "confidential-resource-id"):
             set_env(initializer, "CONFIDENTIAL_RESOURCE_ID", resource)
     append(draft.spec, "initContainers", initializer)
+
+
+def add_oci_fetch(draft: Draft, image: str) -> None:
+    """The initializer pulls the image's layers itself, with the Pod's first pull secret."""
+    initializer = new_initializer(draft) | {"args": [f"oci://{image}", MODEL_PATH]}
+    if pull_secrets := mappings(draft.spec, "imagePullSecrets"):
+        # KServe's mode is 0400, which the initializer's user can read only under an fsGroup.
+        items = [{"key": ".dockerconfigjson", "path": "config.json"}]
+        source = {"secretName": text(pull_secrets[0], "name"), "items": items}
+        draft.add_volume(_REGISTRY_VOLUME, "secret", source)
+        add_mount(initializer, _REGISTRY_VOLUME, _REGISTRY_PATH, read_only=True)
+        set_env(initializer, "KSERVE_OCI_DOCKER_CONFIG", f"{_REGISTRY_PATH}/config.json")
+    if bundle := _ca_bundle(draft, initializer):
+        _mount_ca_bundle(draft, initializer, *bundle)
+    if draft.install.is_on("storageInitializer", "ociInsecureRegistry"):
+        set_env(initializer, "KSERVE_OCI_INSECURE_REGISTRY", "true")
+    if inherited := mapping(draft.serving, "securityContext"):
+        initializer["securityContext"] = clone(inherited)
+    draft.add_volume(IMAGE_VOLUME, "emptyDir", {})
+    for container in [initializer, *draft.readers]:
+        add_mount(container, IMAGE_VOLUME, MODEL_PATH)
+    append(draft.spec, "initContainers", initializer)
+
+
+def _is_claimed(draft: Draft, uri: str) -> bool:
+    try:
+        candidates = draft.review.cluster.view(STORAGE_CONTAINERS)
+    except Unreadable:
+        return False
+    return any(not each.why_unusable and each.supports(uri) for each in candidates)
 
 
 def _storage_container(draft: Draft, uri: str) -> Json | None:
@@ -112,7 +156,7 @@ def _storage_container(draft: Draft, uri: str) -> Json | None:
             draft.warn(
                 f"ClusterStorageContainer {candidate.name!r} was passed over: it has a regex that"
                 " servegate cannot evaluate",
-                "Use a prefix, or a regex that both RE2 and Python read.",
+                "Use a prefix, or a regex in RE2's syntax, which is KServe's.",
             )
     return None
 

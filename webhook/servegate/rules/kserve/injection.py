@@ -4,13 +4,14 @@ import hashlib
 import shlex
 from collections.abc import Iterator
 
+from servegate.backends import kserve_features as features
 from servegate.backends.kserve import INSTALL, REACH_NEEDS, Install, reach_in
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import annotations_of, controller_of, labels_of, mappings, text
 from servegate.engine.resources import POD, SECRET, SERVICE_ACCOUNT
 from servegate.engine.rule import Review, Stage, rule
 from servegate.engine.verdicts import Failure
-from servegate.rules.kserve.initializer import add_initializer, new_initializer
+from servegate.rules.kserve.initializer import add_initializer, add_oci_fetch, new_initializer
 from servegate.rules.kserve.oci import add_image_volume, add_modelcar
 from servegate.rules.kserve.pods import (
     IMAGE_VOLUME,
@@ -23,6 +24,7 @@ from servegate.rules.kserve.pods import (
     Refusal,
     add_mount,
     annotation_field,
+    install_of,
     is_provisioned,
     is_well_typed,
     mount_at,
@@ -61,7 +63,7 @@ def storage_initializer(review: Review) -> Iterator[Problem]:
     if is_provisioned(pod):
         yield from _own_volume_in_the_way(review)
         return
-    install = review.cluster.view(INSTALL)
+    install = install_of(review)
     try:
         draft = _new_draft(review, install)
         done = _provision(draft)
@@ -99,6 +101,13 @@ def _refused(review: Review, refusal: Refusal) -> Problem:
         # KServe may be called after us, and may read what we cannot. A Failure drops our edits.
         message = f"left to KServe's own mutator: {refusal.message}"
         return Failure(_FIELD, message, refusal.fix, action=Action.WARN)
+    install = install_of(review)
+    if refusal.rests_on and install.why_pinned:
+        guess = (
+            f"if KServe's settings under {refusal.rests_on!r}, which were not read, are the usual"
+        )
+        message = f"the Pod gets no model: {refusal.message} ({guess})"
+        return Failure(_FIELD, message, refusal.fix, action=Action.WARN)
     kind = Failure if refusal.unreadable else Problem
     return kind(_FIELD, refusal.message, refusal.fix, action=Action.DENY)
 
@@ -110,11 +119,15 @@ def _new_draft(review: Review, install: Install) -> Draft:
             "there is no container 'kserve-container' or 'worker-container' to give the model to",
             "Name the model server's container 'kserve-container'.",
         )
+    draft = Draft(review, install, serving)
     for section in ("storageInitializer", "credentials"):
-        if section in install.broken:
-            message = f"the key {section!r} of {install.source} is not a JSON object"
-            raise Refusal(message, "Correct its JSON; KServe cannot read it either.")
-    return Draft(review, install, serving)
+        if fault := install.faults.get(section):
+            message = f"the key {section!r} of {install.source} {fault}"
+            fix = "Correct its JSON; KServe cannot read it either."
+            if section in install.broken:
+                raise Refusal(message, fix)
+            draft.warn(message, fix)
+    return draft
 
 
 def _provision(draft: Draft) -> str:
@@ -125,12 +138,15 @@ def _provision(draft: Draft) -> str:
         if mode == "native":
             add_image_volume(draft, image)
             return f"mounted the image of {shown(uri)}"
+        if mode == "fetch" and _can_fetch(draft):
+            add_oci_fetch(draft, image)
+            return f"added the storage initializer for {shown(uri)}"
         add_modelcar(draft, image)
         return f"added a modelcar for {shown(uri)}"
 
     uri = _cached_copy(draft, uri) or uri
     writable = draft.annotation("storage.kserve.io/readonly") == "false"
-    read_only = not writable or draft.install.before(14)
+    read_only = not writable or draft.install.release.lacks(features.WRITABLE_MODELS)
     for variable in mappings(draft.serving, "env"):
         if variable.get("name") == "STORAGE_URI" and variable.get("value"):
             variable["value"] = MODEL_PATH
@@ -153,12 +169,20 @@ def _provision(draft: Draft) -> str:
     return f"added the storage initializer for {shown(uri)}"
 
 
+def _can_fetch(draft: Draft) -> bool:
+    """v0.20 knows the mode's name and uses a modelcar, which needs nothing of the initializer."""
+    release = draft.install.release
+    if not release.known:
+        draft.warn_of_release("the image is served by a modelcar instead of being fetched")
+    return release.known and not release.lacks(features.OCI_FETCH)
+
+
 def _mounts_claims_directly(install: Install) -> bool:
-    """v0.16 dropped the setting, which until then was off unless given."""
+    """v0.16 dropped the setting, which until then was off unless given. Both ways work on all."""
     setting = install.value("storageInitializer", "enableDirectPvcVolumeMount")
-    if setting is True or install.why_pinned:
+    if setting is True or install.why_pinned or install.release.has(features.ALWAYS_MOUNTS_CLAIMS):
         return True
-    return not install.before(16) and (setting is None or install.controller_version is not None)
+    return setting is None and not install.release.lacks(features.ALWAYS_MOUNTS_CLAIMS)
 
 
 def _cached_copy(draft: Draft, uri: str) -> str | None:
@@ -174,9 +198,17 @@ def _cached_copy(draft: Draft, uri: str) -> str | None:
             " serving.kserve.io/disable-localmodel.",
         )
     cached = draft.annotation(INTERNAL + "localmodel-sourceuri")
-    directory = hashlib.sha256(cached.encode()).hexdigest()[:16]
-    if draft.install.before(18):
+    if draft.install.release.has(features.HASHED_CACHE):
+        directory = hashlib.sha256(cached.encode()).hexdigest()[:16]
+    elif draft.install.release.lacks(features.HASHED_CACHE):
         directory = text(labels, INTERNAL + "localmodel")
+    else:
+        # The wrong directory would mount as an empty one.
+        draft.warn_of_release(
+            "the model is downloaded instead of read from the local cache, whose layout changed in"
+            f" v{features.HASHED_CACHE.first}"
+        )
+        return None
     return f"pvc://{claim}/models/{directory}/{uri.removeprefix(cached).removeprefix('/')}"
 
 

@@ -22,7 +22,8 @@ from servegate.engine.objects import (
 from servegate.engine.resources import HTTP_ROUTE, INFERENCE_SERVICE, SERVICE
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
-from servegate.rules.kserve.services import STANDARD, mode_of, workload_name
+from servegate.rules.kserve.pods import install_of
+from servegate.rules.kserve.services import STANDARD, mode_of, recorded_mode, workload_name
 from servegate.rules.kserve.shadows import (
     MOST_FILTERS,
     SHADOWS,
@@ -45,7 +46,7 @@ class _Target(NamedTuple):
 
 def _remove_dead(review: Review) -> Iterator[Problem]:
     """A policy may stop new mirrors, but one left to a deleted shadow would harm the primary."""
-    if _is_primary_route(review) and (ours := _ours(review)):
+    if _is_well_typed(review.object) and (ours := _ours(review)):
         _write(review, [target for target in _targets(review) if target.name in ours])
         yield Problem("spec.rules", "updated the mirrors that servegate had added earlier")
 
@@ -67,7 +68,7 @@ def route_mirrors(review: Review) -> Iterator[Problem]:
     marks a primary not ready if its route names a Service that is missing. Mirrors that someone
     else added are left alone. With the rule off no mirror is added, but ours are still removed.
     """
-    if _is_primary_route(review):
+    if _is_well_typed(review.object) and (_is_primary_route(review) or _ours(review)):
         mirrored = _write(review, _targets(review))
         done = f"mirrors to {quoted(mirrored)}" if mirrored else "removed the mirrors to shadows"
         yield Problem("spec.rules", done)
@@ -75,15 +76,14 @@ def route_mirrors(review: Review) -> Iterator[Problem]:
 
 def _is_primary_route(review: Review) -> bool:
     """The route for the service as a whole, which has its name, and not that of a component."""
-    route, owner = review.object, controller_of(review.object)
-    return (
-        kind_of(owner) == INFERENCE_SERVICE.kind
-        and text(owner, "name") == review.name
-        and isinstance(dig(route, "metadata", "annotations"), dict | None)
-        and all(
-            each.get("filters") in (None, mappings(each, "filters"))
-            for each in mappings(route, "spec", "rules")
-        )
+    owner = controller_of(review.object)
+    return kind_of(owner) == INFERENCE_SERVICE.kind and text(owner, "name") == review.name
+
+
+def _is_well_typed(route: Json) -> bool:
+    return isinstance(dig(route, "metadata", "annotations"), dict | None) and all(
+        each.get("filters") in (None, mappings(each, "filters"))
+        for each in mappings(route, "spec", "rules")
     )
 
 
@@ -115,7 +115,8 @@ def _support(review: Review) -> MirrorSupport:
 
 
 def _targets(review: Review) -> list[_Target]:
-    shadows = shadows_of(review.name, review)
+    # A route that has lost its owner is no longer kept in step, so it keeps none of our mirrors.
+    shadows = shadows_of(review.name, review) if _is_primary_route(review) else []
     if not shadows:
         return []
     backends = (text(_backend(each), "name") for each in _predict_rules(review))
@@ -124,7 +125,8 @@ def _targets(review: Review) -> list[_Target]:
     for shadow in shadows:
         role, percent = entry_role(shadow), percent_of(shadow) or 0
         name = workload_name(name_of(shadow), role, mapping(shadow, "spec", role))
-        found, service = mode_of(shadow, review.cluster.view(INSTALL)), _service(review, name)
+        found = recorded_mode(shadow) or mode_of(shadow, review.derive(install_of))
+        service = _service(review, name)
         # In Knative mode the Service leads back to the gateway, and so to the primary.
         loops = text(service, "spec", "type") == "ExternalName"
         if loops or (found.certain and found.name != STANDARD):
@@ -143,11 +145,13 @@ def _write(review: Review, targets: list[_Target]) -> list[str]:
         filters = mappings(each, "filters")
         if len(kept := [x for x in filters if _mirrored_to(x) not in ours]) < len(filters):
             each["filters"] = kept
+            if not kept:
+                del each["filters"]
     for each in _predict_rules(review) if targets else ():
         filters = mappings(each, "filters")
         foreign = [name for x in filters if (name := _mirrored_to(x))]
         # A filter that the gateway does not support can take the route down, so unknown is none.
-        limit = review.derive(_support).backend.shadows or 0
+        limit = review.derive(_support).at_least
         room = min(MOST_FILTERS - len(filters), limit - len(foreign))
         grpc = _carries_grpc(review, each)
         ports = [(x, _port(x, grpc)) for x in targets if x.name not in foreign]
@@ -164,7 +168,9 @@ def _write(review: Review, targets: list[_Target]) -> list[str]:
 
 
 def _mirrored_to(route_filter: Json) -> str:
-    return text(route_filter, "requestMirror", "backendRef", "name")
+    """Ours never name a namespace, so a namesake in another one is not taken for ours."""
+    backend = mapping(route_filter, "requestMirror", "backendRef")
+    return "/".join(filter(None, [text(backend, "namespace"), text(backend, "name")]))
 
 
 def _mirror(target: _Target, port: int) -> Json:

@@ -28,7 +28,7 @@ def name_too_long(review: Review) -> Iterator[Problem]:
     In RawDeployment (Standard) mode each component gets a host by the ConfigMap's
     `domainTemplate`, by default `<name>-predictor-<namespace>.<domain>`. A part of a host, like the
     name of a Service in any mode, holds 63 characters. KServe accepts a longer one, and then fails
-    on every reconcile.
+    on every reconcile. Where the template or the mode is not known, a long host only warns.
     """
     found = review.derive(mode)
     parts = list(components(review.object))
@@ -41,7 +41,7 @@ def name_too_long(review: Review) -> Iterator[Problem]:
     if found.name == STANDARD:
         host_label = _longest_host_label(label, review.namespace, install)
         if len(host_label) > len(label):
-            settings_unknown = install.unreadable or "ingress" in install.broken
+            settings_unknown = install.assumes("ingress") or not found.certain
             in_doubt = settings_unknown and len(label) <= _LONGEST_LABEL
             label, what = host_label, f"by {install.source}, the host's part"
     if (excess := len(label) - _LONGEST_LABEL) > 0:

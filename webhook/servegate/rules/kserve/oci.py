@@ -1,5 +1,6 @@
 """Models packed as OCI images: a modelcar sidecar, or an image volume."""
 
+from servegate.backends import kserve_features as features
 from servegate.engine.objects import Json, integer, text
 from servegate.rules.kserve.pods import (
     IMAGE_VOLUME,
@@ -53,7 +54,8 @@ def add_modelcar(draft: Draft, image: str) -> None:
             run_as(container, uid)
     append(draft.spec, "containers", sidecar)
     # Pulls the image before the server starts to wait for it.
-    if not (draft.install.before(14) or named(draft.spec, "initContainers", "modelcar-init")):
+    too_old = draft.install.release.lacks(features.MODELCAR_PREPULL)
+    if not (too_old or named(draft.spec, "initContainers", "modelcar-init")):
         append(
             draft.spec, "initContainers", _container(draft, "modelcar-init", image, _CHECK_IMAGE)
         )

@@ -6,7 +6,7 @@ The names are KServe's exactly, because it recognises finished work by them.
 import re
 from dataclasses import dataclass, field
 
-from servegate.backends.kserve import Install
+from servegate.backends.kserve import INSTALL, Install
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, annotations_of, labels_of, mapping, mappings, text
 from servegate.engine.rule import Review
@@ -23,15 +23,23 @@ MODEL_VOLUME = "kserve-provision-location"
 PVC_VOLUME = "kserve-pvc-source"
 IMAGE_VOLUME = "mnt-models"
 
-_QUANTITY = re.compile(r"\+?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?", re.ASCII)
+_QUANTITY = re.compile(r"\+?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?", re.ASCII)
 
 
 class Refusal(Exception):
     """The Pod cannot get its model. The text never holds a value from a Secret."""
 
-    def __init__(self, message: str, fix: str, *, unreadable: bool = False) -> None:
+    def __init__(
+        self, message: str, fix: str, *, unreadable: bool = False, rests_on: str = ""
+    ) -> None:
         super().__init__(message)
         self.message, self.fix, self.unreadable = message, fix, unreadable
+        # The section of KServe's ConfigMap under which another value would let the Pod pass.
+        self.rests_on = rests_on
+
+
+def install_of(review: Review) -> Install:
+    return review.cluster.view(INSTALL).under(review.settings)
 
 
 def annotation_field(key: str) -> str:
@@ -153,6 +161,12 @@ class Draft:
 
     def warn(self, message: str, fix: str) -> None:
         self.warnings.append(Problem("spec", message, fix, action=Action.WARN))
+
+    def warn_of_release(self, message: str) -> None:
+        self.warn(
+            f"KServe's release is uncertain ({self.install.release.evidence}), so {message}",
+            "Declare it in a policy's spec.controllers, or with --controller kserve@VERSION.",
+        )
 
     def add_volume(self, name: str, kind: str, source: Json) -> None:
         """As in KServe, a volume of that name which the Pod already has is used instead."""

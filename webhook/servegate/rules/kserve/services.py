@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from servegate.backends.kserve import INSTALL, Install
+from servegate.backends import kserve_features as features
+from servegate.backends.kserve import Install
 from servegate.engine.objects import Json, annotations_of, entries, mapping, mappings, text
 from servegate.engine.rule import Review
-from servegate.rules.kserve.pods import PUBLIC
+from servegate.rules.kserve.pods import PUBLIC, install_of
 
 MODE_ANNOTATION = PUBLIC + "deploymentMode"
 STANDARD, KNATIVE, MODEL_MESH = "Standard", "Knative", "ModelMesh"
@@ -23,31 +24,62 @@ class Mode(NamedTuple):
     name: str
     # Such as "RawDeployment mode (the default in ConfigMap ...)".
     described: str
-    # False where it rests on the pinned defaults.
+    # False where it rests on a default, a release or a status that may not hold.
     certain: bool = True
 
 
 def mode_names(install: Install) -> dict[str, str]:
     """The spellings that this release reads, each with its mode. v0.16 renamed two modes."""
-    return _OLD_NAMES if install.before(16) else _ALL_NAMES
+    return _OLD_NAMES if install.release.lacks(features.NEW_MODE_NAMES) else _ALL_NAMES
+
+
+def recorded_mode(service: Json | None) -> Mode | None:
+    recorded = text(service, "status", "deploymentMode")
+    if recorded not in _ALL_NAMES:
+        return None
+    return Mode(_ALL_NAMES[recorded], f"{recorded} mode (recorded in its status)")
 
 
 def mode_of(service: Json, install: Install) -> Mode:
-    recorded = text(service, "status", "deploymentMode")
-    if recorded in _ALL_NAMES:
-        return Mode(_ALL_NAMES[recorded], f"{recorded} mode (recorded in its status)")
+    """Of an object that may be stored, or may be a file that is yet to be created."""
+    default, recorded = _default_mode(install), recorded_mode(service)
     annotated = text(annotations_of(service), MODE_ANNOTATION)
     if annotated in mode_names(install):
-        return Mode(_ALL_NAMES[annotated], f"{annotated} mode (by {MODE_ANNOTATION})")
+        name = _ALL_NAMES[annotated]
+        # A release that does not know the spelling uses the default.
+        if (
+            annotated in _OLD_NAMES
+            or install.release.has(features.NEW_MODE_NAMES)
+            or (default.certain and default.name == name)
+            or _uses_new_names(service, install)
+        ):
+            return Mode(name, f"{annotated} mode (by {MODE_ANNOTATION})")
+        since = f"if KServe is v{features.NEW_MODE_NAMES.first} or later"
+        return Mode(name, f"{annotated} mode (by {MODE_ANNOTATION}, {since})", certain=False)
+    # The status holds for a stored object, but the API server drops it from an exported copy.
+    if recorded and text(service, "metadata", "uid") and recorded.name != default.name:
+        return recorded._replace(certain=False)
+    return default
+
+
+def _uses_new_names(service: Json, install: Install) -> bool:
+    """An older KServe would neither start with one as its default nor record one."""
+    written = {install.text("deploy", "defaultDeploymentMode")}
+    if text(service, "metadata", "uid"):
+        written.add(text(service, "status", "deploymentMode"))
+    return bool(written & {STANDARD, KNATIVE})
+
+
+def _default_mode(install: Install) -> Mode:
     default = install.text("deploy", "defaultDeploymentMode")
-    certain = default in _ALL_NAMES and not install.why_pinned and "deploy" not in install.broken
-    source = "KServe's own default" if install.why_pinned else f"the default, by {install.source}"
-    described = f"{default or KNATIVE} mode ({source})"
-    return Mode(_ALL_NAMES.get(default, KNATIVE), described, certain)
+    certain = not install.assumes("deploy")
+    source = f"the default, by {install.source}" if certain else "KServe's own default"
+    default = default if certain else "Serverless"
+    return Mode(_ALL_NAMES[default], f"{default} mode ({source})", certain)
 
 
 def mode(review: Review) -> Mode:
-    return mode_of(review.object, review.cluster.view(INSTALL))
+    return recorded_mode(review.old) or mode_of(review.object, install_of(review))
 
 
 def components(service: Json) -> Iterator[tuple[str, Json]]:

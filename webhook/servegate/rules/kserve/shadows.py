@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from servegate.backends.gateway import GATEWAY_NEEDS, MirrorSupport, mirror_support
 from servegate.backends.kserve import INSTALL, Install
-from servegate.engine.cluster import Index, Unreadable
+from servegate.engine.cluster import Cluster, Index, Unreadable, View
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import (
     Json,
@@ -22,7 +22,7 @@ from servegate.engine.objects import (
 from servegate.engine.resources import INFERENCE_SERVICE
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import counted, quoted
-from servegate.rules.kserve.pods import PUBLIC, annotation_field
+from servegate.rules.kserve.pods import PUBLIC, annotation_field, install_of
 from servegate.rules.kserve.services import STANDARD, mode, mode_of, server_of, variable_of
 
 SHADOW_OF = "servegate.io/shadow-of"
@@ -66,10 +66,25 @@ def _primary_key(service: Json) -> Iterator[str]:
 SHADOWS = Index(INFERENCE_SERVICE, _primary_key)
 
 
+def _age(shadow: Json) -> str:
+    return text(shadow, "metadata", "creationTimestamp") or "~"
+
+
 def shadows_of(primary: str, review: Review) -> list[Json]:
     """Oldest first, so that a newcomer past the limit displaces none."""
-    found = review.cluster.lookup(SHADOWS, f"{review.namespace}/{primary}")
-    return sorted(found, key=lambda each: text(each, "metadata", "creationTimestamp") or "~")
+    return sorted(review.cluster.lookup(SHADOWS, f"{review.namespace}/{primary}"), key=_age)
+
+
+def _queues(cluster: Cluster) -> dict[tuple[str, str], list[str]]:
+    queues: dict[tuple[str, str], list[str]] = {}
+    for each in sorted(cluster.lookup(_ALL_SHADOWS, ""), key=_age):
+        queues.setdefault((namespace_of(each), primary_name(each)), []).append(name_of(each))
+    return queues
+
+
+_ALL_SHADOWS = Index(INFERENCE_SERVICE, lambda service: [""] if _takes_copies(service) else [])
+# The names that `shadows_of` would give, so that each of many shadows need not read all the others.
+_QUEUES = View(_queues, reads=(_ALL_SHADOWS,))
 
 
 def _primary(review: Review) -> Json | None:
@@ -118,7 +133,7 @@ def shadow_invalid(review: Review) -> Iterator[Problem]:
     "kserve-shadow-unsupported",
     on=INFERENCE_SERVICE,
     action=Action.DENY,
-    reads=(INSTALL, INFERENCE_SERVICE, SHADOWS, *GATEWAY_NEEDS),
+    reads=(INSTALL, INFERENCE_SERVICE, _QUEUES, *GATEWAY_NEEDS),
     fix=f"Use Standard mode with Gateway API and a gateway that can mirror, or remove {SHADOW_OF}.",
 )
 def shadow_unsupported(review: Review) -> Iterator[Problem]:
@@ -128,22 +143,38 @@ def shadow_unsupported(review: Review) -> Iterator[Problem]:
     only in Standard (RawDeployment) mode with `enableGatewayApi`. An Ingress has no such filter.
     Knative picks a revision by the Host header, which a mirror cannot set, so the copy would reach
     the primary again. The GatewayClass's `supportedFeatures` say whether a route may have one
-    mirror or several, and a percentage. Where the set-up is unknown, this warns.
+    mirror or several, and a percentage. Where the set-up is unknown, or the gateway is known only
+    by its `controllerName`, this warns.
     """
     if _takes_copies(review.object) and (problem := _set_up_fault(review) or _limit_fault(review)):
         yield problem
 
 
+def _mode_fault(review: Review, install: Install) -> Problem | None:
+    who, found = "this shadow", review.derive(mode)
+    if not (found.certain and found.name != STANDARD) and (primary := review.derive(_primary)):
+        theirs = mode_of(primary, install)
+        if theirs.name != STANDARD and theirs.certain:
+            # One apply may replace the primary, a moment ahead of the cache.
+            try:
+                live = review.cluster.fetch(INFERENCE_SERVICE, review.namespace, name_of(primary))
+                theirs = mode_of(live, install) if live and not is_terminating(live) else found
+            except Unreadable:
+                theirs = theirs._replace(certain=False)
+        if theirs.name != STANDARD and theirs is not found:
+            who, found = f"the primary {name_of(primary)!r}", theirs
+    # A default that was not read has a finding of its own.
+    if found.name == STANDARD or (not found.certain and install.assumes("deploy")):
+        return None
+    message = f"{who} is in {found.described}, and only Standard mode has a route to mirror"
+    return Problem(_FIELD, message, subject="mode", action=None if found.certain else Action.WARN)
+
+
 def _set_up_fault(review: Review) -> Problem | None:
-    install, primary = review.cluster.view(INSTALL), review.derive(_primary)
-    modes = {"this shadow": review.derive(mode)}
-    if primary:
-        modes[f"the primary {name_of(primary)!r}"] = mode_of(primary, install)
-    for who, found in modes.items():
-        if found.name != STANDARD and found.certain:
-            message = f"{who} is in {found.described}, and only Standard mode has a route to mirror"
-            return Problem(_FIELD, message, subject="mode")
-    if install.why_pinned or "ingress" in install.broken:
+    install = install_of(review)
+    if problem := _mode_fault(review, install):
+        return problem
+    if install.assumes("ingress"):
         if review.settings.declared("gateway-api"):
             return None
         why = install.why_pinned or f"the key 'ingress' of {install.source} is not valid"
@@ -166,45 +197,61 @@ def _why_no_route(install: Install) -> str:
 
 
 def _limit_fault(review: Review) -> Problem | None:
-    support, primary = _support(review), primary_name(review.object)
+    support = _support(review)
     backend = support.backend
-    if backend.shadows is None:
+    if backend.shadows == 0:
+        message = f"the gateway cannot mirror: {backend.reason} ({backend.evidence})"
+        return Problem(_FIELD, message, subject="gateway")
+    if not support.at_least:
         message = f"nothing is copied until the gateway is known to mirror: {backend.evidence}"
         return Problem(_FIELD, message, _DECLARE, subject="gateway", action=Action.WARN)
-    names = [name_of(each) for each in shadows_of(primary, review)]
-    ahead = names[: names.index(review.name)] if review.name in names else names
-    limit = min(backend.shadows, MOST_FILTERS - 1)
+    return _no_room(review, support) or _percent_fault(review, support)
+
+
+def _no_room(review: Review, support: MirrorSupport) -> Problem | None:
+    backend, primary = support.backend, primary_name(review.object)
+    limit = min(support.at_least, MOST_FILTERS - 1)
+    queue = review.cluster.view(_QUEUES).get((review.namespace, primary), [])
+    ahead = list(takewhile(review.name.__ne__, queue[:MOST_FILTERS]))
+    if len(ahead) < limit:
+        return None
+    doubt = ""
+    try:
+        ahead = [name for name in ahead if _still_shadows(name, primary, review)]
+    except Unreadable as error:
+        doubt = f" (as last seen, since {error})"
+    if len(ahead) < limit:
+        return None
     why = f"{backend.reason} ({backend.evidence})"
-    if limit == 0:
-        return Problem(_FIELD, f"the gateway cannot mirror: {why}", subject="gateway")
-    if len(ahead) >= limit:
-        ahead = [name for name in ahead[:MOST_FILTERS] if _still_shadows(name, primary, review)]
-    if len(ahead) >= limit:
-        why = why if limit == backend.shadows else f"a rule holds {MOST_FILTERS} filters"
-        return Problem(
-            _FIELD,
-            f"{primary!r} already has {quoted(ahead)}, and the gateway serves"
-            f" {counted(limit, 'shadow')} a route: {why}",
-            f'Remove a shadow, or pause one with {SHADOW_PERCENT}: "0".',
-            subject=f"limit of {primary}",
-        )
-    if percent_of(review.object) != 100 and support.percent is False:
-        return Problem(
-            annotation_field(SHADOW_PERCENT),
-            "the gateway copies all requests or none: its supportedFeatures lack"
-            f" HTTPRouteRequestPercentageMirror ({backend.evidence})",
-            f"Remove {SHADOW_PERCENT}.",
-            subject="percent",
-        )
-    return None
+    why = why if limit == support.at_least else f"a rule holds {MOST_FILTERS} filters"
+    serves = "is known to serve" if backend.shadows is None else "serves"
+    return Problem(
+        _FIELD,
+        f"{primary!r} already has {quoted(ahead)}{doubt}, and the gateway {serves}"
+        f" {counted(limit, 'shadow')} a route: {why}",
+        f'Remove a shadow, or pause one with {SHADOW_PERCENT}: "0".',
+        subject=f"limit of {primary}",
+        action=Action.WARN if doubt or backend.shadows is None else None,
+    )
+
+
+def _percent_fault(review: Review, support: MirrorSupport) -> Problem | None:
+    if percent_of(review.object) == 100 or not support.about_percent:
+        return None
+    lacks = support.percent is False
+    effect = "copies all requests or none, so this gets none" if lacks else "may copy all requests"
+    return Problem(
+        annotation_field(SHADOW_PERCENT),
+        f"the gateway {effect}: {support.about_percent} ({support.backend.evidence})",
+        f"Remove {SHADOW_PERCENT}." if lacks else "Check the gateway's release.",
+        subject="percent",
+        action=None if support.published else Action.WARN,
+    )
 
 
 def _still_shadows(name: str, primary: str, review: Review) -> bool:
     """One apply may pause a shadow and add the next, a moment ahead of the cache."""
-    try:
-        found = review.cluster.fetch(INFERENCE_SERVICE, review.namespace, name)
-    except Unreadable:
-        return True
+    found = review.cluster.fetch(INFERENCE_SERVICE, review.namespace, name)
     return found is not None and primary_name(found) == primary and _takes_copies(found)
 
 

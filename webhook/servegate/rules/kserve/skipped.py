@@ -33,7 +33,11 @@ def _reach(review: Review) -> Reach:
 
 
 def _because(review: Review) -> str:
-    return f"KServe's Pod mutator skips namespace {review.namespace!r}, {review.derive(_reach).why}"
+    reach = review.derive(_reach)
+    usual = (
+        "" if reach.registered else " (in most installs; its webhook configuration was not read)"
+    )
+    return f"KServe's Pod mutator skips namespace {review.namespace!r}, {reach.why}{usual}"
 
 
 def _agent_features(service: Json) -> Iterator[tuple[str, str]]:
@@ -55,17 +59,18 @@ def agent_missing(review: Review) -> Iterator[Problem]:
 
     In RawDeployment (Standard) mode either one makes the Service point at the agent sidecar's port,
     9081. In a namespace that KServe's Pod mutator skips there is no agent, so the Pod is ready and
-    every request fails.
+    every request fails. Without KServe's MutatingWebhookConfiguration this only warns, since some
+    installs skip no namespace.
     """
     for field, feature in _agent_features(review.object):
-        reach = review.derive(_reach)
-        if reach.skipped and review.derive(mode).name == STANDARD:
+        reach, found = review.derive(_reach), review.derive(mode)
+        if reach.skipped and found.name == STANDARD:
             yield Problem(
                 field,
                 f"the Service would point at the {feature}'s agent, which is never injected:"
                 f" {_because(review)}",
                 subject=field,
-                action=Action.WARN if reach.unreadable else None,
+                action=None if reach.registered and found.certain else Action.WARN,
             )
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from servegate.backends import kserve_features as features
 from servegate.backends.kserve import INSTALL, STORAGE_CONTAINER, Install
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import text
 from servegate.engine.resources import INFERENCE_SERVICE
 from servegate.engine.rule import Review, rule
-from servegate.rules.kserve.pods import INITIALIZER, MODEL_PATH
+from servegate.rules.kserve.pods import INITIALIZER, MODEL_PATH, install_of
 from servegate.rules.kserve.services import MODEL_MESH, components, mode, storage_uris
 from servegate.rules.kserve.uris import (
     STORAGE_CONTAINERS,
@@ -19,6 +20,7 @@ from servegate.rules.kserve.uris import (
 )
 
 _SCHEMES = ("gs", "s3", "hf", "hdfs", "webhdfs", "http", "https", "pvc", "file")
+_NEWER_SCHEMES = {"oci+native": features.OCI_NATIVE, "oci+fetch": features.OCI_FETCH}
 
 
 @rule(
@@ -40,7 +42,7 @@ def storage_uri(review: Review) -> Iterator[Problem]:
         return
     for role, component in components(review.object):
         for field, uri in storage_uris(component):
-            fault = _fault_of(uri, review.cluster.view(INSTALL))
+            fault = _fault_of(uri, review.derive(install_of))
             if fault and not any(
                 not each.why_unusable and (each.unclear or each.supports(uri))
                 for each in review.cluster.view(STORAGE_CONTAINERS)
@@ -55,8 +57,11 @@ def _fault_of(uri: str, install: Install) -> tuple[str, str] | None:
     if not separator:
         # The downloader takes this for a model that is in place already.
         return None if uri.startswith(MODEL_PATH) else ("it has no scheme", "")
+    if scheme in _NEWER_SCHEMES and install.release.lacks(_NEWER_SCHEMES[scheme]):
+        return f"{install.release.title} does not know the scheme", "Use oci://, or a later KServe."
     if oci_image(uri) is not None:
-        return None if oci_mode(uri, install) else ("OCI models are off", oci_off_fix(install))
+        may_work = oci_mode(uri, install) or install.assumes("storageInitializer")
+        return None if may_work else ("OCI models are off", oci_off_fix(install))
     if scheme not in _SCHEMES:
         return "the scheme is unknown", ""
     host, _, path = rest.partition("/")

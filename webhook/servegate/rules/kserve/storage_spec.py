@@ -32,9 +32,10 @@ def add_storage_spec(draft: Draft, initializer: Json, uri: str) -> str:
     place = f"Secret {draft.review.namespace}/{name}"
     secret = read_secret(draft, name)
     if secret and key in secret.data:
-        if not kind:
+        # OpenShift AI's KServe reads it even if the parameters give the type.
+        if not kind or draft.install.fork:
             stored = _stored(secret.data[key], f"key {key!r} of {place}")
-            kind, bucket = text(stored, "type"), bucket or text(stored, "bucket")
+            kind, bucket = kind or text(stored, "type"), bucket or text(stored, "bucket")
             if bundle := text(stored, "cabundle_configmap"):
                 set_env(initializer, "AWS_CA_BUNDLE_CONFIGMAP", bundle)
         secret.pass_to(initializer, "STORAGE_CONFIG", key)
@@ -42,17 +43,20 @@ def add_storage_spec(draft: Draft, initializer: Json, uri: str) -> str:
         raise Refusal(
             f"the storage key {key!r} is not in {place}{'' if secret else ', which was not found'}",
             "Put that key in the Secret, or correct `storage.key`.",
+            rests_on="credentials",
         )
     fix = f"Set it in `storage.parameters`, or in key {key!r} of {place}."
     if not kind:
-        raise Refusal("the storage spec has no `type`", fix)
+        raise Refusal("the storage spec has no `type`", fix, rests_on="credentials")
     if parameters:
         compact = orjson.dumps(parameters, option=orjson.OPT_SORT_KEYS).decode()
         set_env(initializer, "STORAGE_OVERRIDE_CONFIG", compact.translate(_GO_ESCAPES))
     if not uri.startswith(_PLACEHOLDER):
         return uri
     if kind == "s3" and not bucket:
-        raise Refusal("the storage spec is of type s3 and has no `bucket`", fix)
+        raise Refusal(
+            "the storage spec is of type s3 and has no `bucket`", fix, rests_on="credentials"
+        )
     return f"{kind}://{bucket + '/' if kind == 's3' else ''}{uri.removeprefix(_PLACEHOLDER)}"
 
 

@@ -2,25 +2,16 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
+
+import re2
 
 from servegate.backends.kserve import STORAGE_CONTAINER, Install
 from servegate.engine.cluster import Cluster, View
 from servegate.engine.objects import Json, mapping, mappings, name_of, text
 
-# Python's matcher backtracks where RE2 does not, and a URI may be as long as an annotation.
-_LONGEST_MATCHED = 2048
-# RE2 syntax that Python spells differently.
-_RE2_SPELLINGS = {
-    "[:alnum:]": "0-9A-Za-z",
-    "[:alpha:]": "A-Za-z",
-    "[:digit:]": "0-9",
-    "[:lower:]": "a-z",
-    "[:upper:]": "A-Z",
-    "[:word:]": r"\w",
-    "[:xdigit:]": "0-9A-Fa-f",
-    "(?<": "(?P<",
-    r"\z": r"\Z",
-}
+_QUIET = re2.Options()
+_QUIET.log_errors = False
 _OCI = re.compile(r"oci(?:\+(\w+))?://(.*)", re.DOTALL)
 _SCHEME = re.compile(r"^[^/@]*?://")
 _HOST_AND_PORT = re.compile(r"(\[.*\]|[^:]*)(:[0-9]+)?")
@@ -64,22 +55,19 @@ class StorageContainer:
     # Completes "it ...". Empty if it can serve as an init container.
     why_unusable: str
     prefixes: tuple[str, ...]
-    patterns: tuple[re.Pattern[str], ...]
-    # It has a regex that we cannot evaluate.
+    patterns: tuple[Any, ...]
+    # It has a regex that RE2 refuses.
     unclear: bool
 
     def supports(self, uri: str) -> bool:
-        return uri.startswith(self.prefixes) or any(
-            pattern.search(uri[:_LONGEST_MATCHED]) for pattern in self.patterns
-        )
+        return uri.startswith(self.prefixes) or any(each.search(uri) for each in self.patterns)
 
 
-def _compiled(regex: str) -> re.Pattern[str] | None:
-    for theirs, ours in _RE2_SPELLINGS.items():
-        regex = regex.replace(theirs, ours)
+def _compiled(regex: str) -> Any:
+    """By RE2, as in KServe: the same syntax, and time that is linear in the URI."""
     try:
-        return None if "[:" in regex and ":]" in regex else re.compile(regex, re.ASCII)
-    except (re.error, OverflowError, RecursionError):
+        return re2.compile(regex, _QUIET)
+    except re2.error:
         return None
 
 

@@ -67,8 +67,9 @@ def route_gateway_mirrors(review: Review) -> Iterator[Problem]:
     gateway does with them. The limit is the lowest among the `status.supportedFeatures` of the
     parents' classes: none, one or many.
 
-    It only warns if a class declares no features, if it cannot mirror a share of the requests, or
-    if a controller owns the route, since a denial would stop that controller.
+    A class that declares no features is judged by its `controllerName`, and that only warns. So
+    does a share that the gateway cannot mirror, and a route that a controller owns, since a denial
+    would stop that controller.
     """
     rules = review.derive(_mirrored_rules)
     if not rules:
@@ -76,8 +77,8 @@ def route_gateway_mirrors(review: Review) -> Iterator[Problem]:
     parents = mappings(review.object, "spec", "parentRefs")
     support = mirror_support(parents, review.namespace, review.cluster, review.settings)
     backend = support.backend
-    if backend.shadows is None:
-        most = max(rules, key=lambda each: each.copies)
+    most = max(rules, key=lambda each: each.copies)
+    if backend.shadows is None and most.copies > support.at_least:
         yield Problem(
             most.field,
             f"has {counted(most.copies, 'mirror')}, and the gateway's support for mirrors is "
@@ -87,9 +88,10 @@ def route_gateway_mirrors(review: Review) -> Iterator[Problem]:
         )
         return
     # Rules seldom have names, so the route as a whole gets better or worse.
-    surplus = sum(max(0, each.copies - backend.shadows) for each in rules)
+    limit = support.at_least if backend.shadows is None else backend.shadows
+    surplus = sum(max(0, each.copies - limit) for each in rules)
     for each in rules:
-        if each.copies > backend.shadows:
+        if each.copies > limit:
             yield Problem(
                 each.field,
                 f"has {counted(each.copies, 'mirror')}, but the gateway serves {backend.shadows} "
@@ -101,8 +103,8 @@ def route_gateway_mirrors(review: Review) -> Iterator[Problem]:
             for mirror in filter(lambda mirror: mirror.is_partial, each.mirrors):
                 yield Problem(
                     mirror.field,
-                    "asks for a share of the requests, but a parent's GatewayClass lacks "
-                    "HTTPRouteRequestPercentageMirror and may mirror them all",
+                    "asks for a share of the requests, but the gateway may mirror them all: "
+                    f"{support.about_percent}",
                     "Remove the share, and size the mirror's target for every request.",
                     subject=f"share {text(mirror.raw, 'backendRef', 'name')}",
                     action=Action.WARN,

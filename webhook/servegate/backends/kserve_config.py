@@ -1,0 +1,92 @@
+"""The sections of KServe's ConfigMap, read as Go's encoding/json reads them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from servegate.engine.objects import Json, text
+
+_MODES = ("Serverless", "RawDeployment", "ModelMesh", "Knative", "Standard")
+_TYPE_NAMES = {
+    str: "a string",
+    bool: "true or false",
+    int: "a whole number",
+    dict: "an object",
+    list: "a list",
+}
+
+
+def _all(kind: type, keys: str) -> Json:
+    return dict.fromkeys(keys.split(), kind)
+
+
+# Go ignores a key that it does not know, and refuses the section for a known one of another type.
+_SHAPES: dict[str, Json] = {
+    "storageInitializer": {
+        **_all(str, "image cpuRequest cpuLimit cpuModelcar memoryRequest memoryLimit"),
+        **_all(str, "memoryModelcar caBundleConfigMapName caBundleVolumeMountPath ociModelMode"),
+        **_all(bool, "enableModelcar enableOciModelSupport"),
+        "uidModelcar": int,
+    },
+    "credentials": {
+        **_all(str, "storageSpecSecretName storageSecretNameAnnotation"),
+        "gcs": {"gcsCredentialFileName": str},
+        "s3": {
+            **_all(str, "s3AccessKeyIDName s3SecretAccessKeyName s3Endpoint s3UseHttps s3Region"),
+            **_all(str, "s3VerifySSL s3UseVirtualBucket s3UseAccelerate s3UseAnonymousCredential"),
+            **_all(str, "s3CABundleConfigMap s3CABundle"),
+        },
+    },
+    "deploy": {
+        "defaultDeploymentMode": str,
+        "deploymentRolloutStrategy": {"defaultRollout": _all(str, "maxSurge maxUnavailable")},
+    },
+    "ingress": {
+        **_all(str, "kserveIngressGateway ingressGateway knativeLocalGatewayService localGateway"),
+        **_all(str, "localGatewayService ingressDomain ingressClassName domainTemplate urlScheme"),
+        **_all(bool, "enableGatewayApi disableIstioVirtualHost disableIngressCreation"),
+        "pathTemplate": str,
+        "additionalIngressDomains": list,
+    },
+    "metricsAggregator": _all(str, "enableMetricAggregation enablePrometheusScraping"),
+}
+# KServe parses these too, but no rule reads their values.
+OTHER_SECTIONS = (
+    *("agent", "autoscaler", "batcher", "explainers", "inferenceService", "localModel", "logger"),
+    *("multiNode", "opentelemetryCollector", "router", "security", "service"),
+)
+
+
+def read_section(name: str, written: str) -> tuple[Json | None, str]:
+    """Its values, None if it has none; and why KServe refuses it, which completes "the key ..."."""
+    try:
+        section = orjson.loads(written)
+    except orjson.JSONDecodeError as error:
+        place = f" (line {error.lineno}, column {error.colno})" if written else ""
+        return None, f"is not a JSON object{place}"
+    if not isinstance(section, dict | None):
+        return None, "is not a JSON object"
+    values = lower_keys(section or {})
+    fault = next(_wrong_types(values, _SHAPES.get(name, {})), "")
+    if name == "deploy" and not fault and text(values, "defaultdeploymentmode") not in _MODES:
+        fault = f"needs a defaultDeploymentMode among {', '.join(_MODES)}"
+    return values, fault
+
+
+def _wrong_types(values: Json, shape: Json, path: str = "") -> Iterator[str]:
+    for key, wanted in shape.items():
+        value: Any = values.get(key.lower())
+        kind = dict if type(wanted) is dict else wanted
+        if value is not None and type(value) is not kind:
+            yield f"needs {_TYPE_NAMES[kind]} in {path}{key}"
+        elif value and kind is dict:
+            yield from _wrong_types(value, wanted, f"{path}{key}.")
+
+
+def lower_keys(section: Json, depth: int = 2) -> Json:
+    """Go reads keys in any case."""
+    return {
+        key.lower(): lower_keys(value, depth - 1) if type(value) is dict and depth else value
+        for key, value in section.items()
+    }
