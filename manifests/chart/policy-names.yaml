@@ -35,6 +35,7 @@ rules:
   kserve-canary-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-canary-range: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-canary-unrouted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
+  kserve-config-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ConfigMap", "InferenceService"], "params": {}}
   kserve-gke-accelerator: {"actions": ["on", "off"], "kinds": ["Pod"], "params": {}}
   kserve-initializer-uid: {"actions": ["on", "off"], "kinds": ["Pod"], "params": {}}
   kserve-mode-unknown: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
@@ -87,9 +88,11 @@ rules:
   shadow-first: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
   shadow-freezes-route: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
   shadow-has-traffic: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
+  shadow-kafka-output: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
   shadow-limit: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {"max": {"minimum": 0, "whole": true}}}
   shadow-needs-live: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
   shadow-not-demoted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
   shadow-percent: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
   shadow-still-live: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
+  shadow-unmarked: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
   shadow-zero-replicas: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
