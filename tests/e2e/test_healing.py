@@ -15,7 +15,7 @@ from lab.webhook import Servegate
 from servegate.engine.rule import Stage
 from servegate.engine.settings import Settings
 from servegate.kube import healing
-from servegate.kube.healing import OWNED_ROUTES, Healer
+from servegate.kube.healing import HEALED, Healer
 from tests.support.engine import ENGINE, declared, evaluate, store_of
 from tests.support.seldon import THREE_MIRRORS, mirrors, three_shadows
 
@@ -81,7 +81,7 @@ def test_two_replicas_retry_until_the_webhook_is_reachable(cluster, drifted, rep
     assert "annotations" not in after
 
 
-def test_something_that_undoes_our_patch_is_not_fought(cluster, drifted, replica):
+def test_something_that_undoes_our_patch_is_retried_ever_later(cluster, drifted, replica):
     """Plays a later webhook that puts the operator's own form back on every write."""
     routes = {"apiGroups": ["networking.istio.io"], "resources": ["virtualservices"]}
     registration = {
@@ -105,7 +105,7 @@ def test_a_route_that_keeps_drifting_back_is_healed_ever_later(
     """A cache that never hears of our write plays a controller that undoes it at once."""
     replica("--no-heal").register()
     owner = cluster.get(three_shadows())
-    stale = store_of([owner, drifted], [*ENGINE.needs(Stage.MUTATE), *OWNED_ROUTES])
+    stale = store_of([owner, drifted], [*ENGINE.needs(Stage.MUTATE), *HEALED])
     healer = Healer(cluster.api, stale, ENGINE, Settings(backends=declared("istio@1.30")))
     seconds, healed_at = 0.0, {}
 

@@ -117,6 +117,12 @@ def route(name="main", hosts=("shop-stable", "shop-canary"), **fields):
     return _present({"name": name, "route": destinations, **fields})
 
 
+def generated(name="shadow"):
+    """The route that the controller writes for a mirror step."""
+    mirrored = {"mirror": {"host": "shop-canary"}, "mirrorPercentage": {"value": 100}}
+    return route(name, match=[{"uri": {"prefix": "/"}}], **mirrored)
+
+
 def virtual_service(*routes, name="shop", **spec):
     fields = _present({"hosts": ["shop"], "http": list(routes) or [route()], **spec})
     return _object("networking.istio.io/v1beta1", "VirtualService", name, fields)

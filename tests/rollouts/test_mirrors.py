@@ -2,7 +2,10 @@
 
 import pytest
 
+from servegate.engine.findings import Action, denials
 from servegate.engine.resources import VIRTUAL_SERVICE
+from servegate.engine.rule import Review
+from servegate.engine.settings import Settings
 from tests.rollouts.builders import (
     ALB,
     ISTIO,
@@ -21,7 +24,7 @@ from tests.rollouts.builders import (
     virtual_service,
 )
 from tests.rollouts.cases import NO_ROUTES, istio
-from tests.support.engine import evaluate, store_of
+from tests.support.engine import ENGINE, evaluate, store_of
 
 TWO = {"istio": {"virtualServices": [{"name": "shop"}, {"name": "edge.gateways"}]}}
 [EDGE] = placed("gateways", virtual_service(name="edge"))
@@ -42,8 +45,7 @@ def test_missing_names_are_appended_once_in_the_order_of_the_steps():
     ("routing", "cluster", "reason"),
     [
         (istio(routes=["shadow"]), [virtual_service()], "weights a route of that name"),
-        (ISTIO, [], "'shop' was not found"),
-        (TWO, [virtual_service()], "'edge' was not found"),
+        (TWO, placed("gateways", virtual_service(route("shadow"), name="edge")), "of that name"),
         (ISTIO, [virtual_service(route("shadow"), route())], "has a route of that name"),
         (ISTIO, [virtual_service(route(), route(None), route(None))], "without a unique name"),
         (ISTIO, [virtual_service(route(), route())], "without a unique name"),
@@ -62,6 +64,17 @@ def test_a_name_that_could_cost_a_route_is_not_added_and_the_step_is_denied(
     [denial] = said("rollout-unlisted-route", obj, *cluster)
     assert denial.startswith("deny")
     assert reason in denial
+
+
+@pytest.mark.parametrize(("routing", "cluster"), [(ISTIO, []), (TWO, [virtual_service()])])
+def test_a_name_waits_for_every_virtual_service_unless_nothing_would_add_it(routing, cluster):
+    obj = rollout(routing, [mirror()])
+    assert managed(obj, cluster) == []
+    [warning] = said("rollout-unlisted-route", obj, *cluster)
+    assert (warning.startswith("warn"), "was not found" in warning) == (True, True)
+    off = Settings(actions={"rollout-add-managed-route": Action.OFF})
+    review = Review(obj, None, "default", store_of(cluster), off)
+    assert [each.rule for each in denials(ENGINE.validate(review))] == ["rollout-unlisted-route"]
 
 
 def test_nothing_is_added_while_virtual_services_cannot_be_read():

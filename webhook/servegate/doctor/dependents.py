@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from servegate.backends.kserve import REACH_NEEDS, json_object, reach_in
+from servegate.backends.kserve import REACH_NEEDS, reach_in
 from servegate.engine.cluster import Cluster, Resource
 from servegate.engine.objects import Json, annotations_of, text
 from servegate.engine.resources import (
@@ -17,12 +17,12 @@ from servegate.engine.wording import quoted
 from servegate.rules.kserve.mirrors import MIRRORED
 from servegate.rules.kserve.services import components, storage_uris
 from servegate.rules.kserve.shadows import SHADOW_OF
+from servegate.rules.rollouts.additions import ADDED_ROUTES, last_applied
 from servegate.rules.rollouts.alb import AUTO
 from servegate.rules.rollouts.rollout import read
 from servegate.rules.seldon.predictors import predictors_of
 
 NEEDS = REACH_NEEDS
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _COMMIT_RENDERED = "Commit the output of `servegate render` for it."
 
 
@@ -73,13 +73,13 @@ def _rollout(rollout: Json, _namespace: str, _cluster: Cluster) -> Iterator[Depe
             f"{_COMMIT_RENDERED} Give it the Ingresses as input too.",
         )
     stored = read(rollout)
-    used = {step.name for step in stored.route_steps} & set(stored.managed_routes)
-    # Only a client-side apply records what the manifest said.
-    applied = json_object(text(annotations_of(rollout), _LAST_APPLIED))
-    if added := sorted(used - set(read(applied).managed_routes)):
-        lacks = "its manifest lacks" if applied else "if its manifest lacks"
+    used = {step.name for step in stored.route_steps} & stored.managed_routes
+    applied, recorded = last_applied(rollout), ADDED_ROUTES.recorded(rollout)
+    if added := sorted(recorded or used - read(applied).managed_routes):
+        certain = recorded or applied
+        lacks = "its manifest lacks" if certain else "if its manifest lacks"
         yield Dependence(
-            f"{lacks} {quoted(added)} in `managedRoutes`, {'so ' if applied else ''}a later apply"
+            f"{lacks} {quoted(added)} in `managedRoutes`, {'so ' if certain else ''}a later apply"
             " could leave it with an InvalidSpec",
             _COMMIT_RENDERED,
         )

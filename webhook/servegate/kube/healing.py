@@ -1,7 +1,8 @@
-"""Sending stored routes through admission again.
+"""Sending stored objects through admission again.
 
 A route written while the webhook was unreachable stays unpatched for ever: its controller sees
-nothing left to do. An empty patch changes nothing by itself, but the API server calls the mutating
+nothing left to do. And a Rollout's patch rests on Ingresses and VirtualServices, which come and go
+without it. An empty patch changes nothing by itself, but the API server calls the mutating
 webhooks for it. So two replicas may heal at once, and neither can overwrite a controller's write.
 """
 
@@ -10,7 +11,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from servegate.engine.cluster import Index, Resource, Unreadable, sources
 from servegate.engine.evaluate import Engine
@@ -25,6 +26,7 @@ from servegate.engine.rule import Review, Stage
 from servegate.engine.settings import Policy
 from servegate.engine.store import Store
 from servegate.kube.client import MERGE_PATCH, ApiError, Client
+from servegate.rules.rollouts.unsettled import UNSETTLED_ROLLOUTS
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +35,11 @@ _NOT_PATCHED = "the API server did not reach the webhook, or another one undid i
 _FIRST_DELAY = 0.5
 # While the webhook is unreachable.
 _LONGEST_RETRY = 30.0
-# While something undoes our patch: at most one write in this time, which is no fight.
-_LONGEST_TRUCE = 600.0
+# While something undoes our patch: at most one write in this time.
+_LONGEST_PAUSE = 600.0
 # A policy can change with no event, as when an exception expires.
 _SWEEP_SECONDS = 10.0
+_POLL_SECONDS = 0.25
 
 
 def _owned(route: Json) -> Iterator[str]:
@@ -45,6 +48,7 @@ def _owned(route: Json) -> Iterator[str]:
 
 
 OWNED_ROUTES = (Index(VIRTUAL_SERVICE, _owned), Index(HTTP_ROUTE, _owned))
+HEALED = (*OWNED_ROUTES, UNSETTLED_ROLLOUTS)
 
 
 def readmit(api: Client, resource: Resource, obj: Json) -> Json:
@@ -56,7 +60,7 @@ def readmit(api: Client, resource: Resource, obj: Json) -> Json:
 
 @dataclass
 class _Attempts:
-    """Kept after a success too, so that a route which keeps drifting back is healed ever later."""
+    """Kept after a success too, so that what keeps drifting back is healed ever later."""
 
     failures: int = 0
     heals: int = 0
@@ -65,77 +69,97 @@ class _Attempts:
     due: float = 0.0
 
 
+@dataclass
+class _Watch:
+    """The objects of one kind, which are looked at again only when what they rest on changes."""
+
+    index: Index
+    sources: list[Resource | Index]
+    seen: list[int] | None = None
+    due: float = 0.0
+    # No look before this, so that looking takes a small share of a core from reviews.
+    rested: float = 0.0
+    drifted: int = 0
+    attempts: dict[str, _Attempts] = field(default_factory=dict)
+
+
 class Healer:
     def __init__(self, api: Client, store: Store, engine: Engine, policy: Policy) -> None:
         self._api, self._store, self._engine, self._policy = api, store, engine, policy
-        routes = [index.resource for index in OWNED_ROUTES]
-        reads = [
-            need
-            for rule in engine.rules
-            if rule.stage is Stage.MUTATE and any(resource in rule.on for resource in routes)
-            for need in rule.reads
-        ]
-        self._sources = list(sources([*OWNED_ROUTES, *reads]))
-        self._attempts: dict[str, _Attempts] = {}
-        # The routes that lacked our patch at the last look, and how attempts have ended.
-        self.drifted = 0
+        self._watches = []
+        for index in HEALED:
+            mutations = (
+                r for r in engine.rules if r.stage is Stage.MUTATE and index.resource in r.on
+            )
+            reads = [need for rule in mutations for need in rule.reads]
+            self._watches.append(_Watch(index, list(sources([index, *reads]))))
+        # How attempts on routes have ended.
         self.outcomes: Counter[str] = Counter()
 
-    def run(self, stop: threading.Event, *, write: bool = True) -> None:
-        """Without `write`, drift is only counted."""
-        seen, due, pause = None, 0.0, 0.0
-        while not stop.wait(pause):
-            started = time.thread_time()
-            revision = self._store.revision(self._sources)
-            if revision != seen or time.monotonic() >= due:
-                seen = revision
-                try:
-                    due = self._sweep(write=write)
-                except Exception:
-                    due = time.monotonic() + _SWEEP_SECONDS
-                    log.exception("cannot look for drifted routes")
-            pause = max(0.25, 20 * (time.thread_time() - started))
+    @property
+    def drifted(self) -> int:
+        """The routes that lacked our patch at the last look."""
+        return sum(each.drifted for each in self._watches if each.index in OWNED_ROUTES)
 
-    def _sweep(self, *, write: bool) -> float:
-        """Heal what is due, and return when to look again."""
+    def run(self, stop: threading.Event, *, write: bool = True) -> None:
+        """Without `write`, drifted routes are only counted."""
+        watches = [each for each in self._watches if write or each.index in OWNED_ROUTES]
+        pause = 0.0
+        while not stop.wait(pause):
+            pause = _POLL_SECONDS
+            for watch in watches:
+                if time.monotonic() >= watch.rested:
+                    started = time.thread_time()
+                    self._look(watch, write=write)
+                    watch.rested = time.monotonic() + 20 * (time.thread_time() - started)
+
+    def _look(self, watch: _Watch, *, write: bool) -> None:
+        revision = self._store.revision(watch.sources)
+        if revision != watch.seen or time.monotonic() >= watch.due:
+            watch.seen, watch.due = revision, time.monotonic() + _SWEEP_SECONDS
+            try:
+                self._sweep(watch, write=write)
+            except Exception:
+                log.exception("cannot look for drifted %s", watch.index.resource)
+
+    def _sweep(self, watch: _Watch, *, write: bool) -> None:
+        """Heal what is due."""
         now = time.monotonic()
-        due = now + _SWEEP_SECONDS
-        drifted = list(self._drifted())
-        self.drifted = len(drifted)
-        for resource, route, wanted in drifted if write else ():
-            attempts = self._attempts.setdefault(text(route, "metadata", "uid"), _Attempts())
+        drifted = list(self._drifted(watch.index))
+        watch.drifted = len(drifted)
+        for obj, wanted in drifted if write else ():
+            attempts = watch.attempts.setdefault(text(obj, "metadata", "uid"), _Attempts())
             if attempts.wanted != wanted["spec"]:
-                # A new aim is no relapse. The first delay lets the controller's own write, which
-                # passes through admission anyway, come before ours.
+                # A new spec starts the delays afresh. The first lets the controller's own write,
+                # which passes through admission anyway, come before ours.
                 attempts.wanted, attempts.heals, attempts.failures = wanted["spec"], 0, 0
                 attempts.due = now + _FIRST_DELAY
             if time.monotonic() >= attempts.due:
-                self._heal(resource, route, attempts)
-            due = min(due, attempts.due)
-        self._attempts = {
-            uid: each for uid, each in self._attempts.items() if now - each.due < _LONGEST_TRUCE
+                self._heal(watch.index, obj, attempts)
+            watch.due = min(watch.due, attempts.due)
+        watch.attempts = {
+            uid: each for uid, each in watch.attempts.items() if now - each.due < _LONGEST_PAUSE
         }
-        return due
 
-    def _drifted(self) -> Iterator[tuple[Resource, Json, Json]]:
-        for index in OWNED_ROUTES:
-            try:
-                routes = self._store.lookup(index, "")
-            except Unreadable:
-                continue  # The watcher has logged why.
-            for route in routes:
-                if (wanted := self._mutated(route)) is not route:
-                    yield index.resource, route, wanted
-
-    def _mutated(self, route: Json) -> Json:
-        namespace = namespace_of(route)
-        settings = self._policy.settings_for(namespace, self._store)
-        return self._engine.mutate(Review(route, route, namespace, self._store, settings)).object
-
-    def _heal(self, resource: Resource, route: Json, attempts: _Attempts) -> None:
-        place = f"{resource.kind.name} {namespace_of(route)}/{name_of(route)}"
+    def _drifted(self, index: Index) -> Iterator[tuple[Json, Json]]:
         try:
-            stored = readmit(self._api, resource, route)
+            objects = self._store.lookup(index, "")
+        except Unreadable:
+            return  # The watcher has logged why.
+        for obj in objects:
+            if (wanted := self._mutated(obj)) is not obj:
+                yield obj, wanted
+
+    def _mutated(self, obj: Json) -> Json:
+        namespace = namespace_of(obj)
+        settings = self._policy.settings_for(namespace, self._store)
+        return self._engine.mutate(Review(obj, obj, namespace, self._store, settings)).object
+
+    def _heal(self, index: Index, obj: Json, attempts: _Attempts) -> None:
+        resource = index.resource
+        place = f"{resource.kind.name} {namespace_of(obj)}/{name_of(obj)}"
+        try:
+            stored = readmit(self._api, resource, obj)
             unpatched = self._mutated(stored) is not stored
             failure = _NOT_PATCHED if unpatched else ""
         except ApiError as error:
@@ -143,10 +167,11 @@ class Healer:
         if failure:
             attempts.failures = min(attempts.failures + 1, 20)
             delay = min(_FIRST_DELAY * 2**attempts.failures, _LONGEST_RETRY)
-            log.warning("%s still lacks its mirrors, retrying in %gs: %s", place, delay, failure)
+            log.warning("%s still lacks our patch, retrying in %gs: %s", place, delay, failure)
         else:
             attempts.failures, attempts.heals = 0, min(attempts.heals + 1, 20)
-            delay = min(_FIRST_DELAY * 4**attempts.heals, _LONGEST_TRUCE)
+            delay = min(_FIRST_DELAY * 4**attempts.heals, _LONGEST_PAUSE)
             log.info("healed %s", place)
-        self.outcomes["failed" if failure else "healed"] += 1
+        if index in OWNED_ROUTES:
+            self.outcomes["failed" if failure else "healed"] += 1
         attempts.due = time.monotonic() + delay

@@ -15,7 +15,7 @@ from servegate.engine.resources import (
     VIRTUAL_SERVICE,
 )
 from servegate.engine.rule import Stage
-from servegate.kube.healing import OWNED_ROUTES
+from servegate.kube.healing import HEALED
 from servegate.kube.registration import CONFIGURATIONS
 from servegate.policy.source import Policies
 from servegate.server.scope import SELECTOR
@@ -40,7 +40,7 @@ class Permission(NamedTuple):
 
 def cache_needs(engine: Engine) -> list[Need]:
     reviews = [*engine.needs(Stage.MUTATE, Stage.VALIDATE), *Policies.needs]
-    return [*reviews, *OWNED_ROUTES, *CONFIGURATIONS, SELECTOR, *SURVEYED, FLAGGER_LOADS]
+    return [*reviews, *HEALED, *CONFIGURATIONS, SELECTOR, *SURVEYED, FLAGGER_LOADS]
 
 
 def cluster_permissions(engine: Engine, *, own_ca: bool, heal: bool = True) -> set[Permission]:
@@ -52,7 +52,7 @@ def cluster_permissions(engine: Engine, *, own_ca: bool, heal: bool = True) -> s
         "list": watched,
         "watch": watched,
         "get": [*_FETCHED, *published],
-        "patch": [*(index.resource for index in OWNED_ROUTES if heal), *published],
+        "patch": [*(index.resource for index in HEALED if heal), *published],
     }
     status = Permission("patch", SERVING_POLICY.kind.group, f"{SERVING_POLICY.plural}/status")
     return {status} | {

@@ -12,9 +12,7 @@ from servegate.engine.objects import (
     dig,
     integer,
     is_terminating,
-    mapping,
     mappings,
-    name_of,
     text,
 )
 from servegate.engine.resources import SERVICE
@@ -23,16 +21,12 @@ from servegate.engine.wording import quoted
 from servegate.rules.rollouts.ingresses import (
     INGRESS_NEEDS,
     USE_ANNOTATION,
-    backends_to,
-    crashes_controller,
+    Ingress,
     forwarded_to,
     is_of_router,
     is_sticky,
-    managers_of,
     port_of,
-    reached_by_actions,
     reaching,
-    rule_backends,
     service_of,
 )
 from servegate.rules.rollouts.rollout import (
@@ -155,20 +149,20 @@ def unlisted_albs(review: Review) -> list[Unlisted]:
     return [
         found
         for ingress in candidates
-        if name_of(ingress) not in listed
-        and not is_terminating(ingress)
+        if ingress.name not in listed
+        and not is_terminating(ingress.raw)
         and is_of_router(ingress, "alb", classes, review.cluster)
         and (found := _assess(ingress, alb, review))
     ]
 
 
-def _assess(ingress: Json, alb: Alb, review: Review) -> Unlisted | None:
-    name, service = name_of(ingress), alb.action_service
-    backends = backends_to(ingress, service)
+def _assess(ingress: Ingress, alb: Alb, review: Review) -> Unlisted | None:
+    name, service = ingress.name, alb.action_service
+    backends = ingress.backends_to(service)
     if not backends:
         edit = f"Give it a rule whose backend is {service!r} with `port.name: {USE_ANNOTATION}`"
         return Unlisted(name, Fit.DEGRADES, _other_way(ingress, alb), edit)
-    if crashes_controller(ingress, service):
+    if ingress.crashes_controller(service):
         state = f"has a `resource` backend ahead of its path to {service!r}"
         return Unlisted(name, Fit.CRASHES, state, f"Move the path to {service!r} ahead of it")
     ports = list(dict.fromkeys(map(port_of, backends)))
@@ -181,20 +175,20 @@ def _assess(ingress: Json, alb: Alb, review: Review) -> Unlisted | None:
     return Unlisted(name, Fit.NO_EFFECT, state, edit)
 
 
-def _other_way(ingress: Json, alb: Alb) -> str:
-    if direct := sorted(alb.entry_services & set(map(service_of, rule_backends(ingress)))):
+def _other_way(ingress: Ingress, alb: Alb) -> str:
+    if direct := sorted(each for each in alb.entry_services if ingress.backends_to(each)):
         return f"has a rule to {quoted(direct)} but none to the `rootService`"
-    default = service_of(mapping(ingress, "spec", "defaultBackend"))
+    default = service_of(ingress.default_backend)
     if default in alb.entry_services:
         return f"reaches {default!r} only as its `defaultBackend`"
-    actions = reached_by_actions(ingress)
-    service = min(alb.entry_services & actions.keys())
+    actions = ingress.reached_by_actions
+    service = min(each for each in alb.entry_services if each in actions)
     return f"reaches {service!r} only inside its action {actions[service]!r}"
 
 
-def _by_action(ingress: Json, alb: Alb, review: Review) -> Unlisted | None:
-    name, action = name_of(ingress), annotations_of(ingress).get(alb.action_key)
-    managers = managers_of(ingress, alb.action_key)
+def _by_action(ingress: Ingress, alb: Alb, review: Review) -> Unlisted | None:
+    name, action = ingress.name, ingress.annotations.get(alb.action_key)
+    managers = ingress.managers_of(alb.action_key)
     if others := [each for each in managers if each != review.name]:
         state = f"has an action that Rollout {quoted(others)} manages"
         edit = "Give this Rollout a backend name of its own there, with `rootService`"

@@ -10,7 +10,6 @@ from servegate.engine.objects import (
     annotations_of,
     mapping,
     mappings,
-    name_of,
     namespace_of,
     text,
 )
@@ -29,11 +28,8 @@ from servegate.rules.rollouts.alb import (
 )
 from servegate.rules.rollouts.ingresses import (
     USE_ANNOTATION,
-    backends_to,
-    managers_of,
+    Ingress,
     port_of,
-    rule_backends,
-    service_of,
 )
 from servegate.rules.rollouts.rollout import controller_of, rollout_of
 
@@ -154,12 +150,13 @@ def rollout_rewrite_ingress(review: Review) -> Iterator[Problem]:
     Service on `servicePort`, if the Rollout then manages the Ingress. A backend on another port
     is left alone, since its requests would move to `servicePort`.
     """
-    for service in dict.fromkeys(map(service_of, rule_backends(review.object))):
+    ingress = Ingress(review.object)
+    for service in ingress.backends:
         owners = review.cluster.lookup(_AUTO_ROLLOUTS, f"{review.namespace}/{service}")
         if len(owners) != 1:
             continue
         owner = Review(owners[0], None, review.namespace, review.cluster, review.settings)
-        if moved := _movable(review.object, owner):
+        if moved := _movable(ingress, owner):
             for backend in moved:
                 backend["service"]["port"] = {"name": USE_ANNOTATION}
             yield Problem(
@@ -169,20 +166,20 @@ def rollout_rewrite_ingress(review: Review) -> Iterator[Problem]:
             )
 
 
-def _movable(ingress: Json, owner: Review) -> list[Json]:
-    alb, name = owner.derive(alb_of), name_of(ingress)
+def _movable(ingress: Ingress, owner: Review) -> list[Json]:
+    alb, name = owner.derive(alb_of), ingress.name
     if alb is None or owner.derive(controller_of).one_alb_only:
         return []
     if name not in alb.listed:
         fit = next((each.fit for each in unlisted_albs(owner) if each.name == name), None)
         # An action that lies unused now would come alive, and may keep the Ingress out.
-        dormant = alb.action_key in annotations_of(ingress)
-        ours = managers_of(ingress, alb.action_key) == [owner.name]
+        dormant = alb.action_key in ingress.annotations
+        ours = ingress.managers_of(alb.action_key) == [owner.name]
         if fit is not Fit.SAFE and (fit is not Fit.NO_EFFECT or (dormant and not ours)):
             return []
     service = alb.action_service
     return [
         backend
-        for backend in backends_to(ingress, service)
+        for backend in ingress.backends_to(service)
         if alb.is_service_port(service, port_of(backend), owner.namespace, owner.cluster)
     ]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from servegate.backends.rollouts_features import ALB_BESIDE_NGINX
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import Json, annotations_of, mappings, name_of
-from servegate.engine.resources import INGRESS, ROLLOUT, SERVICE
+from servegate.engine.objects import mappings
+from servegate.engine.resources import ROLLOUT, SERVICE
 from servegate.engine.rule import Review, Stage, rule
 from servegate.engine.wording import quoted
 from servegate.rules.rollouts.alb import (
@@ -17,24 +17,19 @@ from servegate.rules.rollouts.alb import (
     read_alb,
 )
 from servegate.rules.rollouts.ingresses import (
+    INGRESSES,
     USE_ANNOTATION,
-    backends_to,
-    crashes_controller,
+    Ingress,
+    existing,
     forwarded_to,
-    managers_of,
     port_of,
 )
 from servegate.rules.rollouts.rollout import ROUTING, controller_of, rollout_of
 
 
-def _existing(review: Review, names: list[str]) -> list[Json]:
-    found = (review.cluster.get(INGRESS, review.namespace, name) for name in names)
-    return [ingress for ingress in found if ingress is not None]
-
-
-def _listed_albs(review: Review) -> list[Json]:
+def _listed_albs(review: Review) -> list[Ingress]:
     alb = review.derive(alb_of)
-    return _existing(review, alb.listed if alb else [])
+    return existing(review.cluster, review.namespace, alb.listed if alb else [])
 
 
 @rule(
@@ -54,7 +49,7 @@ def rollout_ingress(review: Review) -> Iterator[Problem]:
     """
     rollout = review.derive(rollout_of)
     if rollout.stable:
-        for ingress in _existing(review, rollout.nginx_ingresses):
+        for ingress in existing(review.cluster, review.namespace, rollout.nginx_ingresses):
             yield from _rejected(ingress, rollout.stable, f"{ROUTING}.nginx")
     alb = review.derive(alb_of)
     if alb is None:
@@ -67,9 +62,9 @@ def rollout_ingress(review: Review) -> Iterator[Problem]:
     yield from _appended(alb, review)
 
 
-def _rejected(ingress: Json, service: str, field: str) -> Iterator[Problem]:
-    name = name_of(ingress)
-    if crashes_controller(ingress, service):
+def _rejected(ingress: Ingress, service: str, field: str) -> Iterator[Problem]:
+    name = ingress.name
+    if ingress.crashes_controller(service):
         yield Problem(
             field,
             f"Ingress {name!r} has a `resource` backend ahead of any path to {service!r}, which "
@@ -77,7 +72,7 @@ def _rejected(ingress: Json, service: str, field: str) -> Iterator[Problem]:
             f"Put a path to {service!r} first.",
             subject=f"resource {name}",
         )
-    elif not backends_to(ingress, service):
+    elif not ingress.backends_to(service):
         yield Problem(
             field,
             f"Ingress {name!r} has no rule to {service!r}, so the Rollout will be Degraded",
@@ -86,9 +81,9 @@ def _rejected(ingress: Json, service: str, field: str) -> Iterator[Problem]:
         )
 
 
-def _unweighted(ingress: Json, alb: Alb, review: Review) -> Iterator[Problem]:
-    name, service = name_of(ingress), alb.action_service
-    ports = list(dict.fromkeys(map(port_of, backends_to(ingress, service))))
+def _unweighted(ingress: Ingress, alb: Alb, review: Review) -> Iterator[Problem]:
+    name, service = ingress.name, alb.action_service
+    ports = list(dict.fromkeys(map(port_of, ingress.backends_to(service))))
     if USE_ANNOTATION in ports:
         # Beside a weighted path, one to another port is a different service, such as metrics.
         place = (review.namespace, review.cluster)
@@ -101,7 +96,7 @@ def _unweighted(ingress: Json, alb: Alb, review: Review) -> Iterator[Problem]:
             f"Change that backend's port to `name: {USE_ANNOTATION}`.",
             subject=f"port {name}",
         )
-    if others := [each for each in managers_of(ingress, alb.action_key) if each != review.name]:
+    if others := [each for each in ingress.managers_of(alb.action_key) if each != review.name]:
         yield Problem(
             alb.field,
             f"Rollout {quoted(others)} also writes the action {service!r} of Ingress {name!r}",
@@ -115,13 +110,13 @@ def _judged_as_nginx(alb: Alb, review: Review) -> Iterator[Problem]:
     if "nginx" not in rollout.routers or not controller.release.lacks(ALB_BESIDE_NGINX):
         return
     for ingress in review.derive(_listed_albs):
-        if alb.action_service != rollout.stable and not backends_to(ingress, rollout.stable):
+        if alb.action_service != rollout.stable and not ingress.backends_to(rollout.stable):
             yield Problem(
                 alb.field,
-                f"{controller.title} judges ALB Ingress {name_of(ingress)!r} as an NGINX one, "
+                f"{controller.title} judges ALB Ingress {ingress.name!r} as an NGINX one, "
                 f"finds no rule to {rollout.stable!r}, and marks the Rollout Degraded",
                 "Upgrade Argo Rollouts to 1.9 or later, or do without `rootService`.",
-                subject=f"nginx {name_of(ingress)}",
+                subject=f"nginx {ingress.name}",
             )
 
 
@@ -141,9 +136,9 @@ def _service_port(alb: Alb, review: Review) -> Iterator[Problem]:
 def _appended(alb: Alb, review: Review) -> Iterator[Problem]:
     """`SetWeightPerIngress` returns at the first Ingress that needs no change."""
     stored = read_alb(review.old)
-    settled = ""
+    settled, before = "", set(stored.listed if stored else [])
     for name in alb.listed if stored else []:
-        if stored and name in stored.listed:
+        if name in before:
             settled = settled or name
         elif settled:
             yield Problem(
@@ -160,7 +155,7 @@ def _appended(alb: Alb, review: Review) -> Iterator[Problem]:
     on=ROLLOUT,
     action=Action.WARN,
     stage=Stage.INSPECT,
-    reads=(INGRESS,),
+    reads=(INGRESSES,),
     fix="Move the Ingresses that lag to the front of `alb.ingresses`.",
 )
 def rollout_alb_weights(review: Review) -> Iterator[Problem]:
@@ -173,14 +168,14 @@ def rollout_alb_weights(review: Review) -> Iterator[Problem]:
     alb = review.derive(alb_of)
     if alb is None:
         return
-    splits = {name_of(each): _split(each, alb) for each in review.derive(_listed_albs)}
+    splits = {each.name: _split(each, alb) for each in review.derive(_listed_albs)}
     if len(set(splits.values())) > 1:
         states = "; ".join(f"{name!r} has {split}" for name, split in splits.items())
         yield Problem(alb.field, f"the ALBs disagree: {states}")
 
 
-def _split(ingress: Json, alb: Alb) -> str:
-    action = annotations_of(ingress).get(alb.action_key)
+def _split(ingress: Ingress, alb: Alb) -> str:
+    action = ingress.annotations.get(alb.action_key)
     if action is None:
         return "no action"
     weights = [f"{each.service}={each.weight}" for each in sorted(forwarded_to(action))]

@@ -1,7 +1,8 @@
 """What a Rollout's mirror and header routes do to each other, and to the user's own routes."""
 
 from collections.abc import Iterator
-from itertools import permutations
+from functools import reduce
+from operator import or_
 
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, integer, mappings, text
@@ -9,6 +10,8 @@ from servegate.engine.resources import ROLLOUT, VIRTUAL_SERVICE
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
 from servegate.rules.rollouts import matches
+from servegate.rules.rollouts.additions import ADDED_ROUTES
+from servegate.rules.rollouts.matches import Match, MatchTree, places
 from servegate.rules.rollouts.rollout import (
     MIRROR,
     Rollout,
@@ -24,37 +27,55 @@ from servegate.rules.rollouts.virtual_services import (
 )
 
 _NOT_INHERITED = ("rewrite", "headers", "corsPolicy", "timeout", "retries")
-# Comparing routes costs the square of their number, and no real Rollout comes near this.
-_MOST_COMPARED = 64
 
 
-def _replay(rollout: Rollout) -> Iterator[tuple[Json, list[RouteStep]]]:
-    """Each step with the routes that are live once it has run."""
+def _replay(rollout: Rollout) -> Iterator[tuple[Json, int, int]]:
+    """Each step, with the number of live routes and of live mirrors once it has run."""
     at: dict[int, list[RouteStep]] = {}
-    for route in rollout.route_steps[:_MOST_COMPARED]:
+    for route in rollout.route_steps:
         at.setdefault(route.position, []).append(route)
-    live: dict[str, RouteStep] = {}
+    live: set[str] = set()
+    mirrors: set[str] = set()
     for position, step in rollout.steps:
         for route in at.get(position, ()):
-            live.pop(route.name, None)
+            live.discard(route.name)
+            mirrors.discard(route.name)
             if not route.removes:
-                live[route.name] = route
-        yield step, list(live.values())
+                live.add(route.name)
+                if route.kind == MIRROR:
+                    mirrors.add(route.name)
+        yield step, len(live), len(mirrors)
 
 
-def _together(rollout: Rollout) -> Iterator[tuple[RouteStep, RouteStep]]:
-    """Pairs that are live while a step waits; one swapped for another at once does not count."""
-    seen: set[tuple[int, str, int, str]] = set()
-    last = rollout.steps[-1][1] if rollout.steps else None
-    previous: list[RouteStep] = []
-    for step, live in _replay(rollout):
+def _companions(rollout: Rollout, routes: list[RouteStep]) -> Iterator[tuple[int, int]]:
+    """Each route's place, with the bits of those that are live with it while a step waits.
+
+    One that is swapped for another at once does not count.
+    """
+    at: dict[int, list[tuple[int, RouteStep]]] = {}
+    for place, route in enumerate(routes):
+        at.setdefault(route.position, []).append((place, route))
+    # By name: those set since the last wait, and the others with what had ended before them.
+    fresh: dict[str, int] = {}
+    live: dict[str, tuple[int, int]] = {}
+    begun = ended = 0
+    for position, step in rollout.steps:
+        for place, route in at.get(position, ()):
+            fresh.pop(route.name, None)
+            if route.name in live:
+                replaced, before = live.pop(route.name)
+                yield replaced, begun & ~before
+                ended |= 1 << replaced
+            if not route.removes:
+                fresh[route.name] = place
         waits = any(given(step, kind) for kind in ("pause", "analysis", "experiment", "plugin"))
-        if (waits or step is last) and live != previous:
-            previous = live
-            for one, other in permutations(live, 2):
-                if (key := (one.position, one.kind, other.position, other.kind)) not in seen:
-                    seen.add(key)
-                    yield one, other
+        if waits or position == rollout.steps[-1][0]:
+            for name, place in fresh.items():
+                live[name] = place, ended
+                begun |= 1 << place
+            fresh.clear()
+    for place, before in live.values():
+        yield place, begun & ~before
 
 
 @rule(
@@ -74,18 +95,24 @@ def rollout_mirror_hidden(review: Review) -> Iterator[Problem]:
     rollout = review.derive(rollout_of)
     if "istio" not in rollout.routers or len(rollout.route_steps) < 2:
         return
-    rank = {name: place for place, name in enumerate(dict.fromkeys(rollout.managed_routes))}
-    for first, second in _together(rollout):
-        ordered = rank.get(first.name, len(rank)) < rank.get(second.name, -1)
-        if not ordered or MIRROR not in (first.kind, second.kind):
+    listed = dict.fromkeys(ADDED_ROUTES.listed(review.object))
+    rank = {name: place for place, name in enumerate(listed)}
+    routes = [step for step in rollout.route_steps if step.name in rank]
+    routes.sort(key=lambda step: rank[step.name])
+    matched = [matches.of_step(step) for step in routes]
+    tree = MatchTree(matched)
+    mirrors = sum(1 << place for place, step in enumerate(routes) if step.kind == MIRROR)
+    for place, companions in _companions(rollout, routes):
+        second = routes[place]
+        ahead = companions & ((1 << place) - 1) & (companions if second.kind == MIRROR else mirrors)
+        if not ahead:
             continue
-        wide = matches.of_step(first)[:_MOST_COMPARED]
-        hidden = [
-            any(matches.covers(each, narrow) for each in wide)
-            for narrow in matches.of_step(second)[:_MOST_COMPARED]
-        ]
-        if any(hidden):
-            share = "all" if all(hidden) else "some"
+        hiding = [tree.covering(match) & ahead for match in matched[place]]
+        if any(hiding):
+            # One finding for a hidden route, however many hide it.
+            foremost = min(next(places(each)) for each in hiding if each)
+            share = "all" if all(each >> foremost & 1 for each in hiding) else "some"
+            first = routes[foremost]
             yield Problem(
                 second.field,
                 f"{first.name!r} is live at the same time, comes first in `managedRoutes` and "
@@ -112,17 +139,16 @@ def rollout_generated_route(review: Review) -> Iterator[Problem]:
     rollout = review.derive(rollout_of)
     if "istio" not in rollout.routers or not rollout.route_steps:
         return
-    steps = [step for step in rollout.route_steps if not step.removes][:_MOST_COMPARED]
+    steps = [step for step in rollout.route_steps if not step.removes]
+    mirrors = [step for step in steps if step.kind == MIRROR]
     problems = [*_percentages(steps), *_weights_while_mirroring(rollout)]
     for reference, found in review.derive(existing_virtual_services):
         routes = own_routes(found, rollout)
         if weighted := weighted_routes(reference, routes):
             problems += _second_live_route(reference, weighted[0], rollout)
-            for step in steps:
-                problems += _not_inherited(step, weighted)
-                if step.kind == MIRROR:
-                    problems += _taken(step, reference, routes, weighted[0])
-                    problems += _ports(step, weighted[0])
+            problems += _not_inherited(steps, weighted)
+            problems += _taken(mirrors, reference, routes, weighted[0])
+            problems += _ports(mirrors, weighted[0])
     # Several steps may set one route.
     yield from {problem.subject: problem for problem in problems}.values()
 
@@ -142,10 +168,7 @@ def _percentages(steps: list[RouteStep]) -> Iterator[Problem]:
 
 def _weights_while_mirroring(rollout: Rollout) -> Iterator[Problem]:
     """`generateVirtualServicePatches` appends the mirror's name to `routes`, empty or not."""
-    if any(
-        given(step, "setWeight") and any(route.kind == MIRROR for route in live)
-        for step, live in _replay(rollout)
-    ):
+    if any(mirrors and given(step, "setWeight") for step, _, mirrors in _replay(rollout)):
         for reference in rollout.virtual_services:
             if not reference.routes:
                 yield Problem(
@@ -162,11 +185,9 @@ def _second_live_route(
 ) -> Iterator[Problem]:
     """Beside a generated route a named one is no longer the only one, and so is not found."""
     name = text(main, "name")
-    crowded = any(
-        len(live) > 1 and live[-1].kind == MIRROR and given(step, MIRROR)
-        for step, live in _replay(rollout)
-    )
-    if name and crowded and not reference.routes:
+    if not name or reference.routes:
+        return
+    if any(live > 1 and mappings(step, MIRROR, "match") for step, live, _ in _replay(rollout)):
         yield Problem(
             reference.field,
             "omits `routes`, so the controller fails on a mirror step while another route is live",
@@ -175,10 +196,16 @@ def _second_live_route(
         )
 
 
-def _not_inherited(step: RouteStep, weighted: list[Json]) -> Iterator[Problem]:
-    for route in weighted:
-        lost = [key for key in _NOT_INHERITED if route.get(key)]
-        if lost and _shared(step, route):
+def _not_inherited(steps: list[RouteStep], weighted: list[Json]) -> Iterator[Problem]:
+    losing = [route for route in weighted if any(map(route.get, _NOT_INHERITED))]
+    tree = MatchTree(map(matches.of_route, losing))
+    for step in steps if losing else ():
+        met = 0
+        for match in matches.of_step(step):
+            for owners, _ in tree.meeting(match):
+                met |= owners
+        for route in (losing[place] for place in places(met)):
+            lost = [key for key in _NOT_INHERITED if route.get(key)]
             yield Problem(
                 step.field,
                 f"the requests that {step.name!r} matches lose the {quoted(lost)} of the route "
@@ -188,44 +215,44 @@ def _not_inherited(step: RouteStep, weighted: list[Json]) -> Iterator[Problem]:
             )
 
 
-def _shared(step: RouteStep, route: Json) -> list[matches.Match]:
-    pairs = (
-        matches.common(one, other)
-        for one in matches.of_step(step)[:_MOST_COMPARED]
-        for other in matches.of_route(route)
-    )
-    return [both for both in pairs if both is not None]
-
-
 def _taken(
-    step: RouteStep, reference: VirtualServiceRef, routes: list[Json], main: Json
+    steps: list[RouteStep], reference: VirtualServiceRef, routes: list[Json], main: Json
 ) -> Iterator[Problem]:
-    robbed, earlier = [], []
-    for route in routes:
-        if route is main:
-            earlier = matches.of_route(main)
-        elif _hosts(route) != _hosts(main) and any(
-            not any(matches.covers(wide, both) for wide in earlier) for both in _shared(step, route)
-        ):
-            robbed.append(text(route, "name") or "(unnamed)")
-    if robbed:
-        yield Problem(
-            step.field,
-            f"{step.name!r} also matches requests of the route {quoted(robbed)} in VirtualService "
-            f"{reference.name!r}, and would answer them from this Rollout's pods",
-            "Narrow the step's `match` to this application's paths.",
-            subject=f"taken {step.name} {reference.name}",
-            severity=len(robbed),
-        )
+    hosts = _hosts(main)
+    foreign = MatchTree(matches.of_route(each) if _hosts(each) != hosts else [] for each in routes)
+    own = MatchTree([matches.of_route(main)])
+    above_main = (1 << routes.index(main)) - 1
+
+    def robbed_by(match: Match) -> int:
+        """Below the main route, another never got the requests that the main one takes."""
+        robbed = 0
+        for owners, theirs in foreign.meeting(match):
+            robbed |= owners & above_main if own.covering(matches.common(match, theirs)) else owners
+        return robbed
+
+    for step in steps:
+        robbed = reduce(or_, map(robbed_by, matches.of_step(step)), 0)
+        if names := [text(routes[place], "name") or "(unnamed)" for place in places(robbed)]:
+            yield Problem(
+                step.field,
+                f"{step.name!r} also matches requests of the route {quoted(names)} in "
+                f"VirtualService {reference.name!r}, and would answer them from this Rollout's "
+                "pods",
+                "Narrow the step's `match` to this application's paths.",
+                subject=f"taken {step.name} {reference.name}",
+                severity=len(names),
+            )
 
 
 def _hosts(route: Json) -> set[str]:
     return {text(each, "destination", "host") for each in mappings(route, "route")}
 
 
-def _ports(step: RouteStep, main: Json) -> Iterator[Problem]:
+def _ports(steps: list[RouteStep], main: Json) -> Iterator[Problem]:
     ports = [integer(each, "destination", "port", "number") for each in mappings(main, "route")]
-    if ports and ports[0] and len(set(ports) - {None}) > 1:
+    if not (ports and ports[0] and len(set(ports) - {None}) > 1):
+        return
+    for step in steps:
         yield Problem(
             step.field,
             f"{step.name!r} mirrors to port {ports[0]} of the canary, the port of the first "

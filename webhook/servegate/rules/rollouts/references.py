@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from servegate.backends.rollouts import CONTROLLER_NEEDS
 from servegate.backends.rollouts_features import SELECTOR_CHECK
+from servegate.engine.cluster import Cluster, Resource
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, annotations_of, kind_of, mapping, text
 from servegate.engine.resources import DEPLOYMENT, INGRESS, ROLLOUT, SERVICE, VIRTUAL_SERVICE
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
 from servegate.rules.rollouts.alb import alb_of
+from servegate.rules.rollouts.ingresses import INGRESSES
 from servegate.rules.rollouts.rollout import ROUTING, controller_of, given, rollout_of
 
 _MANAGED_BY = "argo-rollouts.argoproj.io/managed-by-rollouts"
@@ -25,7 +27,7 @@ def _referenced_deployment(spec: Json) -> str:
     "rollout-missing-reference",
     on=ROLLOUT,
     action=Action.WARN,
-    reads=(SERVICE, INGRESS, VIRTUAL_SERVICE, DEPLOYMENT),
+    reads=(SERVICE, INGRESSES, VIRTUAL_SERVICE, DEPLOYMENT),
     fix="Create it, or correct the name. If it comes later in the same apply, nothing is wrong.",
 )
 def rollout_missing_reference(review: Review) -> Iterator[Problem]:
@@ -45,7 +47,7 @@ def rollout_missing_reference(review: Review) -> Iterator[Problem]:
     missing: dict[str, list[str]] = {}
     fields = []
     for field, resource, namespace, name in named:
-        if review.cluster.get(resource, namespace or review.namespace, name) is None:
+        if not _exists(review.cluster, resource, namespace or review.namespace, name):
             missing.setdefault(resource.kind.name, []).append(f"{namespace}/{name}".lstrip("/"))
             fields.append(field)
     if missing:
@@ -55,6 +57,12 @@ def rollout_missing_reference(review: Review) -> Iterator[Problem]:
             f"the Rollout will be Degraded until these exist: {objects}",
             severity=len(fields),
         )
+
+
+def _exists(cluster: Cluster, resource: Resource, namespace: str, name: str) -> bool:
+    if resource is INGRESS:
+        return cluster.view(INGRESSES)(namespace, name) is not None
+    return cluster.get(resource, namespace, name) is not None
 
 
 def _pod_labels(review: Review) -> Json | None:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import orjson
 
 from servegate.backends.rollouts import Controller, controller_for
 from servegate.engine.findings import Problem
@@ -79,7 +81,7 @@ class Rollout:
     routers: frozenset[str]
     steps: list[tuple[int, Json]]
     route_steps: list[RouteStep]
-    managed_routes: list[str]
+    managed_routes: frozenset[str]
 
     @property
     def stable(self) -> str:
@@ -119,7 +121,7 @@ class Rollout:
         names = [*names_in(nginx, "stableIngresses"), text(nginx, "stableIngress")]
         return list(dict.fromkeys(filter(None, names)))
 
-    @property
+    @cached_property
     def virtual_services(self) -> list[VirtualServiceRef]:
         if "istio" not in self.routers:
             return []
@@ -139,6 +141,14 @@ def given(value: object, *path: str) -> bool:
 
 def names_in(value: object, *path: str) -> list[str]:
     return [name for name in sequence(value, *path) if isinstance(name, str)]
+
+
+def parsed(annotation: object) -> Any:
+    """None unless it is JSON."""
+    try:
+        return orjson.loads(annotation) if isinstance(annotation, str) else None
+    except orjson.JSONDecodeError:
+        return None
 
 
 def read(obj: Json | None) -> Rollout:
@@ -162,7 +172,7 @@ def read(obj: Json | None) -> Rollout:
             for kind in (HEADER, MIRROR)
             if isinstance(step.get(kind), dict)
         ],
-        managed_routes=[text(each, "name") for each in mappings(routing, "managedRoutes")],
+        managed_routes=frozenset(text(e, "name") for e in mappings(routing, "managedRoutes")),
     )
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from servegate.backends.rollouts_features import SEVERAL_NGINX
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import annotations_of, is_terminating, name_of, text
-from servegate.engine.resources import INGRESS, ROLLOUT
+from servegate.engine.objects import annotations_of, is_terminating, text
+from servegate.engine.resources import ROLLOUT
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
+from servegate.rules.rollouts.additions import ADDED_ALBS
 from servegate.rules.rollouts.alb import (
     ALB_NEEDS,
     AUTO,
@@ -15,14 +16,11 @@ from servegate.rules.rollouts.alb import (
     Fit,
     Unlisted,
     alb_of,
-    read_alb,
     unlisted_albs,
 )
 from servegate.rules.rollouts.ingresses import (
-    backends_to,
-    crashes_controller,
+    existing,
     is_of_router,
-    managers_of,
     reaching,
 )
 from servegate.rules.rollouts.rollout import ROUTING, controller_of, rollout_of
@@ -53,27 +51,30 @@ def rollout_unmanaged_ingress(review: Review) -> Iterator[Problem]:
     is left alone.
     """
     if alb := review.derive(alb_of):
+        listed = alb.listed
         for found in review.derive(unlisted_albs):
             message = f"ALB Ingress {found.name!r} is not managed by this Rollout: it {found.state}"
             if found.fit is not Fit.SAFE:
                 if alb.auto and alb.uses_list:
                     message = f"left out ALB Ingress {found.name!r}: it {found.state}"
                 message += f"; {_IF_LISTED[found.fit]}"
-            yield Problem(alb.field, message, _remedy(found, alb, review), subject=found.name)
+            yield Problem(
+                alb.field, message, _remedy(found, alb, listed, review), subject=found.name
+            )
     yield from _unmanaged_nginx(review)
 
 
-def _remedy(found: Unlisted, alb: Alb, review: Review) -> str:
+def _remedy(found: Unlisted, alb: Alb, listed: list[str], review: Review) -> str:
     # The controller stops at the first Ingress that needs no change, so a new one goes first.
-    names = f"`ingresses: [{', '.join([found.name, *alb.listed[:10]])}]`"
-    if len(alb.listed) > 10:
+    names = f"`ingresses: [{', '.join([found.name, *listed[:10]])}]`"
+    if len(listed) > 10:
         names = f"{found.name!r} first in `ingresses`"
     listing = f"set {names}" if alb.uses_list else f"replace `ingress` with {names}"
     if obstacle := review.derive(controller_of).one_alb_only:
         listing = f"upgrade Argo Rollouts and its CRDs to 1.6 or later ({obstacle}), and {listing}"
     elif alb.auto and alb.uses_list and found.edit:
         listing = "apply the Rollout again"
-    elif len(alb.listed) <= 10:
+    elif len(listed) <= 10:
         listing += ", in that order"
     if found.edit:
         return f"{found.edit}, then {listing}."
@@ -82,7 +83,7 @@ def _remedy(found: Unlisted, alb: Alb, review: Review) -> str:
 
 def _unmanaged_nginx(review: Review) -> Iterator[Problem]:
     rollout = review.derive(rollout_of)
-    listed, service = rollout.nginx_ingresses, rollout.stable
+    listed, service = set(rollout.nginx_ingresses), rollout.stable
     if not listed or not service:
         return
     controller = review.derive(controller_of)
@@ -93,20 +94,20 @@ def _unmanaged_nginx(review: Review) -> Iterator[Problem]:
     if controller.may_lack(SEVERAL_NGINX):
         listing = f"upgrade {controller.title} to 1.5 or later, and {listing}"
     for ingress in reaching(review.cluster, review.namespace, {service}):
-        name = name_of(ingress)
+        name = ingress.name
         if (
             name in listed
-            or is_terminating(ingress)
-            or annotations_of(ingress).get(f"{prefix}/canary") == "true"
+            or is_terminating(ingress.raw)
+            or ingress.annotations.get(f"{prefix}/canary") == "true"
             or not is_of_router(ingress, "nginx", controller.nginx_classes, review.cluster)
         ):
             continue
         message = f"NGINX Ingress {name!r} is not managed by this Rollout: it "
-        if not backends_to(ingress, service):
+        if not ingress.backends_to(service):
             message += f"reaches {service!r} only as its `defaultBackend`; "
             message += _IF_LISTED[Fit.DEGRADES]
             fix = f"Give it a rule whose backend is {service!r}, then {listing}."
-        elif crashes_controller(ingress, service):
+        elif ingress.crashes_controller(service):
             message += f"has a `resource` backend ahead of its path to {service!r}; "
             message += _IF_LISTED[Fit.CRASHES]
             fix = f"Move the path to {service!r} ahead of it, then {listing}."
@@ -131,41 +132,67 @@ def rollout_add_alb_ingresses(review: Review) -> Iterator[Problem]:
     change, so one at the back would wait for the next release. A listed one that is waiting so
     is moved to the front too. `rollout-unmanaged-ingress` says why any other was left out.
 
+    What was added is recorded in the annotation `servegate.io/added-alb-ingresses`, and is taken
+    back once that Ingress is deleted or no longer safe to manage. `servegate serve` does both
+    without a further apply.
+
     A Rollout that uses `alb.ingress` is not changed at admission. Its next apply would arrive with
     both fields, and turn it Degraded if servegate were down. `servegate render` converts it.
     """
-    value = annotations_of(review.object).get(AUTO)
-    if value is None:
+    value, ours = annotations_of(review.object).get(AUTO), ADDED_ALBS.ours(review)
+    if value is None and ADDED_ALBS.annotation not in annotations_of(review.object):
         return
     alb = review.derive(alb_of)
     if alb is None or not alb.auto or not alb.uses_list:
-        yield from _not_possible(review, value)
-        return
-    if review.derive(controller_of).one_alb_only:
-        return
-    found = review.derive(unlisted_albs)
+        ADDED_ALBS.record(review.object, ())
+        yield from _handed_over(ours) if value is None else _not_possible(review, value)
+    elif not review.derive(controller_of).one_alb_only:
+        yield Problem(alb.field, _list_safe_albs(alb, ours, review))
+
+
+def _list_safe_albs(alb: Alb, ours: set[str], review: Review) -> str:
+    """Returns what it did."""
+    given = alb.raw["ingresses"]
+    # Ours must qualify again, as if the manifest had come without them.
+    alb.raw["ingresses"] = [name for name in given if text(name) not in ours]
+    found = unlisted_albs(review)
     safe = [each.name for each in found if each.fit is Fit.SAFE]
+    added, gone = [name for name in safe if name not in ours], ours.difference(safe)
     # Those added by an earlier apply keep their order, so that the same apply changes nothing.
-    stored = read_alb(review.old)
-    places = {name: place for place, name in enumerate(stored.listed if stored else [])}
-    safe.sort(key=lambda name: places.get(name, -1))
-    names = safe + alb.raw["ingresses"]
+    places = {name: place for place, name in enumerate(ADDED_ALBS.listed(review.old))}
+    added.sort(key=lambda name: places.get(name, -1))
+    names = added + [name for name in given if text(name) not in gone]
     waiting = _waiting_for_action(safe + alb.listed, alb, review)
     alb.raw["ingresses"] = sorted(names, key=lambda name: text(name) not in waiting)
-    message = f"added {quoted(safe)} in front"
-    if not safe:
-        message = f"moved {quoted(sorted(waiting))} in front, to be given the weights at once"
+    ADDED_ALBS.record(review.object, safe)
+    done = []
+    if added:
+        done.append(f"added {quoted(added)} in front")
+    elif alb.raw["ingresses"] != names:
+        done.append(f"moved {quoted(sorted(waiting))} in front, to be given the weights at once")
+    if gone:
+        done.append(f"took back {quoted(sorted(gone))}, now deleted or no longer safe to manage")
     if left_out := [each.name for each in found if each.fit is not Fit.SAFE]:
-        message += f", and left out {quoted(left_out)} (see rollout-unmanaged-ingress)"
-    yield Problem(alb.field, message)
+        done.append(f"left out {quoted(left_out)} (see rollout-unmanaged-ingress)")
+    return ", and ".join(done) or "noted that the listed Ingresses are now your own"
+
+
+def _handed_over(ours: set[str]) -> Iterator[Problem]:
+    """A manifest that now lists them looks the same as one that Helm 3 has merged with ours."""
+    if ours:
+        yield Problem(
+            ADDED_ALBS.field,
+            f"still holds {quoted(sorted(ours))}, which servegate added and no longer looks after",
+            "Unless your manifest lists the same, remove that with `kubectl edit`.",
+            action=Action.WARN,
+        )
 
 
 def _waiting_for_action(names: list[str], alb: Alb, review: Review) -> set[str]:
     """Those that the controller has not written to yet, while it has to others."""
     written = {
-        name: review.name in managers_of(ingress, alb.action_key)
-        for name in names
-        if (ingress := review.cluster.get(INGRESS, review.namespace, name))
+        ingress.name: review.name in ingress.managers_of(alb.action_key)
+        for ingress in existing(review.cluster, review.namespace, names)
     }
     return {name for name in written if not written[name]} if any(written.values()) else set()
 

@@ -79,7 +79,7 @@ def _http(
 ) -> Iterator[_Fault]:
     if not given(found, "spec", "http"):
         return
-    names = [text(route, "name") for route in mappings(found, "spec", "http")]
+    names = {text(route, "name") for route in mappings(found, "spec", "http")}
     if absent := [name for name in reference.routes if name not in names]:
         yield f"has no route {quoted(absent)}, {_DEGRADED}", "Correct `routes`, or name the route."
     routes = own_routes(found, rollout)
@@ -112,9 +112,12 @@ def _streams(
         yield f"has {len(routes)} {protocol} routes and `{key}` is omitted, {_DEGRADED}", fix
     elif not wanted:
         yield from _destinations(routes[0], f"its {protocol} route", rollout)
-    for entry in wanted:
-        port, hosts = integer(entry, "port") or 0, set(names_in(entry, "sniHosts"))
-        matching = [route for route in routes if _listens(route, port, hosts)]
+    listening: dict[tuple[frozenset[int], frozenset[str]], list[Json]] = {}
+    for route in routes:
+        listening.setdefault(_listens_on(route), []).append(route)
+    asked = ((integer(each, "port") or 0, frozenset(names_in(each, "sniHosts"))) for each in wanted)
+    for port, hosts in dict.fromkeys(asked):
+        matching = listening.get((frozenset({port}), hosts), [])
         if not matching:
             with_hosts = f" with the SNI hosts {quoted(sorted(hosts))}" if hosts else ""
             fix = f"Make `{key}` equal to the route's `match`."
@@ -123,10 +126,10 @@ def _streams(
             yield from _destinations(route, f"its {protocol} route for port {port}", rollout)
 
 
-def _listens(route: Json, port: int, hosts: set[str]) -> bool:
+def _listens_on(route: Json) -> tuple[frozenset[int], frozenset[str]]:
     matches = mappings(route, "match")
     ports = {integer(match, "port") or 0 for match in matches} or {0}
-    return ports == {port} and hosts == {h for each in matches for h in names_in(each, "sniHosts")}
+    return frozenset(ports), frozenset(h for each in matches for h in names_in(each, "sniHosts"))
 
 
 def _destinations(route: Json, place: str, rollout: Rollout) -> Iterator[_Fault]:
