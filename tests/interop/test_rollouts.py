@@ -27,6 +27,7 @@ from tests.rollouts.builders import (
     PAUSE,
     backend,
     controller,
+    header,
     ingress,
     mirror,
     placed,
@@ -276,6 +277,22 @@ def test_with_our_patch_a_mirror_goes_live_and_can_be_applied_again(real_cluster
     assert app.routes() == [("shadow", 0), ("main", 0)]
     again = put(real_cluster, app.place, manifest)
     assert routing_of(again)["managedRoutes"] == [{"name": "spare"}, {"name": "shadow"}]
+
+
+def test_added_names_follow_the_virtual_service_and_the_routes(real_cluster, argo, servegate):
+    manifest = rollout(ISTIO, [ONE_POD, mirror(), header(), PAUSE])
+    app = App(real_cluster, argo, "taken-back", manifest)
+    app.reaches("Degraded")
+    put(real_cluster, app.place, virtual_service())
+    manifest = app.release(manifest)
+    app.reaches("Paused")
+    assert len(app.read(virtual_service())["spec"]["http"]) == 3
+
+    manifest["spec"]["strategy"]["canary"]["steps"] = [ONE_POD, PAUSE]
+    assert read(put(real_cluster, app.place, manifest)).managed_routes == {"shadow", "testers"}
+    real_cluster.patch(app.rollout, {"status": {"abort": True}}, "status")
+    app.until(lambda: not read(app.stored()).managed_routes, "the names to be taken back")
+    assert app.routes() == [("main", 0)]
 
 
 def test_a_resource_backend_makes_it_panic(real_cluster, argo):
