@@ -276,6 +276,8 @@ rules:
 # Healing: an empty patch sends a route that missed its mutation through admission again.
 - {apiGroups: [networking.istio.io], resources: [virtualservices], verbs: [patch]}
 - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [patch]}
+# The same for a Rollout, once an Ingress or a VirtualService that its patch rests on comes or goes.
+- {apiGroups: [argoproj.io], resources: [rollouts], verbs: [patch]}
 # Saying whether a policy is in force.
 - {apiGroups: [servegate.io], resources: [servingpolicies/status], verbs: [patch]}
 # Our own registration: list and watch show its namespaces, and a caBundle that was wiped.

@@ -40,7 +40,9 @@ def distinct_mirrors(count):
         for n in range(count)
     ]
     others = [route(f"r{n}", ["web"], match=[{"uri": {"exact": f"/r{n}"}}]) for n in range(count)]
-    return [rollout(ISTIO, [ONE_POD, *steps, PAUSE])], [virtual_service(*others, route(timeout="1s"))]
+    return [rollout(ISTIO, [ONE_POD, *steps, PAUSE])], [
+        virtual_service(*others, route(timeout="1s"))
+    ]
 
 
 def equal_mirrors(count):

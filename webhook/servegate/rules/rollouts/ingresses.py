@@ -150,7 +150,7 @@ def existing(cluster: Cluster, namespace: str, names: Iterable[str]) -> list[Ing
 def reaching(cluster: Cluster, namespace: str, services: set[str]) -> list[Ingress]:
     """The Ingresses that lead to any of the Services, by name."""
     keys = (f"{namespace}/{service}" for service in services)
-    names = {name_of(each) for key in keys for each in cluster.lookup(_BY_SERVICE, key)}
+    names = {name for key in keys for name in cluster.names(_BY_SERVICE, key)}
     return existing(cluster, namespace, sorted(names - {""}))
 
 
