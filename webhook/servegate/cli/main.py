@@ -91,3 +91,7 @@ def main() -> None:
     Example:
       servegate check deploy/ --backend istio@1.22
     """
+    # Imported here, so that little is loaded before Ctrl-C is handled.
+    from servegate.limits import meter
+
+    meter.install()
