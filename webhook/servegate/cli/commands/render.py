@@ -12,6 +12,7 @@ from servegate.engine.evidence import Release
 from servegate.engine.objects import name_of, text
 from servegate.engine.settings import DeclaredBackend
 from servegate.engine.wording import one_line
+from servegate.rules.rollouts.additions import without_records
 
 
 @click.command("render")
@@ -54,11 +55,12 @@ def command(
     )
     if report.errors:
         raise SystemExit(report.exit_status())
-    objects = [result.object if show_secrets else masked(result.object) for result in results]
+    rendered = [without_records(result.object) for result in results]
+    objects = rendered if show_secrets else list(map(masked, rendered))
     if output == "diff":
         click.echo("".join(line for result in results for line in _diff(result)), nl=False)
     else:
-        if objects != [result.object for result in results]:
+        if objects != rendered:
             complain(
                 "the values of Secrets are masked, so they cannot be applied: commit your own"
                 " Secrets in their place, or pass --show-secrets"
@@ -73,7 +75,7 @@ def command(
 
 
 def _diff(result: Checked) -> Iterator[str]:
-    before, after = result.document.object, result.object
+    before, after = result.document.object, without_records(result.object)
     if after is not before:
         title = one_line(f"{result.document.file} {text(before, 'kind')}/{name_of(before)}")
         old, new = (to_yaml([obj]).splitlines(keepends=True) for obj in (before, after))
