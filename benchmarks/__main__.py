@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from benchmarks import creates, reviews, scale, workload
+from benchmarks import costly, creates, reviews, scale, workload
 from benchmarks.agreement import check_agreement
 from lab import LabError, crds
 
@@ -15,6 +15,7 @@ PARTS = {
     part.__name__: part
     for part in (
         reviews.throughput,
+        costly.costly,
         creates.creates,
         scale.cache,
         scale.audit,

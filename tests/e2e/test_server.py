@@ -105,3 +105,12 @@ def test_a_bad_start_names_its_cause(cluster, arguments, cause):
     assert result.returncode == 2
     assert cause in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_review_with_many_long_findings_is_a_short_log_line(servegate):
+    model = deployment(*(predictor(f"{'x' * 2000}{n}", -1) for n in range(100)), name="wordy")
+    servegate.request("POST", "/validate", review_body(model))
+    servegate.process.wait_until(lambda: '"wordy"' in servegate.log(), "the log line")
+    [line] = [each for each in servegate.log().splitlines() if '"wordy"' in each]
+    assert len(line) < 40_000
+    assert json.loads(line)["moreFindings"] >= 70

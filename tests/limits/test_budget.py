@@ -9,20 +9,24 @@ import threading
 import jsonpatch
 import pytest
 
+from servegate.admission.webhook import Webhook
 from servegate.engine import budget, patches
+from servegate.engine.evaluate import Engine
 from servegate.engine.findings import Action, Problem
-from servegate.engine.settings import Mode
+from servegate.engine.rule import Stage
+from servegate.engine.settings import Mode, Settings
 from servegate.limits.meter import REVIEW_SECONDS, CpuMeter, TooCostly
 from servegate.limits.usage import MOST_BYTES
-from servegate.server.lanes import Lanes
+from servegate.server.lanes import Lanes, NoTurn
 from servegate.server.logs import Backlog
-from tests.engine.test_evaluate import FAULTS, made, run
-from tests.support.engine import ROOT, verdicts
+from tests.engine.test_evaluate import FAULTS, made, rollout, run
+from tests.support.engine import ROOT, store_of, verdicts
+from tests.support.reviews import review_body
 
 
 class Machine:
     def __init__(self):
-        self.seconds = self.size = 0
+        self.seconds, self.size = 0, 1
         self.meter = CpuMeter(lambda _: self.seconds, lambda: self.size)
 
     def work(self, seconds=0.01, size=0):
@@ -76,6 +80,13 @@ def test_an_unfinished_guard_denies_all_but_an_unchanged_spec(machine, mode, act
         assert verdicts(run([guard], {"a": 1}, old, mode=mode).findings) == [("guard", expected)]
 
 
+def test_a_denial_by_a_mutating_webhook_cannot_cost_the_object(machine):
+    engine = Engine([made("guard", Action.MUTATE, machine.endless, guards=True)])
+    body = review_body(rollout({"a": 1}), rollout({}))
+    decision = Webhook(engine, Settings()).decide(Stage.MUTATE, body, store_of())
+    assert json.loads(decision.response)["response"]["status"]["code"] == 403
+
+
 def test_the_part_of_a_guard_that_no_policy_turns_off_denies_too(machine):
     guard = made("guard", Action.MUTATE, lambda _: (), guards=True, when_off=machine.endless)
     outcome = run([guard], {}, actions={"guard": Action.OFF})
@@ -119,12 +130,14 @@ def test_a_costly_review_leaves_the_loop_and_holds_up_no_other(machine):
     try:
         has_turn.wait()
         assert lanes.on_a_thread(lambda: "cheap", 0, float("inf")) == "cheap"
-        findings = lanes.on_a_thread(lambda: run([*rules, FAULTS], {"a": 1}), 0, 0).findings
+        with pytest.raises(NoTurn):
+            lanes.on_a_thread(lambda: run(rules, {}), 0, 0)
     finally:
         done.set()
         holder.join()
+    assert machine.seconds < 0.15
+    findings = lanes.on_a_thread(lambda: run([*rules, FAULTS], {"a": 1}), 0, 0).findings
     assert verdicts(findings) == [("costly", "warn"), ("faults", "deny")]
-    assert machine.seconds < 0.25
 
 
 _WITH_THE_REAL_TIMER = """
@@ -162,3 +175,16 @@ def test_lines_past_the_backlogs_room_are_counted_and_said():
     backlog.flush()
     *kept, notice = map(json.loads, written[0].splitlines())
     assert (kept, notice["dropped"]) == ([0, 1, 2, 3, 4], 4)
+
+
+def test_a_program_whose_stderr_nobody_reads_goes_on_and_ends():
+    program = (
+        "import logging; from servegate.server import logs;"
+        "logs.configure(); logs.write_in_background();"
+        "[logging.info('x' * 5000) for _ in range(2000)]"
+    )
+    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE) as process:
+        try:
+            assert process.wait(120) == 0
+        finally:
+            process.kill()

@@ -142,10 +142,10 @@ class CpuMeter(Meter):
         if not self._accounts or not self._ticking.acquire(blocking=False):
             return
         try:
-            own, size, stop_own = get_ident(), self._size(), None
+            own, stop_own = get_ident(), None
             frames = {**sys._current_frames(), own: frame}
             for thread, account in list(self._accounts.items()):
-                if not self._overdrawn(thread, account, frames.get(thread), size):
+                if not self._overdrawn(thread, account, frames.get(thread)):
                     continue
                 stop = TooCostly if account.trial else OverBudget
                 if thread == own:
@@ -158,20 +158,20 @@ class CpuMeter(Meter):
         if stop_own:
             raise stop_own
 
-    def _overdrawn(
-        self, thread: int, account: _Account, frame: FrameType | None, size: int
-    ) -> bool:
+    def _overdrawn(self, thread: int, account: _Account, frame: FrameType | None) -> bool:
         # Marked first: from here on the thread waits for this tick before it can end.
         before, account.seen = account.seen, account.seen or (0, 0)
         if self._accounts.get(thread) is not account:
             return False
-        now = self._cpu_seconds(thread)
-        account.seen = now, size
+        # Most reviews see one tick at most, so the first does not pay for reading the size.
+        now, size = account.seen = self._cpu_seconds(thread), self._size() if before else 0
+        if before is None or now == before[0]:
+            return False
         places = _places(frame)
-        if before is None or now == before[0] or any(map(_is_shared, places)):
+        if any(map(_is_shared, places)):
             return False
         account.spent += now - before[0]
-        account.grown += size - before[1]
+        account.grown += size - (before[1] or size)
         return (
             account.limit is not None
             and (account.spent > account.limit or account.grown > MOST_BYTES)

@@ -17,15 +17,19 @@ T = TypeVar("T")
 _ON_THE_LOOP_SECONDS = 0.02
 _ON_A_THREAD_SECONDS = 0.05
 # Parsing cannot be stopped, and past this size it may outlast a trial.
-_LARGEST_TRIED = 2**20
+_LARGEST_TRIED = 512 * 1024
 # Well below the number of threads, which reviews with live reads need too.
-MOST_WAITING = 8
+_MOST_IN_LINE = 8
+
+
+class NoTurn(Exception):
+    """Too many costly reviews are ahead of this one."""
 
 
 class Lanes:
     def __init__(self, meter: CpuMeter) -> None:
         self._meter = meter
-        self._places = threading.Semaphore(MOST_WAITING)
+        self._in_line: set[object] = set()
         self._turn = threading.Lock()
 
     def on_the_loop(self, review: Callable[[], T]) -> T:
@@ -33,15 +37,20 @@ class Lanes:
         return self._meter.trial(_ON_THE_LOOP_SECONDS, review)
 
     def on_a_thread(self, review: Callable[[], T], size: int, deadline: float) -> T:
+        """Raises NoTurn."""
         if size <= _LARGEST_TRIED:
             with contextlib.suppress(TooCostly):
                 return self._meter.trial(_ON_A_THREAD_SECONDS, review)
-        with contextlib.ExitStack() as held:
-            if self._places.acquire(blocking=False):
-                held.callback(self._places.release)
-                # Half of the time is kept for the review itself.
-                if self._turn.acquire(timeout=max(deadline - time.monotonic(), 0) / 2):
-                    held.callback(self._turn.release)
-                    return self._meter.within(REVIEW_SECONDS, review)
-        # It got no turn. The cheap rules still have their say.
-        return self._meter.within(0, review)
+        ticket = object()
+        self._in_line.add(ticket)
+        try:
+            patience = max(deadline - time.monotonic(), 0)
+            if len(self._in_line) > _MOST_IN_LINE or not self._turn.acquire(timeout=patience):
+                raise NoTurn
+            try:
+                # Those in line share one budget, so that the last is still answered in time.
+                return self._meter.within(REVIEW_SECONDS / len(self._in_line), review)
+            finally:
+                self._turn.release()
+        finally:
+            self._in_line.remove(ticket)

@@ -19,7 +19,7 @@ from servegate.kube.healing import Healer
 from servegate.limits import meter
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine
-from servegate.server.lanes import Lanes
+from servegate.server.lanes import Lanes, NoTurn
 from servegate.server.logs import log_decision
 from servegate.server.memory import keep_trimming
 from servegate.server.metrics import Metrics
@@ -99,6 +99,11 @@ class Runtime:
                 deadline = started + patience
                 cluster = ReviewCluster(self.cache, deadline)
                 decision = self._lanes.on_a_thread(partial(decide, cluster), len(body), deadline)
+        except NoTurn:
+            cause = "too many costly objects are being reviewed; try again"
+            self.metrics.reviews.labels(stage, "overloaded").inc()
+            log.warning("refused a review of %d bytes: %s", len(body), cause)
+            return refusal(503, cause)
         except BadReview as error:
             self.metrics.reviews.labels(stage, "bad-request").inc()
             log.warning("bad request to /%s: %s", stage, error)
