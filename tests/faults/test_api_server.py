@@ -12,12 +12,9 @@ from lab.cluster import reference
 from lab.processes import eventually
 from lab.proxy import Proxy
 from servegate.kube.cache import LIVE_READS_AT_ONCE
-from tests.support.engine import evaluate
 from tests.support.reviews import review_body
 from tests.support.seldon import three_shadows
 from tests.support.traffic import without_failure
-
-DEMOTED = evaluate(three_shadows(), backends=["istio@1.30"]).object
 
 
 def answer(servegate, path, obj):
@@ -27,7 +24,7 @@ def answer(servegate, path, obj):
 
 
 def serves_many(servegate):
-    return answer(servegate, "/validate", DEMOTED)["allowed"]
+    return "patch" in answer(servegate, "/mutate", three_shadows())
 
 
 def age(servegate):
