@@ -131,7 +131,13 @@ def test_one_call_a_kind_and_only_kserves_pods(estate):
     lists = [call for call in server.calls if "?" in call]
     assert len(set(lists)) == len(lists)
     assert all("limit=500" in call for call in lists)
-    assert not [call for call in server.calls if "/namespaces/" in call or "secrets" in call]
+    assert not [call for call in server.calls if "secrets" in call]
+    # Only for the chart's policy.
+    namespaced = [urlsplit(call).path.partition("/namespaces/")[2] for call in server.calls]
+    assert sorted(filter(None, namespaced)) == [
+        "servegate/configmaps/servegate",
+        "servegate/deployments",
+    ]
     [pods] = (parse_qs(urlsplit(call).query) for call in lists if "/pods?" in call)
     assert pods["labelSelector"] == ["serving.kserve.io/inferenceservice"]
 
