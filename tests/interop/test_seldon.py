@@ -18,7 +18,9 @@ from tests.support.seldon import (
     await_verdict,
     deployment,
     mirrors,
+    on_kafka,
     predictor,
+    run_first_step,
     shadow,
     three_shadows,
     weights,
@@ -29,6 +31,7 @@ OPERATOR, pytestmark = binary("SERVEGATE_SELDON_OPERATOR")
 
 # With AMBASSADOR_VERSION unset, v1.17.1 exits at start.
 ANNOTATION_MODE = {"AMBASSADOR_ENABLED": "true", "AMBASSADOR_VERSION": "v1"}
+_EXPLAINER = {"name": "explainer", "image": "example.org/explainer:1"}
 
 
 @pytest.fixture(scope="module")
@@ -208,6 +211,65 @@ def test_new_pods_of_a_former_canary_sit_behind_its_old_weight(
     kubelet.crashing.clear()
 
 
+def test_the_first_step_takes_users_off_a_crashing_canary(
+    cluster, operator, kubelet, namespace, on_istio
+):
+    model = deployment(predictor("main", 75), predictor("b", 25), name="back", namespace=namespace)
+    cluster.apply(model)
+    converges(operator, model, {"main": 75, "b": 25}, {})
+    kubelet.crashing.add("back-b")
+    eventually(lambda: cluster.get(model)["status"]["state"] == "Creating", "the crash")
+    model["spec"]["predictors"] = [predictor("main"), shadow("b", image="example.org/untried:1")]
+    run_first_step(cluster, cluster.kubectl("apply", "-f-", stdin=model, check=False).stderr)
+    converges(operator, model, {"main": 100}, {})
+    kubelet.crashing.clear()
+    cluster.kubectl("apply", "-f-", stdin=model)
+    converges(operator, model, {"main": 100}, {"b": 100})
+
+
+def test_a_kafka_shadow_is_started_like_a_live_predictor(
+    cluster, operator, namespace, without_servegate
+):
+    """Why `shadow-kafka-output` denies. No executor runs here."""
+    topics = on_kafka("answers")
+    model = deployment(predictor("main", **topics), shadow("a", 5, **topics), namespace=namespace)
+    model["spec"]["serverType"] = "kafka"
+    operator.await_ready(cluster.create(model))
+    pods = [each["spec"]["template"]["spec"] for each in operator.deployments_of(model)]
+    assert len(pods) == 2
+    for pod in pods:
+        [executor] = [each for each in pod["containers"] if "executor" in each["image"]]
+        assert "--server_type kafka" in " ".join(executor["args"])
+        assert {"name": "KAFKA_OUTPUT_TOPIC", "value": "answers"} in executor["env"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"svcOrchSpec": {"replicas": 0}},
+        {"explainer": {"type": "AnchorText", "replicas": 0, "containerSpec": _EXPLAINER}},
+    ],
+    ids=["orchestrator", "explainer"],
+)
+def test_any_deployment_of_a_shadow_without_replicas_holds_the_route_back(
+    cluster, operator, namespace, without_servegate, fields
+):
+    """Why `shadow-zero-replicas` denies these too."""
+    model = deployment(predictor("main"), shadow("a", **fields), namespace=namespace)
+    model["spec"]["annotations"] = {"seldon.io/engine-separate-pod": "true"}
+    cluster.create(model)
+    eventually(
+        lambda: any(each["spec"]["replicas"] == 0 for each in operator.deployments_of(model)),
+        "a Deployment without replicas",
+    )
+    time.sleep(5)
+    assert operator.route_of(model) is None
+    for each in fields.values():
+        each["replicas"] = 1
+    cluster.patch(model, {"spec": model["spec"]})
+    converges(operator, model, {"main": 100}, {"a": 100})
+
+
 def test_a_version_label_empties_the_subset(cluster, operator, namespace, without_servegate):
     """Why `seldon-version-label` denies."""
     main = predictor("main")
@@ -272,6 +334,24 @@ def test_ambassador_turned_on_later_leaves_demoted_shadows_dark(
     }
     # The real shadow's 0 is what `shadow-ambassador-idle` warns of.
     assert served == {("iris-main", None), ("iris-a", 0), ("iris-b", 0), ("iris-c", 0)}
+
+
+def test_a_shadow_that_loses_its_annotations_gets_a_live_mapping(
+    cluster, operator, servegate, namespace
+):
+    """Why `shadow-unmarked` denies."""
+    operator.run(**ANNOTATION_MODE)
+    servegate.unregister()
+    await_verdict(cluster, "default", "Multiple shadows are not allowed")
+    dark = predictor("b", annotations={"getambassador.io/config": ""})
+    model = cluster.create(deployment(predictor("main", 100), dark, namespace=namespace))
+    operator.await_ready(model)
+    assert mappings_of(cluster, namespace, "iris-b") == ""
+    dark["annotations"] = {"team": "fraud"}
+    cluster.patch(model, {"spec": {"predictors": [predictor("main", 100), dark]}})
+    mapping = eventually(lambda: mappings_of(cluster, namespace, "iris-b"), "a Mapping")
+    assert "weight" not in mapping
+    assert "shadow" not in mapping
 
 
 def test_annotation_mode_drops_both_weights_of_a_100_0_split(

@@ -1,12 +1,19 @@
 """A canary that becomes a shadow with a new model, in one edit."""
 
+import json
+import re
+import shlex
+
+import jsonpatch
 import pytest
 
-from lab.seldon import route_for
+from lab.seldon import objection, route_for
 from servegate.engine.cluster import Unreadable
+from servegate.engine.findings import Action
+from servegate.engine.objects import clone
 from servegate.engine.resources import VIRTUAL_SERVICE
 from tests.support.engine import evaluate, store_of, verdicts
-from tests.support.seldon import deployment, predictor, shadow
+from tests.support.seldon import MARKER, deployment, on_kafka, predictor, shadow, three_shadows
 
 SERVING = deployment(predictor("main", 75), predictor("b", 25))
 ROLLED_BACK = deployment(predictor("main", 100), predictor("b", 0))
@@ -48,3 +55,78 @@ def test_an_unreadable_route_lets_no_former_canary_through(old, monkeypatch):
     assert DENIED in verdicts(
         evaluate(new, old=old, cluster=store, backends=["istio@1.22"]).findings
     )
+
+
+def judged(new, old=None, route_of=None, **context):
+    cluster = [route_for(route_of)] if route_of else []
+    return evaluate(new, old=old, cluster=cluster, backends=["istio@1.22"], **context)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "left"),
+    [
+        (SERVING, RETRIED, {"main": 100}),
+        (deployment(predictor("main"), shadow("b")), RETRIED, {"main": 100}),
+        (
+            SERVING,
+            deployment(predictor("main", 60), predictor("new", 40), shadow("b", image="untried")),
+            {"main": 100},
+        ),
+        (SERVING, deployment(predictor("new"), shadow("b", image="untried")), None),
+    ],
+    ids=["one edit", "frozen route", "a new canary", "nobody left"],
+)
+def test_the_first_step_is_admitted_and_clears_the_way(old, new, left):
+    [denial] = judged(new, old, SERVING).findings
+    commands = re.findall(r"`(kubectl .+?)`", denial.fix)
+    assert len(commands) == bool(left)
+    for command in commands:
+        between = jsonpatch.apply_patch(old, json.loads(shlex.split(command)[-1]))
+        assert {each["name"]: each["traffic"] for each in between["spec"]["predictors"]} == left
+        assert (judged(between, old, SERVING).findings, objection(between)) == ([], None)
+        assert judged(new, between, between).findings == []
+
+
+def test_demotion_does_not_adopt_pods_that_a_policy_let_behind_a_live_route():
+    new = deployment(predictor("main"), shadow("a"), shadow("b", image="untried"))
+    assert DENIED in verdicts(judged(new, RETRIED, SERVING).findings)
+
+
+def streaming(*predictors):
+    model = deployment(*predictors)
+    model["spec"]["serverType"] = "kafka"
+    return model
+
+
+def test_a_kafka_canary_becomes_a_shadow_by_taking_a_topic_of_its_own():
+    live = on_kafka("answers")
+    old = streaming(predictor("main", 75, **live), predictor("b", 25, **live))
+    new = streaming(predictor("main", **live), shadow("b", **on_kafka("trials")))
+    assert judged(new, old, old).findings == []
+
+
+def test_no_policy_lets_a_demoted_shadow_onto_the_live_topic():
+    live = on_kafka("answers")
+    model = streaming(predictor("main", **live), shadow("a", **live), shadow("b", **live))
+    found = judged(model, actions={"shadow-kafka-output": Action.OFF}).findings
+    assert [each.field for each in found if each.action == "deny"] == [
+        "spec.predictors[2].svcOrchSpec.env"
+    ]
+
+
+@pytest.mark.parametrize("keeps_main", [True, False])
+def test_our_own_mutation_does_not_make_a_lost_marker_look_like_a_promotion(keeps_main):
+    old = judged(three_shadows()).object
+    new = clone(old)
+    main, a, b, c = new["spec"]["predictors"]
+    del b["annotations"][MARKER]
+    new["spec"]["predictors"] = [main, a, b, c] if keeps_main else [b, a, c]
+    assert ("shadow-unmarked", "deny") in verdicts(judged(new, old).findings)
+
+
+def test_a_downgrade_gives_the_first_shadow_its_mirror_back():
+    owner = judged(three_shadows()).object
+    plain = route_for(owner)
+    patched = evaluate(plain, cluster=[owner], backends=["istio@1.22"]).object
+    assert evaluate(patched, cluster=[owner], backends=["istio@1.19"]).object == plain != patched
+    assert evaluate(patched, cluster=[owner]).object == patched

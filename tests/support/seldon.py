@@ -1,5 +1,8 @@
 """Building SeldonDeployments, and reading what their routes do."""
 
+import re
+import shlex
+
 from lab import seldon
 from lab.processes import eventually
 from servegate.kube.client import ApiError
@@ -76,6 +79,18 @@ def dry_run(cluster, obj):
         return str(cluster.create(obj, dry_run=True))
     except ApiError as error:
         return str(error)
+
+
+def run_first_step(cluster, denial):
+    """The command that `shadow-still-live` prints, split as a shell would."""
+    [command] = re.findall(r"`kubectl (patch .+?)`", denial)
+    cluster.kubectl(*shlex.split(command))
+
+
+def on_kafka(output):
+    """The fields of a predictor that answers on this topic."""
+    env = {"BROKER": "kafka:9092", "INPUT_TOPIC": "requests", "OUTPUT_TOPIC": output}
+    return {"svcOrchSpec": {"env": [{"name": f"KAFKA_{k}", "value": v} for k, v in env.items()]}}
 
 
 def await_verdict(cluster, namespace, words):

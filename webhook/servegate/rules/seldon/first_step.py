@@ -2,17 +2,19 @@
 
 import json
 import shlex
+from collections.abc import Container
 
 from servegate.engine.objects import Json, integer
 from servegate.engine.rule import Review
 from servegate.rules.seldon.predictors import live, predictors_of
 
 
-def first_step(review: Review) -> str:
+def first_step(review: Review, stuck: Container[int] = ()) -> str:
     """Removes the stored predictors that the edit takes out of service, and sets its weights.
 
-    Kept as a shadow, a crashing canary would freeze the route. The patch holds only numbers, so
-    no variable of a pod reaches a log. Empty if no stored predictor would be left to serve.
+    Kept as a shadow, a crashing canary would freeze the route; so the stored shadows at the indexes
+    `stuck` go too. The patch holds only numbers, so no variable of a pod reaches a log. Empty if
+    no stored predictor would be left to serve.
     """
     serving = review.derive(live)
     wanted = {each.name: each.traffic if serving[1:] else 100 for each in serving}
@@ -31,9 +33,9 @@ def first_step(review: Review) -> str:
         {"op": "add", "path": f"{_at(index)}/traffic", "value": weight}
         for index, weight in weights.items()
     ]
-    left = [each for each in stored if each.shadow or each.index in weights]
-    gone = [each for each in stored if not each.shadow and each.index not in weights]
-    patch += [{"op": "remove", "path": _at(each.index)} for each in reversed(gone)]
+    left = [p for p in stored if p.index in weights or (p.shadow and p.index not in stuck)]
+    gone = {each.index for each in stored} - {each.index for each in left}
+    patch += [{"op": "remove", "path": _at(index)} for index in sorted(gone, reverse=True)]
     if left[0].shadow:
         # The first predictor answers on status.address.url.
         position = [each.index for each in left].index(heaviest)

@@ -1,6 +1,6 @@
 """A shadow's new pods must not start behind a route that still treats it as live."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from servegate.backends.seldon import INGRESS_NEEDS
@@ -64,23 +64,27 @@ def shadow_still_live(review: Review) -> Iterator[Problem]:
             )
         else:
             renewed.append((shadow, service))
-    for shadow, service in renewed:
-        if service in review.derive(_live_services):
-            yield Problem(
-                shadow.field,
-                f"the shadow {shadow.name!r} gets new pods, but the VirtualService still sends real"
-                f" users to its Service {service!r}",
-                "Wait until the operator has rewritten the route, which takes every predictor being"
-                " ready. If this one never will be, give it a new name.",
-                subject=shadow.name,
-                guard=shadow.demoted,
-            )
+    exposed = [pair for pair in renewed if pair[1] in review.derive(_live_services)]
+    stuck = {before[service].index for _, service in exposed if service in before}
+    # The operator waits for every predictor, so one that crashes keeps its users for good.
+    fix = _two_steps(review, stuck) if stuck else ""
+    for shadow, service in exposed:
+        yield Problem(
+            shadow.field,
+            f"the shadow {shadow.name!r} gets new pods, but the VirtualService still sends real"
+            f" users to its Service {service!r}",
+            "Wait until the operator has rewritten the route, which takes every predictor being"
+            f" ready. {fix or 'If this one never will be, give it a new name.'}",
+            subject=shadow.name,
+            guard=shadow.demoted,
+        )
+        fix = ""
 
 
-def _two_steps(review: Review) -> str:
-    command = first_step(review)
+def _two_steps(review: Review, stuck: Container[int] = ()) -> str:
+    command = first_step(review, stuck)
     return command and (
-        f"First take users off it: `{command}`. Once the SeldonDeployment is Available, apply this"
+        f"To take users off it now: `{command}`. Once the SeldonDeployment is Available, apply this"
         " again (server-side, with `--force-conflicts`). Or give the shadow a new name."
     )
 
