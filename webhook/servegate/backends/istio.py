@@ -1,5 +1,6 @@
 """Recognising Istio. It serves many shadows only if both its CRD and every istiod do."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -99,6 +100,15 @@ def istio(cluster: Cluster, settings: Settings) -> Backend:
     if declared and declared.version:
         return from_declaration(declared)
     return cluster.view(DETECTED_ISTIO)
+
+
+def istio_of_routes(cluster: Cluster, settings: Settings) -> Backend:
+    """For judging a VirtualService, whose existence shows that a CRD we cannot see is there."""
+    backend = istio(cluster, settings)
+    if not backend.limit_is_known:
+        with contextlib.suppress(Unreadable):
+            return _by_oldest_istiod(cluster.lookup(ISTIODS, ""))
+    return backend
 
 
 def prunes_mirrors(cluster: Cluster) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from servegate.backends.istio import DETECTED_ISTIO, ISTIODS, istio, release_of_istiod
+from servegate.backends.istio import DETECTED_ISTIO, ISTIODS, istio_of_routes, release_of_istiod
 from servegate.backends.istio_features import MIRRORS
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import controller_of, entries, sequence, text
@@ -34,7 +34,7 @@ def route_istio_mirrors(review: Review) -> Iterator[Problem]:
     ]
     if not routes:
         return
-    backend = istio(review.cluster, review.settings)
+    backend = istio_of_routes(review.cluster, review.settings)
     owned = Action.WARN if controller_of(review.object) else None
     total = sum(len(route["mirrors"]) for _, route in routes)
     for index, route in routes:
