@@ -7,7 +7,7 @@ from lab.cluster import namespace
 from lab.seldon import istiod, operator
 from servegate.backends.seldon import CONTROLLER_ID, ingress_of
 from servegate.backends.table import MANY, declare
-from servegate.backends.versions import image_version
+from servegate.backends.versions import image_tag
 from servegate.engine.resources import DEPLOYMENT
 from servegate.engine.settings import Settings
 from servegate.errors import InputError
@@ -125,12 +125,12 @@ def test_a_bad_declaration_is_refused(name, version):
 
 
 @pytest.mark.parametrize(
-    ("image", "version"),
+    ("image", "tag"),
     [
-        ("registry.example:5000/istio/pilot:1.22.3-distroless", (1, 22, 3)),
-        ("pilot:v1.22@sha256:abc", (1, 22, 0)),
-        ("registry.example:5000/pilot", None),
+        ("registry.example:5000/istio/pilot:1.22.3-distroless", "1.22.3-distroless"),
+        ("pilot:v1.22@sha256:abc", "v1.22"),
+        ("registry.example:5000/pilot", ""),
     ],
 )
-def test_image_versions(image, version):
-    assert image_version(image) == version
+def test_image_tags(image, tag):
+    assert image_tag(image) == tag

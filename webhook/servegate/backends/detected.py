@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from servegate.backends.table import Backend
-from servegate.backends.versions import Version, format_version
 
 
 class Detected(NamedTuple):
@@ -25,10 +24,6 @@ def of_backend(backend: Backend) -> Detected:
     limit = words.get(backend.shadows, "many shadows")
     detail = f"{limit}: {backend.reason}"
     return Detected(backend.name, backend.title, detail, backend.evidence, caveat=backend.caveat)
-
-
-def titled(product: str, version: Version | None) -> str:
-    return f"{product} {format_version(version)}" if version else product
 
 
 def scope_words(namespace: str) -> str:

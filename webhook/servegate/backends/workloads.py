@@ -2,7 +2,7 @@
 
 import re
 
-from servegate.backends.versions import Version, image_tag, image_version, parse_version
+from servegate.backends.versions import image_tag
 from servegate.engine.evidence import Project, Release
 from servegate.engine.objects import (
     Json,
@@ -30,12 +30,6 @@ def containers_of(deployment: Json) -> list[Json]:
 
 def container_named(deployment: Json, name: str) -> Json:
     return next((each for each in containers_of(deployment) if each.get("name") == name), {})
-
-
-def version_of(deployment: Json, container: Json) -> Version | None:
-    """By the image tag, else by the label that charts set."""
-    label = text(labels_of(deployment), "app.kubernetes.io/version")
-    return image_version(text(container, "image")) or parse_version(label)
 
 
 def release_of(project: Project, deployment: Json, container: Json, *labels: str) -> Release:
