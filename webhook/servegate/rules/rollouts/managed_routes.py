@@ -162,10 +162,9 @@ def _added_before(stored: Json | None) -> set[str]:
     """By the record, or for a Rollout stored without one, by what its manifest did not have."""
     if ADDED_ROUTES.annotation in annotations_of(stored):
         return ADDED_ROUTES.recorded(stored)
-    rollout = read(stored)
+    rollout, manifest = read(stored), read(last_applied(stored))
     if ADDED_ROUTES.unwritten(stored):
-        return set(rollout.managed_routes)
-    manifest = read(last_applied(stored))
+        return set(rollout.managed_routes - manifest.managed_routes)
     used = {step.name for step in manifest.route_steps}
     return (used & rollout.managed_routes) - manifest.managed_routes
 
@@ -196,7 +195,7 @@ def rollout_add_managed_route(review: Review) -> Iterator[Problem]:
     used = {step.name for step in rollout.route_steps}
     ours = ADDED_ROUTES.ours(review)
     if "istio" in rollout.routers and ADDED_ROUTES.unwritten(obj):
-        ours |= listed - used
+        ours |= listed - used - read(last_applied(obj)).managed_routes
     guards = _Guards(review)
     wanted = [e.name for e in _unlisted(review, listed - ours) if not guards.obstacle(e.name)]
     # The controller deletes a generated route only while its name is listed.
