@@ -22,7 +22,7 @@ from tests.rollouts.builders import (
     route,
     virtual_service,
 )
-from tests.rollouts.cases import alb, istio
+from tests.rollouts.cases import istio
 from tests.support.appliers import Applier, every_way
 
 MIRRORING, PLAIN = [ONE_POD, mirror(), PAUSE], [ONE_POD, PAUSE]
@@ -109,5 +109,6 @@ def test_an_ingress_is_listed_while_it_exists(app):
         assert "still holds 'internal'" in opted_out.stderr
     else:
         assert ADDED_ALBS.listed(app.stored()) == ["external"]
-    app.apply(rollout(alb(ingress=None, ingresses=["external", "gone"]), annotations=AUTO))
+    written = {"alb": ALBS["alb"] | {"ingresses": ["external", "gone"]}}
+    app.apply(rollout(written, annotations=AUTO))
     app.comes_to_list(ADDED_ALBS, ["internal", "external", "gone"])

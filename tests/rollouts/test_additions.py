@@ -73,6 +73,10 @@ def test_without_a_record_a_list_that_no_client_wrote_is_ours():
     stored["metadata"]["managedFields"] = [{"manager": "helm", "fieldsV1": owned}]
     assert admitted(stored, stored, virtual_service()) == stored
     assert ADDED_ROUTES.listed(admitted(without_step(stored), stored, virtual_service())) == []
+    claimed = without_step(stored)
+    applied = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(claimed)}
+    claimed["metadata"]["annotations"] = applied
+    assert admitted(claimed, stored, virtual_service()) == claimed
 
 
 def test_without_a_record_the_last_applied_manifest_shows_whose_live_route_it_is():
