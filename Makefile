@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without bytecode, each start of the editable install compiles it anew, as no real install does.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help bench demo cluster test kind lint docs manifests clean
+.PHONY: help bench demo cluster test kind lint docs manifests outputs clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -31,6 +31,9 @@ docs: .venv/.lab ## Write docs/rules.md from the rules
 
 manifests: .venv/.lab ## Render manifests/install.yaml and audit-rbac.yaml from the chart
 	$(BIN)/python -m lab.chart
+
+outputs: .venv/.dev ## Record the whole output of each rule's fixtures, to be read in the diff
+	SERVEGATE_RECORD=1 $(BIN)/pytest -q tests/rules/test_output.py
 
 bench: .venv/.lab .venv/.fast ## Measure beside OPA and conftest, in 20 to 30 minutes; ONLY=NAME... picks parts
 	@$(BIN)/python -m benchmarks $(ONLY)

@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from tests.support.engine import ROOT, objects_in
+from servegate.documents.read import read_paths
+from tests.support.engine import ROOT
 
 FIXTURES = ROOT / "tests/rules/fixtures"
 
@@ -30,6 +31,7 @@ class Case:
     expected: list[tuple[str, str]]
     old: dict | None
     objects: list[dict]
+    documents: list
 
     def __str__(self):
         return f"{self.rule_id}/{self.path.stem}"
@@ -44,7 +46,9 @@ class Case:
 
 def _case(path):
     content = path.read_text()
-    objects = objects_in(path)
+    inputs = read_paths([str(path)])
+    assert not inputs.problems
+    old = inputs.documents.pop(0) if re.search(r"^# update$", content, re.MULTILINE) else None
     return Case(
         path=path,
         rule_id=path.parent.name,
@@ -52,8 +56,9 @@ def _case(path):
         controllers=re.findall(r"^# controller: (.+)$", content, re.MULTILINE),
         after=re.findall(r"^# after: (.+)$", content, re.MULTILINE),
         expected=re.findall(r"^# expect: (\w+) (.+)$", content, re.MULTILINE),
-        old=objects.pop(0) if re.search(r"^# update$", content, re.MULTILINE) else None,
-        objects=objects,
+        old=old and old.object,
+        objects=[document.object for document in inputs.documents],
+        documents=inputs.documents,
     )
 
 
