@@ -15,8 +15,8 @@ from click.testing import CliRunner
 from lab.reference import GENERATED
 from lab.webhook import COMMAND
 from servegate import __version__
-from servegate.backends.table import MANY, TABLE, from_declaration, parse_declaration
 from servegate.cli.main import main
+from servegate.ingress.table import MANY, TABLE, from_declaration, parse_declaration
 from servegate.policy.reading import read_policy
 from servegate.rules.registry import built_in_rules
 from tests.support.command import commands
@@ -124,7 +124,7 @@ def test_the_policies_shown_are_valid():
 
 def test_the_code_shown_is_the_code():
     [shown] = blocks("python")
-    assert shown in (ROOT / "webhook/servegate/rules/seldon/weights.py").read_text()
+    assert shown in (ROOT / "webhook/servegate/systems/seldon/rules/weights.py").read_text()
 
 
 def test_the_backend_table_is_the_codes():

@@ -8,11 +8,11 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
-from servegate.audit.page import html_page
-from servegate.audit.report import ClusterFacts, Entry, Report, Subject
-from servegate.audit.traffic import Model, Role, Route, Target
-from servegate.backends.summary import Detected
 from servegate.engine.findings import Action, Finding
+from servegate.reports.page import html_page
+from servegate.reports.traffic import Model, Role, Route, Target
+from servegate.run.report import ClusterFacts, Entry, Report, Subject
+from servegate.systems.summary import Detected
 from tests.audit import estate as layout
 
 HOSTILE = (

@@ -6,14 +6,15 @@ import json
 import pytest
 
 from lab.cluster import namespace
-from servegate.audit.passwords import without_passwords
-from servegate.audit.state import STATE_NEEDS, read_state, state_of
-from servegate.backends.summary import SUMMARY_NEEDS, detected
 from servegate.documents.write import to_yaml
 from servegate.engine.cluster import View, expand
 from servegate.engine.objects import kind_of, name_of
-from servegate.engine.resources import CANARY, DEPLOYMENT
+from servegate.engine.resources import DEPLOYMENT
 from servegate.errors import InputError
+from servegate.run.passwords import without_passwords
+from servegate.run.snapshot import STATE_NEEDS, read_state, state_of
+from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.summary import SUMMARY_NEEDS, detected
 from tests.audit import estate as layout
 from tests.flagger.builders import flagger
 from tests.support import kserve

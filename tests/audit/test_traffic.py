@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from servegate.audit.traffic import TRAFFIC_NEEDS, routes_of
 from servegate.engine.objects import clone
+from servegate.reports.traffic import TRAFFIC_NEEDS, routes_of
 from tests.audit import estate as layout
 from tests.flagger.builders import canary
 from tests.rollouts import builders as argo

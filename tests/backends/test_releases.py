@@ -4,12 +4,12 @@ import pytest
 
 from lab import crds
 from lab.seldon import istiod, operator
-from servegate.backends.controllers import parse_controller
-from servegate.backends.istio import DETECTED_ISTIO
-from servegate.backends.summary import SUMMARY_NEEDS, detected
-from servegate.backends.table import MANY, from_declaration
 from servegate.engine.evidence import Basis
 from servegate.engine.settings import Settings
+from servegate.ingress.istio import DETECTED_ISTIO
+from servegate.ingress.table import MANY, from_declaration
+from servegate.systems.controllers import parse_controller
+from servegate.systems.summary import SUMMARY_NEEDS, detected
 from tests.backends.test_seldon_ingress import AMBASSADOR, ISTIO, edited, ingress
 from tests.flagger.builders import flagger
 from tests.support.engine import declared, evaluate, store_of, verdicts

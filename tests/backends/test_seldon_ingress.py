@@ -5,12 +5,12 @@ import pytest
 from lab import crds
 from lab.cluster import namespace
 from lab.seldon import istiod, operator
-from servegate.backends.seldon import CONTROLLER_ID, ingress_of
-from servegate.backends.table import MANY, declare
-from servegate.backends.versions import image_tag
+from servegate.engine.images import image_tag
 from servegate.engine.resources import DEPLOYMENT
 from servegate.engine.settings import Settings
 from servegate.errors import InputError
+from servegate.ingress.table import MANY, declare
+from servegate.systems.seldon.controller import CONTROLLER_ID, ingress_of
 from tests.support.engine import declared, store_of
 from tests.support.seldon import deployment
 

@@ -7,7 +7,7 @@ import pytest
 
 from lab.processes import eventually
 from servegate.engine.objects import annotations_of
-from servegate.rules.rollouts.additions import ADDED_ALBS, ADDED_ROUTES
+from servegate.systems.rollouts.additions import ADDED_ALBS, ADDED_ROUTES
 from tests.rollouts.builders import (
     ALBS,
     AUTO,

@@ -2,9 +2,9 @@
 
 import pytest
 
-from servegate.backends.controllers import parse_controller
 from servegate.engine.evidence import Feature, Project, releases
 from servegate.errors import InputError
+from servegate.systems.controllers import parse_controller
 
 TOOL = Project("tool", "Tool", releases("1.0.7 1.1.1 1.7.2 1.8.4 1.9.1"))
 MENDED = Feature(since=(1, 8, 3))

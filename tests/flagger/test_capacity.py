@@ -2,10 +2,10 @@
 
 import pytest
 
-from servegate.backends.flagger import instances_for
-from servegate.backends.flagger_load import FLAGGER_LOADS, cost_of
 from servegate.engine.findings import Action
-from servegate.engine.resources import CANARY
+from servegate.systems.flagger.controller import instances_for
+from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.load import FLAGGER_LOADS, cost_of
 from tests.flagger.builders import canaries, canary, flagger
 from tests.flagger.cases import MEASURED_CALLS, MEASURED_PACE, SHAPES
 from tests.rollouts.builders import deployment, placed, said

@@ -18,8 +18,8 @@ import pytest
 
 from lab.cluster import LocalCluster, namespace, reference
 from lab.processes import LOOPBACK, eventually, free_port
-from servegate.backends.flagger import instances_for
-from servegate.backends.flagger_load import FLAGGER_LOADS, cost_of
+from servegate.systems.flagger.controller import instances_for
+from servegate.systems.flagger.load import FLAGGER_LOADS, cost_of
 from tests.flagger.builders import canaries, canary, flagger
 from tests.flagger.cases import HANGS, MEASURED_CALLS, MEASURED_PACE, RELEASES, SHAPES
 from tests.rollouts.builders import backend, deployment, ingress, placed

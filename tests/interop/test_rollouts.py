@@ -15,8 +15,8 @@ from lab.processes import eventually, free_port
 from lab.webhook import Servegate
 from servegate.engine.objects import clone, mappings
 from servegate.kube.client import ApiError
-from servegate.rules.rollouts.ingresses import forwarded_to
-from servegate.rules.rollouts.rollout import read
+from servegate.systems.rollouts.ingresses import forwarded_to
+from servegate.systems.rollouts.model import read
 from tests.rollouts import cases
 from tests.rollouts.builders import (
     ACTION,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from servegate.backends.summary import SUMMARY_NEEDS, detected
 from servegate.engine.objects import clone
+from servegate.systems.summary import SUMMARY_NEEDS, detected
 from tests.support import kserve
 from tests.support.engine import evaluate, store_of
 from tests.support.kserve import INTERNAL, account, config_map, env_of, initializer_of, pod, secret

@@ -8,10 +8,10 @@ import subprocess
 import pytest
 
 from lab.processes import eventually
-from servegate.backends.kserve import CONFIG_MAP, STORAGE_CONTAINER
 from servegate.engine.resources import SECRET, SERVICE_ACCOUNT
-from servegate.rules.kserve.merge import merged
-from servegate.rules.kserve.uris import shown
+from servegate.systems.kserve.controller import CONFIG_MAP, STORAGE_CONTAINER
+from servegate.systems.kserve.injector.merge import merged
+from servegate.systems.kserve.uris import shown
 from tests.support import kserve
 from tests.support.engine import ENGINE, evaluate, review_of, store_of
 from tests.support.kserve import INTERNAL, account, config_map, env_of, initializer_of, pod, secret

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from servegate.audit.files import check_documents
 from servegate.documents.read import read_text
 from servegate.documents.write import to_yaml
 from servegate.engine.settings import Settings
+from servegate.run.files import check_documents
 from tests.rollouts.builders import (
     ACTION,
     ALB,

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from servegate.rules.rollouts.matches import Condition, MatchTree, places
+from servegate.systems.rollouts.matches import Condition, MatchTree, places
 from tests.rollouts.builders import (
     AUTO,
     ISTIO,

@@ -2,11 +2,11 @@
 
 import pytest
 
-from servegate.backends.durations import parse_duration
-from servegate.backends.rollouts import controller_for, detect_rollouts
-from servegate.backends.rollouts_features import ARGO_ROLLOUTS
+from servegate.engine.durations import parse_duration
 from servegate.engine.resources import DEPLOYMENT
 from servegate.engine.settings import Settings
+from servegate.systems.rollouts.controller import controller_for, detect_rollouts
+from servegate.systems.rollouts.features import ARGO_ROLLOUTS
 from tests.rollouts import cases
 from tests.rollouts.builders import (
     ALB,

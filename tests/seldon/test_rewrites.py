@@ -6,7 +6,7 @@ from lab import crds
 from lab.seldon import route_for
 from servegate.engine.findings import Action
 from servegate.engine.settings import Exemption, Mode
-from servegate.rules.seldon.predictors import predictors_of, shortened
+from servegate.systems.seldon.model import predictors_of, shortened
 from tests.support.engine import evaluate, verdicts
 from tests.support.seldon import (
     MARKER,

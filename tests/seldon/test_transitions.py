@@ -11,7 +11,7 @@ from lab.seldon import objection, route_for
 from servegate.engine.cluster import Unreadable
 from servegate.engine.findings import Action
 from servegate.engine.objects import clone
-from servegate.engine.resources import VIRTUAL_SERVICE
+from servegate.ingress.kinds import VIRTUAL_SERVICE
 from tests.support.engine import evaluate, store_of, verdicts
 from tests.support.seldon import MARKER, deployment, on_kafka, predictor, shadow, three_shadows
 

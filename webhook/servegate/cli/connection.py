@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from servegate.audit.report import Exit
 from servegate.cli.printing import complain
 from servegate.engine.cluster import Unreadable
 from servegate.kube.throttle import DEFAULT_BURST, DEFAULT_QPS, Throttle, describe_loss
+from servegate.run.report import Exit
 
 if TYPE_CHECKING:
     from servegate.kube.client import Client

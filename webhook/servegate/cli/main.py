@@ -33,8 +33,8 @@ def _ending_plainly() -> Iterator[None]:
         raise SystemExit(_PIPE_CLOSED) from None
     except (InputError, OSError) as error:
         # Imported here, so that little is loaded before Ctrl-C is handled.
-        from servegate.audit.report import Exit
         from servegate.cli.printing import complain
+        from servegate.run.report import Exit
 
         cause = str(error)
         if isinstance(error, OSError) and error.strerror:

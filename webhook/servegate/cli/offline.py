@@ -1,8 +1,5 @@
 """What `check` and `render` share: from paths to a report, with no cluster."""
 
-from servegate.audit.files import FILE_STAGES, Checked, check_documents
-from servegate.audit.report import Report, report_of_files
-from servegate.audit.state import read_state
 from servegate.cli.printing import complain, tell_crashes
 from servegate.documents.read import read_paths
 from servegate.engine.evidence import Release
@@ -11,6 +8,9 @@ from servegate.engine.store import Store
 from servegate.policy.caveats import caveats
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine, built_in_rules
+from servegate.run.files import FILE_STAGES, Checked, check_documents
+from servegate.run.report import Report, report_of_files
+from servegate.run.snapshot import read_state
 
 
 def check_paths(

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import click
 
-from servegate.backends.controllers import parse_controller
-from servegate.backends.table import parse_declaration
 from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
 from servegate.engine.settings import DeclaredBackend
+from servegate.ingress.table import parse_declaration
+from servegate.systems.controllers import parse_controller
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -7,9 +7,9 @@ from typing import Any
 import click
 import orjson
 
-from servegate.audit.report import Report
-from servegate.audit.text import summary_of, text_lines
 from servegate.engine.wording import one_line
+from servegate.reports.text import summary_of, text_lines
+from servegate.run.report import Report
 
 
 def complain(message: str) -> None:
@@ -33,11 +33,11 @@ def print_report(report: Report, output: str) -> None:
         return
     # Imported here: most runs print neither.
     if output == "sarif":
-        from servegate.audit.sarif import sarif_log
+        from servegate.reports.sarif import sarif_log
 
         print_json(sarif_log(report))
     elif output == "junit":
-        from servegate.audit.junit import junit_xml
+        from servegate.reports.junit import junit_xml
 
         click.echo(junit_xml(report))
     else:

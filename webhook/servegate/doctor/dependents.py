@@ -3,24 +3,22 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from servegate.backends.kserve import REACH_NEEDS, reach_in
 from servegate.engine.cluster import Cluster, Resource
 from servegate.engine.objects import Json, annotations_of, text
-from servegate.engine.resources import (
-    HTTP_ROUTE,
-    INFERENCE_SERVICE,
-    ROLLOUT,
-    SELDON_DEPLOYMENT,
-    SERVING_POLICY,
-)
+from servegate.engine.resources import SERVING_POLICY
 from servegate.engine.wording import quoted
-from servegate.rules.kserve.mirrors import MIRRORED
-from servegate.rules.kserve.services import components, storage_uris
-from servegate.rules.kserve.shadows import SHADOW_OF
-from servegate.rules.rollouts.additions import ADDED_ROUTES, last_applied
-from servegate.rules.rollouts.alb import AUTO
-from servegate.rules.rollouts.rollout import read
-from servegate.rules.seldon.predictors import predictors_of
+from servegate.ingress.kinds import HTTP_ROUTE
+from servegate.systems.kserve.controller import REACH_NEEDS, reach_in
+from servegate.systems.kserve.kinds import INFERENCE_SERVICE
+from servegate.systems.kserve.model import components, storage_uris
+from servegate.systems.kserve.rules.mirrors import MIRRORED
+from servegate.systems.kserve.rules.shadows import SHADOW_OF
+from servegate.systems.rollouts.additions import ADDED_ROUTES, last_applied
+from servegate.systems.rollouts.alb import AUTO
+from servegate.systems.rollouts.kinds import ROLLOUT
+from servegate.systems.rollouts.model import read
+from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
+from servegate.systems.seldon.model import predictors_of
 
 NEEDS = REACH_NEEDS
 _COMMIT_RENDERED = "Commit the output of `servegate render` for it."

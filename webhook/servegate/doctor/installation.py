@@ -2,17 +2,18 @@
 
 from functools import cached_property
 
-from servegate.audit.chart_policy import UNREAD, add_chart_policy
-from servegate.audit.inventory import Inventory
-from servegate.backends.kserve import REACH_NEEDS
 from servegate.engine.cluster import Resource, Unreadable
 from servegate.engine.objects import Json, mapping, mappings, sequence, text
-from servegate.engine.resources import DEPLOYMENT, INFERENCE_SERVICE
+from servegate.engine.resources import DEPLOYMENT
 from servegate.identity import DEFAULT_NAMESPACE, NAME
 from servegate.kube.client import Client
 from servegate.kube.registration import CONFIGURATIONS
 from servegate.policy.source import Policies
+from servegate.run.chart_policy import UNREAD, add_chart_policy
+from servegate.run.inventory import Inventory
 from servegate.server.scope import SELECTOR
+from servegate.systems.kserve.controller import REACH_NEEDS
+from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 
 _ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from servegate.audit.report import Exit
+from servegate.run.report import Exit
 
 
 class Status(StrEnum):

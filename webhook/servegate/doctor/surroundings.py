@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 
-from servegate.audit.chart_policy import InvalidChartPolicy
-from servegate.audit.stored import settings_in
-from servegate.backends.kserve import SKIP_LABEL, reach_in
-from servegate.backends.summary import detected
 from servegate.doctor.installation import Installation
 from servegate.doctor.results import Result, Status
 from servegate.engine.objects import labels_of, name_of
-from servegate.engine.resources import INFERENCE_SERVICE, NAMESPACE, SERVING_POLICY
+from servegate.engine.resources import NAMESPACE, SERVING_POLICY
 from servegate.engine.settings import Mode
 from servegate.policy.caveats import caveats
+from servegate.run.chart_policy import InvalidChartPolicy
+from servegate.run.stored import settings_in
 from servegate.server.scope import in_scope
+from servegate.systems.kserve.controller import SKIP_LABEL, reach_in
+from servegate.systems.kserve.kinds import INFERENCE_SERVICE
+from servegate.systems.summary import detected
 
 _BUSY = 0.8
 

@@ -16,17 +16,14 @@ from dataclasses import dataclass, field
 from servegate.engine.cluster import Index, Resource, Unreadable, sources
 from servegate.engine.evaluate import Engine
 from servegate.engine.objects import Json, controller_of, kind_of, name_of, namespace_of, text
-from servegate.engine.resources import (
-    HTTP_ROUTE,
-    INFERENCE_SERVICE,
-    SELDON_DEPLOYMENT,
-    VIRTUAL_SERVICE,
-)
 from servegate.engine.rule import Review, Stage
 from servegate.engine.settings import Policy
 from servegate.engine.store import Store
+from servegate.ingress.kinds import HTTP_ROUTE, VIRTUAL_SERVICE
 from servegate.kube.client import MERGE_PATCH, ApiError, Client
-from servegate.rules.rollouts.unsettled import UNSETTLED_ROLLOUTS
+from servegate.systems.kserve.kinds import INFERENCE_SERVICE
+from servegate.systems.rollouts.unsettled import UNSETTLED_ROLLOUTS
+from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
 
 log = logging.getLogger(__name__)
 

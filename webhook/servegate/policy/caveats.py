@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from servegate.backends.summary import detected
 from servegate.engine.cluster import Cluster
 from servegate.engine.settings import Settings
+from servegate.systems.summary import detected
 
 
 def caveats(cluster: Cluster, settings: Iterable[Settings]) -> list[str]:

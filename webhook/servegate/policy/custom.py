@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from servegate.backends.resolved import backends_of
-from servegate.backends.table import MANY
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json
-from servegate.engine.resources import CANARY, INFERENCE_SERVICE, ROLLOUT, SELDON_DEPLOYMENT
 from servegate.engine.rule import Review, Rule, Stage
+from servegate.ingress.table import MANY
 from servegate.policy import cel
 from servegate.policy.schema import CustomEntry
+from servegate.systems.backends import backends_of
+from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.kserve.kinds import INFERENCE_SERVICE
+from servegate.systems.rollouts.kinds import ROLLOUT
+from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
 
 _RESOURCES = (SELDON_DEPLOYMENT, INFERENCE_SERVICE, ROLLOUT, CANARY)
 

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from servegate.backends.controllers import declare_controller
-from servegate.backends.table import declare
 from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
 from servegate.engine.objects import Json, mappings, name_of, text
@@ -17,10 +15,12 @@ from servegate.engine.resources import SERVING_POLICY
 from servegate.engine.rule import Param, Rule
 from servegate.engine.settings import DeclaredBackend, Mode
 from servegate.errors import InputError
+from servegate.ingress.table import declare
 from servegate.policy import schema
 from servegate.policy.cel import CelError
 from servegate.policy.custom import custom_rule
 from servegate.policy.shapes import Flaw, convert, unknown
+from servegate.systems.controllers import declare_controller
 
 # The name that the chart gives to the policy of its values.
 CHART_POLICY = "helm-values"

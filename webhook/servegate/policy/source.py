@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from servegate.backends.resolved import BACKEND_NEEDS
-from servegate.backends.summary import SUMMARY_NEEDS
 from servegate.documents.read import STDIN, Document, FileProblem, read_paths
 from servegate.engine.cluster import Cluster, Need, Unreadable, View
 from servegate.engine.evidence import Release
@@ -18,6 +16,8 @@ from servegate.engine.wording import quoted
 from servegate.errors import InputError
 from servegate.policy.merging import PolicySet
 from servegate.policy.reading import custom_ids, read_policy
+from servegate.systems.backends import BACKEND_NEEDS
+from servegate.systems.summary import SUMMARY_NEEDS
 
 
 def _stored_policies(cluster: Cluster) -> list[Json] | None:

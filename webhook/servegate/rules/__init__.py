@@ -1,1 +1,1 @@
-"""The built-in rules, a package per system. Pure. `registry` finds them."""
+"""All built-in rules in one place, and those that belong to no one system. Pure."""

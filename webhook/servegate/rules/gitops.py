@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, annotations_of, labels_of, mappings
-from servegate.engine.resources import ROLLOUT, SELDON_DEPLOYMENT
 from servegate.engine.rule import Review, Stage, rule
+from servegate.systems.rollouts.kinds import ROLLOUT
+from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
 
 _AFTER_EVERY_MUTATION = 1000
 

@@ -1,10 +1,11 @@
-"""Finds the rules: every Rule defined in a module of this package. There is no list to edit."""
+"""Finds the rules: every Rule defined in a module of these packages. There is no list to edit."""
 
 import importlib
 import pkgutil
 from functools import cache
+from itertools import chain
 
-from servegate import rules
+from servegate import ingress, rules, systems
 from servegate.engine.evaluate import Engine
 from servegate.engine.rule import Rule
 
@@ -13,7 +14,9 @@ from servegate.engine.rule import Rule
 def built_in_rules() -> dict[str, Rule]:
     """By id, in the order of their ids."""
     found: dict[str, Rule] = {}
-    for module in pkgutil.walk_packages(rules.__path__, f"{rules.__name__}."):
+    packages = (ingress, systems, rules)
+    walks = (pkgutil.walk_packages(each.__path__, f"{each.__name__}.") for each in packages)
+    for module in chain.from_iterable(walks):
         for value in vars(importlib.import_module(module.name)).values():
             if isinstance(value, Rule) and found.setdefault(value.id, value) is not value:
                 raise RuntimeError(f"two rules have the id {value.id!r}")

@@ -2,23 +2,20 @@
 
 from typing import NamedTuple
 
-from servegate.backends.flagger_load import FLAGGER_LOADS
 from servegate.engine.cluster import Need, Resource, expand
 from servegate.engine.evaluate import Engine
-from servegate.engine.resources import (
-    CANARY,
-    INFERENCE_SERVICE,
-    NAMESPACE,
-    ROLLOUT,
-    SELDON_DEPLOYMENT,
-    SERVING_POLICY,
-    VIRTUAL_SERVICE,
-)
+from servegate.engine.resources import NAMESPACE, SERVING_POLICY
 from servegate.engine.rule import Stage
+from servegate.ingress.kinds import VIRTUAL_SERVICE
 from servegate.kube.healing import HEALED
 from servegate.kube.registration import CONFIGURATIONS
 from servegate.policy.source import Policies
 from servegate.server.scope import SELECTOR
+from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.load import FLAGGER_LOADS
+from servegate.systems.kserve.kinds import INFERENCE_SERVICE
+from servegate.systems.rollouts.kinds import ROLLOUT
+from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
 
 # The stored objects whose findings are counted.
 SURVEYED = (SELDON_DEPLOYMENT, INFERENCE_SERVICE, ROLLOUT, CANARY)

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from servegate.backends.flagger_load import FLAGGER_LOADS
 from servegate.engine.cluster import Unreadable
 from servegate.engine.evaluate import Engine
 from servegate.engine.objects import Json, name_of, namespace_of
@@ -21,6 +20,7 @@ from servegate.kube.cache import Cache
 from servegate.policy.caveats import caveats
 from servegate.server.needs import SURVEYED
 from servegate.server.scope import in_scope
+from servegate.systems.flagger.load import FLAGGER_LOADS
 
 log = logging.getLogger(__name__)
 

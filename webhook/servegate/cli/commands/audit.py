@@ -2,7 +2,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from servegate.audit.report import Exit
 from servegate.cli import connection, options
 from servegate.cli.printing import complain, print_report, tell_crashes, tell_gaps
 from servegate.cli.progress import progress_bar
@@ -12,9 +11,10 @@ from servegate.engine.settings import DeclaredBackend
 from servegate.policy.caveats import caveats
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine, built_in_rules
+from servegate.run.report import Exit
 
 if TYPE_CHECKING:
-    from servegate.audit.policy_reports import Written
+    from servegate.reports.cluster import Written
 
 
 @click.command("audit")
@@ -51,11 +51,11 @@ def command(
       servegate audit -o html > audit.html
     """
     # Imported here, so that `servegate --help` does not load the Kubernetes client.
-    from servegate.audit import policy_reports
-    from servegate.audit.chart_policy import add_chart_policy
-    from servegate.audit.inventory import Inventory
-    from servegate.audit.stored import audit, audit_needs, audited_resources, settings_in
-    from servegate.audit.traffic import TRAFFIC_NEEDS, models
+    from servegate.reports import cluster as policy_reports
+    from servegate.reports.traffic import TRAFFIC_NEEDS, models
+    from servegate.run.chart_policy import add_chart_policy
+    from servegate.run.inventory import Inventory
+    from servegate.run.stored import audit, audit_needs, audited_resources, settings_in
 
     engine = built_in_engine()
     policy = Policies(built_in_rules(), policy_files, backends, controllers)
@@ -76,7 +76,7 @@ def command(
     for caveat in caveats(inventory, settings_in(inventory, policy)):
         complain(caveat)
     if output == "html":
-        from servegate.audit.page import html_page
+        from servegate.reports.page import html_page
 
         for chunk in html_page(report, list(models(inventory, policy))):
             click.echo(chunk.encode(), nl=False)

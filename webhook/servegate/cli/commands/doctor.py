@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from servegate.audit.report import Exit
 from servegate.cli import connection, options
 from servegate.cli.printing import complain, print_json
 from servegate.engine.objects import name_of, namespace_of
 from servegate.engine.wording import counted, one_line
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_rules
+from servegate.run.report import Exit
 
 if TYPE_CHECKING:
     from servegate.kube.client import Client
@@ -84,8 +84,8 @@ def _checks(api: "Client", namespace: str | None, tried: Policies, as_json: bool
 
 
 def _dependents(api: "Client", as_json: bool) -> Exit:
-    from servegate.audit.inventory import Inventory
     from servegate.doctor.dependents import NEEDS, SUBJECTS, dependences
+    from servegate.run.inventory import Inventory
 
     cluster = Inventory(api, NEEDS)
     found = [

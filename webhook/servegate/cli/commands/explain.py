@@ -3,7 +3,6 @@ import time
 
 import click
 
-from servegate.audit.report import Exit
 from servegate.cli import connection, options
 from servegate.cli.policies import policies_for
 from servegate.engine.resources import SERVING_POLICY
@@ -11,6 +10,7 @@ from servegate.engine.wording import one_line
 from servegate.policy.provenance import settings_of
 from servegate.rules.reference import find_rule, paragraphs
 from servegate.rules.registry import built_in_rules
+from servegate.run.report import Exit
 
 
 def _rule_ids(_context: click.Context, _argument: click.Parameter, typed: str) -> list[str]:

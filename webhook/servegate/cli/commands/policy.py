@@ -4,9 +4,6 @@ from itertools import groupby
 
 import click
 
-from servegate.audit.policy_cases import POLICY_TEST, run_cases
-from servegate.audit.policy_diff import HEADINGS, Change, Effect, changes_between
-from servegate.audit.report import Exit
 from servegate.cli import connection, options
 from servegate.cli.offline import check_paths
 from servegate.cli.printing import complain, print_json
@@ -14,13 +11,17 @@ from servegate.documents.read import STDIN, read_paths
 from servegate.engine.evidence import Release
 from servegate.engine.findings import Finding
 from servegate.engine.objects import kind_of, namespace_of
-from servegate.engine.resources import POD, SERVING_POLICY
+from servegate.engine.resources import SERVING_POLICY
 from servegate.engine.rule import Review, Stage
 from servegate.engine.settings import DeclaredBackend
 from servegate.engine.wording import counted, one_line
 from servegate.errors import InputError
+from servegate.policy.diff import HEADINGS, Change, Effect, changes_between
 from servegate.policy.source import Policies, policies_in
 from servegate.rules.registry import built_in_engine, built_in_rules
+from servegate.run.policy_cases import POLICY_TEST, run_cases
+from servegate.run.report import Exit
+from servegate.systems.kserve.kinds import POD
 
 # The findings of one object under the present policies and under the new ones.
 Pair = tuple[list[Finding], list[Finding]]
@@ -173,8 +174,8 @@ def _on_cluster(
     unread: list[str],
 ) -> Iterator[Pair]:
     # Imported here, so that the commands on files do not load the Kubernetes client.
-    from servegate.audit.chart_policy import add_chart_policy
-    from servegate.audit.inventory import Inventory, subjects_of
+    from servegate.run.chart_policy import add_chart_policy
+    from servegate.run.inventory import Inventory, subjects_of
 
     engine, stages = built_in_engine(), (Stage.MUTATE, Stage.VALIDATE)
     policies = [Policies(built_in_rules(), files, backends, controllers) for files in sides]

@@ -3,7 +3,6 @@ from collections.abc import Iterator
 
 import click
 
-from servegate.audit.files import Checked
 from servegate.cli import options
 from servegate.cli.offline import check_paths
 from servegate.cli.printing import complain, print_json, print_text
@@ -12,7 +11,8 @@ from servegate.engine.evidence import Release
 from servegate.engine.objects import name_of, text
 from servegate.engine.settings import DeclaredBackend
 from servegate.engine.wording import one_line
-from servegate.rules.rollouts.additions import without_records
+from servegate.run.files import Checked
+from servegate.systems.rollouts.additions import without_records
 
 
 @click.command("render")

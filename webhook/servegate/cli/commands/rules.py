@@ -2,7 +2,6 @@ import time
 
 import click
 
-from servegate.audit.report import Exit
 from servegate.cli import connection, options
 from servegate.cli.policies import policies_for
 from servegate.cli.printing import complain, print_json
@@ -10,6 +9,7 @@ from servegate.engine.settings import Mode, Settings
 from servegate.engine.wording import one_line
 from servegate.rules.reference import as_json
 from servegate.rules.registry import built_in_rules
+from servegate.run.report import Exit
 
 
 @click.command("rules")

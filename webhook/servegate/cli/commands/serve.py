@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from servegate.backends.durations import parse_duration
 from servegate.cli import connection, options
+from servegate.engine.durations import parse_duration
 
 
 class _Duration(click.ParamType[timedelta]):

@@ -1,13 +1,13 @@
 import click
 
-from servegate.audit.report import Exit
-from servegate.audit.state import STATE_NEEDS, state_of
 from servegate.cli import connection, options
 from servegate.cli.printing import complain
 from servegate.cli.progress import progress_bar
 from servegate.documents.write import to_yaml, write_whole
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_rules
+from servegate.run.report import Exit
+from servegate.run.snapshot import STATE_NEEDS, state_of
 
 
 @click.command("snapshot")
@@ -27,8 +27,8 @@ def command(file: str, policy_files: tuple[str, ...], access: connection.Cluster
       servegate check deploy/ --cluster-state production.yaml
     """
     # Imported here, so that `servegate --help` does not load the Kubernetes client.
-    from servegate.audit.chart_policy import add_chart_policy
-    from servegate.audit.inventory import Inventory
+    from servegate.run.chart_policy import add_chart_policy
+    from servegate.run.inventory import Inventory
 
     policies = Policies(built_in_rules(), policy_files)
     with access.session() as api, progress_bar(STATE_NEEDS) as progress:

@@ -1,1 +1,0 @@
-"""Verdicts on many objects at once, and the reports made of them."""

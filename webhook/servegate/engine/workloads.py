@@ -1,0 +1,77 @@
+"""Reading a controller's version and settings from its Deployment."""
+
+import re
+
+from servegate.engine.evidence import Project, Release
+from servegate.engine.images import image_tag
+from servegate.engine.objects import (
+    Json,
+    labels_of,
+    mappings,
+    name_of,
+    namespace_of,
+    sequence,
+    text,
+)
+
+VERSION_LABEL = "app.kubernetes.io/version"
+_REFERENCE = re.compile(r"\$\((\w+)\)")
+# The Operator Lifecycle Manager passes an operator's scope so.
+_POD_METADATA = re.compile(r"metadata\.(annotations|labels)\['(.+)'\]")
+
+
+def describe(deployment: Json) -> str:
+    return f"Deployment {namespace_of(deployment)}/{name_of(deployment)}"
+
+
+def containers_of(deployment: Json) -> list[Json]:
+    return mappings(deployment, "spec", "template", "spec", "containers")
+
+
+def container_named(deployment: Json, name: str) -> Json:
+    return next((each for each in containers_of(deployment) if each.get("name") == name), {})
+
+
+def release_of(project: Project, deployment: Json, container: Json, *labels: str) -> Release:
+    """By the image's tag and by the label that charts set, or by `labels` in its place."""
+    written = [text(labels_of(deployment), each) for each in labels or [VERSION_LABEL]]
+    return project.observed(describe(deployment), image_tag(text(container, "image")), *written)
+
+
+def environment(deployment: Json, container: Json) -> dict[str, str | None]:
+    """The container's variables. None is a value that comes from somewhere we do not read."""
+    values: dict[str, str | None] = {}
+    for variable in mappings(container, "env"):
+        value: str | None = text(variable, "value")
+        field = text(variable, "valueFrom", "fieldRef", "fieldPath")
+        if field == "metadata.namespace":
+            value = namespace_of(deployment)
+        elif own := _POD_METADATA.fullmatch(field):
+            value = text(deployment, "spec", "template", "metadata", *own.groups()) or None
+        elif variable.get("valueFrom"):
+            value = None
+        values[text(variable, "name")] = value
+    return values
+
+
+def flag(deployment: Json, container: Json, name: str, *, boolean: bool = False) -> str | None:
+    """The value of a Go command-line flag, or None if it is not given.
+
+    Helm charts put flags in `command` and Kustomize bases in `args`. A flag has one or two dashes,
+    and its value follows `=` or, unless it is a boolean, is the next word. The last one wins.
+    """
+    words = [str(word) for word in sequence(container, "command") + sequence(container, "args")]
+    value = None
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        key, equals, attached = word.partition("=")
+        if key in (f"-{name}", f"--{name}"):
+            value = attached if equals else "true" if boolean else following
+    if value is None:
+        return None
+    variables = environment(deployment, container)
+
+    def substitute(reference: re.Match[str]) -> str:
+        known = variables.get(reference[1])
+        return reference[0] if known is None else known
+
+    return _REFERENCE.sub(substitute, value)

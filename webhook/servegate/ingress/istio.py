@@ -1,0 +1,127 @@
+"""Recognising Istio. It serves many shadows only if both its CRD and every istiod do."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+from servegate.engine.cluster import Cluster, Index, Unreadable, View
+from servegate.engine.evidence import Basis, Release
+from servegate.engine.objects import Json, dig, labels_of, mappings, text
+from servegate.engine.resources import DEPLOYMENT, definition_of
+from servegate.engine.settings import Settings
+from servegate.engine.workloads import VERSION_LABEL, container_named, describe, release_of
+from servegate.ingress.detected import Detected, of_backend
+from servegate.ingress.istio_features import ISTIO, ISTIO_OF_MAISTRA, MIRRORS
+from servegate.ingress.kinds import VIRTUAL_SERVICE
+from servegate.ingress.table import Backend, from_declaration, from_istio, from_table
+
+_MIRRORS = (
+    *("schema", "openAPIV3Schema", "properties", "spec", "properties", "http"),
+    *("items", "properties", "mirrors"),
+)
+
+
+def _only_mirrors(crd: Json) -> Json:
+    """The CRD with each version's schema cut down to whether it keeps `mirrors`."""
+    versions = []
+    for version in mappings(crd, "spec", "versions"):
+        kept: Json = {}
+        # A schema that preserves unknown fields on the way down keeps `mirrors` too.
+        open_ended = any(
+            dig(version, *_MIRRORS[:depth], "x-kubernetes-preserve-unknown-fields") is True
+            and dig(version, *_MIRRORS[: depth + 2]) is None
+            for depth in (2, 4, 7)
+        )
+        if open_ended or dig(version, *_MIRRORS) is not None:
+            kept = {"type": "array"}
+            for key in reversed(_MIRRORS):
+                kept = {key: kept}
+        versions.append({"name": version.get("name"), **kept})
+    return {key: crd.get(key) for key in ("apiVersion", "kind", "metadata")} | {
+        "spec": {"versions": versions}
+    }
+
+
+def _istiod_key(deployment: Json) -> Iterator[str]:
+    if labels_of(deployment).get("app") == "istiod":
+        yield ""
+
+
+VIRTUAL_SERVICE_CRD = definition_of(VIRTUAL_SERVICE, _only_mirrors)
+ISTIODS = Index(DEPLOYMENT, _istiod_key)
+
+
+def _detect(cluster: Cluster) -> Backend:
+    try:
+        istiods = cluster.lookup(ISTIODS, "")
+        crd = cluster.get(VIRTUAL_SERVICE_CRD, "", VIRTUAL_SERVICE_CRD.only)
+    except Unreadable as error:
+        return from_table("istio", "", str(error))
+    backend = _by_oldest_istiod(istiods)
+    if crd is not None and not _keeps_mirrors(crd):
+        reason = "the VirtualService CRD has no `mirrors` field"
+        return replace(backend, shadows=1, reason=reason, basis=Basis.OBSERVED)
+    if crd is None and backend.serves_many:
+        reason = "the VirtualService CRD was not found"
+        return replace(backend, shadows=None, reason=reason, basis=Basis.ASSUMED)
+    return backend
+
+
+def release_of_istiod(istiod: Json) -> Release:
+    if maistra := text(labels_of(istiod), "maistra-version"):
+        # Its tag and its other labels hold the numbers of the product and of its operator.
+        line = ISTIO_OF_MAISTRA.get(".".join(maistra.split(".")[:2]), "")
+        return ISTIO.observed(f"{describe(istiod)} of OpenShift Service Mesh {maistra}", line)
+    discovery = container_named(istiod, "discovery")
+    return release_of(ISTIO, istiod, discovery, VERSION_LABEL, "operator.istio.io/version")
+
+
+def _by_oldest_istiod(istiods: list[Json]) -> Backend:
+    """Any revision may be the one that programs the gateway, so the oldest decides."""
+    if not istiods:
+        return from_table("istio", "", "no Deployment is labelled app=istiod")
+    found = [release_of_istiod(each) for each in istiods]
+    oldest = min(found, key=lambda each: (not each.lacks(MIRRORS), each.lowest, each.evidence))
+    among = f", the oldest of {len(found)} revisions" if oldest.known and len(found) > 1 else ""
+    caveat = max(each.caveat for each in found)
+    return replace(from_istio(oldest), evidence=oldest.evidence + among, caveat=caveat)
+
+
+def _keeps_mirrors(crd: Json) -> bool:
+    versions = mappings(crd, "spec", "versions")
+    return bool(versions) and all(dig(version, *_MIRRORS) is not None for version in versions)
+
+
+DETECTED_ISTIO = View(_detect, reads=(ISTIODS, VIRTUAL_SERVICE_CRD))
+
+
+def istio(cluster: Cluster, settings: Settings) -> Backend:
+    """Istio as declared, else as detected. Declared without a version, the version is detected."""
+    declared = settings.declared("istio")
+    if declared and declared.version:
+        return from_declaration(declared)
+    return cluster.view(DETECTED_ISTIO)
+
+
+def istio_of_routes(cluster: Cluster, settings: Settings) -> Backend:
+    """For judging a VirtualService, whose existence shows that a CRD we cannot see is there."""
+    backend = istio(cluster, settings)
+    if not backend.limit_is_known:
+        with contextlib.suppress(Unreadable):
+            return _by_oldest_istiod(cluster.lookup(ISTIODS, ""))
+    return backend
+
+
+def prunes_mirrors(cluster: Cluster) -> bool:
+    """Whether the API server is seen to drop `mirrors`, which no declaration can change."""
+    try:
+        crd = cluster.get(VIRTUAL_SERVICE_CRD, "", VIRTUAL_SERVICE_CRD.only)
+    except Unreadable:
+        return False
+    return crd is not None and not _keeps_mirrors(crd)
+
+
+def detect_istio(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
+    # A managed control plane has the CRD and no istiod.
+    if cluster.lookup(ISTIODS, "") or any(cluster.scan(VIRTUAL_SERVICE_CRD)):
+        yield of_backend(cluster.view(DETECTED_ISTIO))

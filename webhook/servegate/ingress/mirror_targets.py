@@ -1,0 +1,56 @@
+"""Whether a Gateway API route can reach the Service that it mirrors to."""
+
+from collections.abc import Iterator
+
+from servegate.engine.cluster import Cluster, Index
+from servegate.engine.findings import Problem
+from servegate.engine.objects import Json, mappings, namespace_of, text
+from servegate.engine.resources import SERVICE
+from servegate.ingress.kinds import HTTP_ROUTE, REFERENCE_GRANT
+
+
+def _granted(grant: Json) -> Iterator[str]:
+    """`from namespace/to namespace/Service`, where no Service name stands for all."""
+    for source in mappings(grant, "spec", "from"):
+        if (text(source, "group"), text(source, "kind")) == HTTP_ROUTE.kind:
+            for target in mappings(grant, "spec", "to"):
+                if (text(target, "group"), text(target, "kind")) == SERVICE.kind:
+                    parts = (text(source, "namespace"), namespace_of(grant), text(target, "name"))
+                    yield "/".join(parts)
+
+
+_GRANTS = Index(REFERENCE_GRANT, _granted)
+TARGET_NEEDS = (_GRANTS, SERVICE)
+
+
+def missing_grant(backend: Json, field: str, namespace: str, cluster: Cluster) -> Iterator[Problem]:
+    name, target = text(backend, "name"), text(backend, "namespace") or namespace
+    if target == namespace or not _is_service(backend):
+        return
+    if not any(cluster.lookup(_GRANTS, f"{namespace}/{target}/{each}") for each in (name, "")):
+        yield Problem(
+            field,
+            f"no ReferenceGrant lets HTTPRoutes of {namespace!r} refer to Service "
+            f"{f'{target}/{name}'!r}, so the gateway drops this mirror",
+            f"Create a ReferenceGrant in {target!r} with `from: [{{group: {HTTP_ROUTE.kind.group}, "
+            f'kind: HTTPRoute, namespace: {namespace}}}]` and `to: [{{group: "", kind: Service, '
+            f"name: {name}}}]`.",
+            subject=f"grant {target}/{name}",
+        )
+
+
+def missing_service(
+    backend: Json, field: str, namespace: str, cluster: Cluster
+) -> Iterator[Problem]:
+    name, target = text(backend, "name"), text(backend, "namespace") or namespace
+    if _is_service(backend) and cluster.get(SERVICE, target, name) is None:
+        yield Problem(
+            field,
+            f"Service {f'{target}/{name}'!r} was not found, so the gateway drops this mirror",
+            "Create it, or correct the name. It may come later in the same apply.",
+            subject=f"service {target}/{name}",
+        )
+
+
+def _is_service(backend: Json) -> bool:
+    return (text(backend, "group"), text(backend, "kind") or "Service") == SERVICE.kind

@@ -1,0 +1,71 @@
+"""`mirrors` in a VirtualService."""
+
+from collections.abc import Iterator
+
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import controller_of, entries, sequence, text
+from servegate.engine.rule import Review, rule
+from servegate.ingress.istio import DETECTED_ISTIO, ISTIODS, istio_of_routes, release_of_istiod
+from servegate.ingress.istio_features import MIRRORS
+from servegate.ingress.kinds import VIRTUAL_SERVICE
+
+
+@rule(
+    "route-istio-mirrors",
+    on=VIRTUAL_SERVICE,
+    action=Action.DENY,
+    reads=(DETECTED_ISTIO,),
+    fix="Use one `mirror` with `mirrorPercentage`, or upgrade Istio and its CRDs to 1.20 or later.",
+)
+def route_istio_mirrors(review: Review) -> Iterator[Problem]:
+    """A VirtualService has `mirrors` on an Istio that ignores them.
+
+    Istio reads `mirrors` from 1.20. The CRD of 1.19 already has the field, so the route is stored
+    and mirrors nothing, not even to the first entry. A newer istiod rejects a route with both
+    `mirror` and `mirrors`.
+
+    It only warns if Istio's version is unknown, if only some of its revisions are too old, or if
+    a controller owns the route, since a denial would stop that controller.
+    """
+    routes = [
+        (index, route)
+        for index, route in entries(review.object, "spec", "http")
+        if sequence(route, "mirrors")
+    ]
+    if not routes:
+        return
+    backend = istio_of_routes(review.cluster, review.settings)
+    owned = Action.WARN if controller_of(review.object) else None
+    total = sum(len(route["mirrors"]) for _, route in routes)
+    for index, route in routes:
+        field, name = f"spec.http[{index}].mirrors", text(route, "name")
+        if not backend.limit_is_known:
+            yield Problem(
+                field,
+                f"Istio may ignore `mirrors`: {backend.reason} ({backend.evidence})",
+                "If it is 1.20 or later, declare the backend istio with its version.",
+                subject=name,
+                severity=total,
+                action=Action.WARN,
+            )
+        elif not backend.serves_many:
+            yield Problem(
+                field,
+                f"{backend.title} ({backend.evidence}) would mirror nothing: {backend.reason}",
+                subject=name,
+                severity=total,
+                action=Action.WARN if review.derive(_being_upgraded) else owned,
+            )
+        elif route.get("mirror") is not None:
+            message = "is set beside `mirror`, which istiod rejects"
+            fix = "Move the destination of `mirror` into `mirrors`."
+            yield Problem(field, message, fix, f"both {name}", action=owned)
+
+
+def _being_upgraded(review: Review) -> bool:
+    """Old and new revisions side by side: the route may be meant for the new one."""
+    declared = review.settings.declared("istio")
+    if declared and declared.version:
+        return False
+    istiods = review.cluster.lookup(ISTIODS, "")
+    return len({release_of_istiod(each).lacks(MIRRORS) for each in istiods}) > 1

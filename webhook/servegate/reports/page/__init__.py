@@ -1,0 +1,84 @@
+"""An audit as one HTML page that loads nothing, and can be read without its script."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup, escape
+
+from servegate import __version__
+from servegate.engine.wording import counted, one_line
+from servegate.kube.throttle import describe_loss
+from servegate.reports.traffic import Model, Role, Target
+from servegate.run.report import REPORTED_ACTIONS, Report, title_of
+
+# The height of a target's row, as in page.css.
+_ROW = 26
+_PIECES_PER_CHUNK = 2000
+
+
+def html_page(report: Report, models: list[Model]) -> Iterator[str]:
+    """In chunks, since the page of a large cluster is tens of megabytes."""
+    assert report.cluster
+    style, script, template = (
+        (files(__name__) / name).read_text("utf-8") for name in ("page.css", "page.js", "page.html")
+    )
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"plain": one_line, "prose": _prose, "counted": counted, "curve": _curve}
+    findings = [entry.finding for entry in report.entries]
+    stream = environment.from_string(template).stream(
+        report=report,
+        cluster=report.cluster,
+        actions=REPORTED_ACTIONS,
+        subjects=[(subject, found) for subject, found in report.by_subject().items() if found],
+        namespaces=sorted({each.namespace for each in findings} | {m.namespace for m in models}),
+        rules=sorted({each.rule for each in findings}),
+        models=sorted(models, key=lambda model: (not _is_amiss(model), model[:3])),
+        starved=sum(target.role is Role.STARVED for each in models for target in _targets(each)),
+        time_lost=describe_loss(report.cluster.seconds_lost),
+        made=f"servegate {__version__}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        title_of=title_of,
+        is_amiss=_is_amiss,
+        row=_ROW,
+        style=style,
+        script=script,
+        # Should some text ever escape its escaping, the browser still runs nothing but these.
+        policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}",
+    )
+    stream.enable_buffering(_PIECES_PER_CHUNK)
+    return stream
+
+
+def _prose(sentence: str) -> Markup:
+    """Escaped first, so that the only markup is ours: `quoted` words are set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(one_line(sentence)))))
+
+
+def _targets(model: Model) -> Iterator[Target]:
+    return (target for route in model.routes for target in route.targets)
+
+
+def _is_amiss(model: Model) -> bool:
+    return any(each.role is Role.STARVED or each.wanted is not None for each in _targets(model))
+
+
+def _curve(target: Target, index: int, count: int) -> dict[str, str]:
+    """The attributes of a line from the requests to a target's row, as thick as its share."""
+    start, end = count * _ROW // 2, index * _ROW + _ROW // 2
+    share = max(0, min(target.percent, 100)) / 100
+    width = 1.25 + share * (6 if target.role is Role.LIVE else 2)
+    return {
+        "class": target.role if target.percent or target.role is Role.STARVED else "idle",
+        "d": f"M7 {start}C38 {start} 34 {end} 68 {end}",
+        "stroke-width": f"{width:.1f}",
+    }
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

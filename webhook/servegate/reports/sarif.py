@@ -1,0 +1,82 @@
+"""A report as a SARIF 2.1.0 log. Section numbers are those of the OASIS standard."""
+
+from pathlib import PurePath
+from urllib.parse import quote
+
+from servegate import __version__
+from servegate.documents.read import STDIN_NAME
+from servegate.engine.findings import Action, Finding
+from servegate.engine.objects import Json
+from servegate.rules.registry import built_in_rules
+from servegate.run.report import Entry, Report, title_of
+
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+_LEVELS = {Action.DENY: "error", Action.WARN: "warning"}
+
+
+def sarif_log(report: Report) -> Json:
+    examples = {entry.finding.rule: entry.finding for entry in report.entries}
+    indexes = {rule_id: index for index, rule_id in enumerate(sorted(examples))}
+    notifications = [
+        *({"message": _message(str(each)), **_at(each.file, each.line)} for each in report.errors),
+        *({"message": _message(f"could not read {k}: {v}")} for k, v in report.unread.items()),
+    ]
+    invocation = {
+        "executionSuccessful": not (report.errors or report.incomplete),
+        "exitCode": int(report.exit_status()),
+        "toolExecutionNotifications": [{"level": "error", **each} for each in notifications],
+    }
+    rules = [_rule(examples[rule_id]) for rule_id in indexes]
+    run = {
+        "tool": {"driver": {"name": "servegate", "version": __version__, "rules": rules}},
+        "invocations": [invocation],
+        "results": [_result(entry, indexes[entry.finding.rule]) for entry in report.entries],
+        "properties": report.as_json()["summary"],
+    }
+    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
+
+
+def _rule(finding: Finding) -> Json:
+    rule = built_in_rules().get(finding.rule)
+    if rule is None:
+        description = _message("A custom rule of a ServingPolicy.")
+        return {"id": finding.rule, "shortDescription": description, "help": _message(finding.fix)}
+    return {
+        "id": rule.id,
+        "shortDescription": _message(rule.summary),
+        "fullDescription": _message(rule.reason),
+        "help": _message(rule.fix),
+        "defaultConfiguration": {"level": _LEVELS.get(rule.action, "note")},
+    }
+
+
+def _result(entry: Entry, rule_index: int) -> Json:
+    finding = entry.finding
+    path = "/".join(filter(None, [finding.namespace, finding.kind, finding.name]))
+    logical = {"name": finding.name, "fullyQualifiedName": path, "kind": "resource"}
+    [location] = _at(entry.file, entry.line).get("locations", [{}])
+    about = ": ".join(filter(None, [title_of(finding), finding.field, finding.message]))
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": rule_index,
+        "level": _LEVELS.get(finding.action, "note"),
+        "message": _message(f"{about}\nFix: {finding.fix}"),
+        "locations": [{**location, "logicalLocations": [logical]}],
+        "properties": {"action": finding.action.value, "field": finding.field},
+    }
+
+
+def _at(file: str, line: int) -> Json:
+    if file in ("", STDIN_NAME):
+        return {}
+    path = PurePath(file)
+    uri = path.as_uri() if path.is_absolute() else quote(path.as_posix())
+    region = {"region": {"startLine": line}} if line else {}
+    return {"locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}]}
+
+
+def _message(words: str) -> Json:
+    """Users' text must become neither a placeholder (3.11.5) nor a link (3.11.6)."""
+    return {"text": words.replace("{", "{{").replace("}", "}}").replace("](", "] (")}

@@ -1,0 +1,1 @@
+"""Judging many objects: of files, of a cluster or of a snapshot."""

@@ -1,0 +1,128 @@
+"""A live cluster read once, by paged lists: a call per kind and page, never per object."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from servegate.engine.cluster import Need, Resource, Unreadable
+from servegate.engine.objects import Json, annotations_of, name_of
+from servegate.engine.resources import NAMESPACE
+from servegate.engine.rule import Rule
+from servegate.engine.store import Store
+from servegate.errors import InputError
+from servegate.kube.client import ApiError, Client
+from servegate.systems.kserve.kinds import POD
+
+# As in the webhook's objectSelector: no other Pod is our concern.
+_LABELS = {POD: "serving.kserve.io/inferenceservice"}
+# The operator keeps a second copy of each Deployment in this annotation.
+_SELDONS_COPY = "seldon.io/last-applied"
+
+# Told the step under way, and how many of its objects are done. Each step starts with 0.
+Progress = Callable[[str, int], None]
+
+
+def subjects_of(rules: Iterable[Rule]) -> list[Resource]:
+    """The resources that rules are on."""
+    return sorted({resource for rule in rules for resource in rule.on}, key=str)
+
+
+class Inventory(Store):
+    """A Store filled from a cluster. Making one raises ApiError if the API server does not answer.
+
+    What could not be listed is named in `unread`, and raises Unreadable in the rules that read it.
+    With a namespace, `objects` keeps to it; needs are still read everywhere, since a controller or
+    a Gateway lives in another.
+    """
+
+    def __init__(
+        self,
+        api: Client,
+        needs: Iterable[Need],
+        namespace: str = "",
+        progress: Progress = lambda step, count: None,
+    ) -> None:
+        super().__init__([NAMESPACE, *needs])
+        self.api, self.namespace, self.progress = api, namespace, progress
+        # Why, by the resource's name.
+        self.unread: dict[str, str] = {}
+        # Those that we may list only in our own namespace.
+        self._confined: set[Resource] = set()
+        # A server that is down or refuses our credentials is one error, not one for each kind.
+        api.discover(NAMESPACE)
+        for resource in self.resources:
+            self._fill(resource)
+            if resource is NAMESPACE:
+                self._insist_on_namespace()
+
+    def objects(self, resources: Iterable[Resource]) -> Iterator[tuple[Resource, Json]]:
+        """The stored objects. Those that no rule reads back pass through without being kept."""
+        for resource in resources:
+            try:
+                if resource in self.resources:
+                    scope = self.namespace if resource.namespaced else ""
+                    found = self.scan(resource, scope or None)
+                else:
+                    found = self._listed(resource, self.namespace)
+                for obj in self._counted(f"Checking {resource}", found):
+                    yield resource, obj
+            except Unreadable as error:
+                self.unread.setdefault(str(resource), _cause(error))
+
+    def namespaces(self) -> list[str]:
+        """Empty if we may not list them."""
+        return [] if str(NAMESPACE) in self.unread else list(map(name_of, self.scan(NAMESPACE)))
+
+    def get(self, resource: Resource, namespace: str, name: str) -> Json | None:
+        self._insist_on_sight(resource, namespace)
+        return super().get(resource, namespace, name)
+
+    def scan(self, resource: Resource, namespace: str | None = None) -> Iterator[Json]:
+        self._insist_on_sight(resource, namespace)
+        return super().scan(resource, namespace)
+
+    def _insist_on_sight(self, resource: Resource, namespace: str | None) -> None:
+        if resource in self._confined and namespace != self.namespace:
+            raise Unreadable(f"cannot list {resource} outside namespace {self.namespace}")
+
+    def _insist_on_namespace(self) -> None:
+        """A misspelt namespace must not look clean."""
+        known = self.namespace and str(NAMESPACE) not in self.unread
+        if known and self.get(NAMESPACE, "", self.namespace) is None:
+            raise InputError(f"the cluster has no namespace {self.namespace!r}")
+
+    def _fill(self, resource: Resource) -> None:
+        if resource.live:
+            self.fail(resource, f"{resource} are read only at admission")
+            return
+        try:
+            self.replace(resource, self._counted(f"Reading {resource}", self._listed(resource, "")))
+        except ApiError as error:
+            self.unread[str(resource)] = _cause(error)
+            self.fail(resource, f"cannot list {resource}")
+            if error.status == 403 and self.namespace and resource.namespaced:
+                self._fill_own_namespace(resource)
+
+    def _fill_own_namespace(self, resource: Resource) -> None:
+        try:
+            self.replace(resource, self._listed(resource, self.namespace))
+        except ApiError:
+            return
+        self._confined.add(resource)
+        self.unread[str(resource)] = f"forbidden outside namespace {self.namespace}"
+
+    def _listed(self, resource: Resource, namespace: str) -> Iterator[Json]:
+        if self.api.discover(resource):
+            labels = _LABELS.get(resource, "")
+            for obj in self.api.list(resource, namespace, labels=labels, resume=True):
+                annotations_of(obj).pop(_SELDONS_COPY, None)
+                yield obj
+
+    def _counted(self, step: str, objects: Iterable[Json]) -> Iterator[Json]:
+        self.progress(step, 0)
+        for count, obj in enumerate(objects, 1):
+            if count % 100 == 0:
+                self.progress(step, count)
+            yield obj
+
+
+def _cause(error: Unreadable) -> str:
+    return "forbidden" if isinstance(error, ApiError) and error.status == 403 else str(error)

@@ -1,0 +1,166 @@
+"""The result of looking at many objects, in the one form that every output format reads."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from servegate.documents.read import FileProblem
+from servegate.engine.findings import Action, Finding
+from servegate.engine.objects import Json, name_of, text
+from servegate.ingress.detected import Detected
+from servegate.run.files import Checked
+
+REPORTED_ACTIONS = (Action.DENY, Action.WARN, Action.MUTATE, Action.AUDIT)
+
+
+class Exit(IntEnum):
+    CLEAN = 0
+    DENIED = 1
+    BAD_INPUT = 2
+    INCOMPLETE = 3
+
+
+class Entry(NamedTuple):
+    finding: Finding
+    file: str = ""
+    line: int = 0
+
+    def as_json(self) -> Json:
+        place = {"file": self.file, "line": self.line} if self.file else {}
+        return {**self.finding.as_json(), **place}
+
+
+class Subject(NamedTuple):
+    """An object that was checked."""
+
+    namespace: str
+    kind: str
+    name: str
+    api_version: str
+    # Empty for an object in a file.
+    uid: str = ""
+    file: str = ""
+
+    @classmethod
+    def of(cls, obj: Json, namespace: str, file: str = "") -> "Subject":
+        name = name_of(obj) or text(obj, "metadata", "generateName")
+        uid = "" if file else text(obj, "metadata", "uid")
+        return cls(namespace, text(obj, "kind"), name, text(obj, "apiVersion"), uid, file)
+
+
+def title_of(about: Finding | Subject) -> str:
+    return f"{about.kind} {f'{about.namespace}/{about.name}'.lstrip('/')}"
+
+
+@dataclass
+class ClusterFacts:
+    """What only the report on a live cluster has."""
+
+    # Empty for all of them.
+    namespace: str
+    backends: list[Detected]
+    # Why, by resource.
+    unread: dict[str, str]
+    # By who throttled: the client or the server.
+    seconds_lost: dict[str, float]
+
+    def as_json(self) -> Json:
+        return {
+            "namespace": self.namespace,
+            "backends": [each._asdict() for each in self.backends],
+            "unread": [{"resource": name, "cause": why} for name, why in self.unread.items()],
+            "throttledSeconds": {side: round(lost, 3) for side, lost in self.seconds_lost.items()},
+        }
+
+
+@dataclass
+class Report:
+    entries: list[Entry]
+    objects: int
+    # The objects of a kind that some rule looks at.
+    subjects: list[Subject]
+    errors: list[FileProblem] = field(default_factory=list)
+    cluster: ClusterFacts | None = None
+    # The mildest action that fails the run.
+    fail_on: Action = Action.DENY
+
+    @property
+    def checked(self) -> int:
+        return len(self.subjects)
+
+    @property
+    def counts(self) -> Counter[Action]:
+        return Counter(entry.finding.action for entry in self.entries)
+
+    @property
+    def unread(self) -> dict[str, str]:
+        return self.cluster.unread if self.cluster else {}
+
+    @property
+    def incomplete(self) -> bool:
+        return bool(self.unread) or any(entry.finding.incomplete for entry in self.entries)
+
+    def fails(self, finding: Finding) -> bool:
+        return finding.action in (Action.DENY, self.fail_on)
+
+    def by_subject(self) -> dict[Subject, list[Entry]]:
+        """Every object that was checked, with its findings. Namesakes in a file count as one."""
+        found: dict[tuple[str, ...], list[Entry]] = {}
+        for entry in self.entries:
+            finding = entry.finding
+            key = (finding.namespace, finding.kind, finding.name, entry.file)
+            found.setdefault(key, []).append(entry)
+        return {each: found.get((*each[:3], each.file), []) for each in self.subjects}
+
+    def exit_status(self) -> Exit:
+        if self.errors:
+            return Exit.BAD_INPUT
+        if self.incomplete:
+            return Exit.INCOMPLETE
+        failed = any(self.fails(entry.finding) for entry in self.entries)
+        return Exit.DENIED if failed else Exit.CLEAN
+
+    def as_json(self) -> Json:
+        counts = self.counts
+        return {
+            "findings": [entry.as_json() for entry in self.entries],
+            "summary": {
+                "objects": self.objects,
+                "checked": self.checked,
+                **{action.value: counts[action] for action in REPORTED_ACTIONS},
+                "errors": [error._asdict() for error in self.errors],
+                "complete": not (self.incomplete or self.errors),
+                **(self.cluster.as_json() if self.cluster else {}),
+            },
+        }
+
+
+def without_repeats(entries: Iterable[Entry]) -> list[Entry]:
+    """Keep the first of the findings that share a rule and a `once_per` key.
+
+    The action counts too, or an excepted object would hide the finding of all the others.
+    """
+    seen: set[tuple[str, str, Action]] = set()
+    kept = []
+    for entry in entries:
+        key = (entry.finding.rule, entry.finding.once_per, entry.finding.action)
+        if not entry.finding.once_per or key not in seen:
+            seen.add(key)
+            kept.append(entry)
+    return kept
+
+
+def report_of_files(results: list[Checked], errors: list[FileProblem]) -> Report:
+    entries = (
+        Entry(finding, result.document.file, result.document.line_of(finding.field))
+        for result in results
+        for finding in result.findings
+    )
+    subjects = [
+        Subject.of(result.object, result.namespace, result.document.file)
+        for result in results
+        if result.covered
+    ]
+    return Report(without_repeats(entries), len(results), subjects, errors)

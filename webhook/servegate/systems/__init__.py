@@ -1,0 +1,1 @@
+"""A package for each system. Pure, and independent of each other."""

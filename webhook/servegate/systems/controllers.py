@@ -1,0 +1,32 @@
+"""The controllers whose release a user can declare."""
+
+import difflib
+
+from servegate.engine.evidence import Release
+from servegate.errors import InputError
+from servegate.systems.flagger.features import FLAGGER
+from servegate.systems.kserve.features import KSERVE
+from servegate.systems.rollouts.features import ARGO_ROLLOUTS
+from servegate.systems.seldon.features import SELDON
+
+PROJECTS = {each.name: each for each in (ARGO_ROLLOUTS, FLAGGER, KSERVE, SELDON)}
+
+
+def declare_controller(name: str, version: str, source: str) -> Release:
+    """Check a controller that the user names. `source` completes "declared ..."."""
+    project = PROJECTS.get(name.lower())
+    if project is None:
+        close = difflib.get_close_matches(name, PROJECTS, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"they are {', '.join(PROJECTS)}"
+        raise InputError(f"unknown controller {name!r}; {hint}")
+    release = project.declared(version, source)
+    if not release.known:
+        example = ".".join(map(str, project.releases[-1]))
+        raise InputError(f"{version!r} is no release of {name}; name one, as in {name}@{example}")
+    return release
+
+
+def parse_controller(written: str, source: str) -> Release:
+    """From NAME@VERSION."""
+    name, _, version = written.partition("@")
+    return declare_controller(name, version, source)

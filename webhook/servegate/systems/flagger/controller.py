@@ -1,0 +1,107 @@
+"""Finding each Flagger instance, with its version, flags and scope (`cmd/flagger/main.go`)."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from servegate.engine.cluster import Cluster, Index, View
+from servegate.engine.evidence import Release
+from servegate.engine.images import image_name
+from servegate.engine.objects import Json, integer, name_of, namespace_of, text
+from servegate.engine.resources import DEPLOYMENT
+from servegate.engine.settings import Settings
+from servegate.engine.workloads import containers_of, flag, release_of
+from servegate.systems.flagger.features import FLAGGER, QPS_FLAGS
+
+DEFAULT_QPS, DEFAULT_BURST = 100, 250
+# What client-go gives each API group when no QPS is set.
+_GROUP_QPS = 5
+_FALSE = ("0", "f", "F", "false", "False", "FALSE")
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    # Of its Deployment.
+    namespace: str
+    name: str
+    release: Release
+    # The namespace that it watches; empty for all.
+    scope: str
+    # For Canaries that name none. Empty where the flag's value cannot be read.
+    provider: str
+    # None where calls are not limited, or the flag's value cannot be read.
+    qps_flag: int | None
+    tracks_config: bool
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.release.title} (Deployment {self.key})"
+
+    @property
+    def per_group(self) -> bool:
+        """Each API group has `qps` to itself, where otherwise the built-in groups share it."""
+        return self.qps_flag == 0 or self.release.lacks(QPS_FLAGS)
+
+    @property
+    def qps(self) -> int | None:
+        return _GROUP_QPS if self.per_group else self.qps_flag
+
+    def under(self, settings: Settings) -> "Instance":
+        """With the release that is declared, if one is."""
+        return replace(self, release=settings.release(self.release))
+
+
+def _container(deployment: Json) -> Json | None:
+    """By the image, so that `flagger-loadtester` is not taken for one; a copy may be renamed."""
+    for container in containers_of(deployment):
+        image = image_name(text(container, "image"))
+        if image == "flagger" or (container.get("name") == "flagger" and "loadtester" not in image):
+            return container
+    return None
+
+
+def _flagger_key(deployment: Json) -> Iterator[str]:
+    if integer(deployment, "spec", "replicas") != 0 and _container(deployment) is not None:
+        yield ""
+
+
+def _instance(deployment: Json) -> Instance:
+    container = _container(deployment) or {}
+    written = flag(deployment, container, "kubeconfig-qps")
+    qps: int | None = DEFAULT_QPS
+    if written is not None:
+        qps = int(written) if re.fullmatch(r"\+?\d{1,9}", written, re.ASCII) else None
+    provider = flag(deployment, container, "mesh-provider") or "istio"
+    tracking = flag(deployment, container, "enable-config-tracking", boolean=True)
+    return Instance(
+        namespace=namespace_of(deployment),
+        name=name_of(deployment),
+        release=release_of(FLAGGER, deployment, container),
+        scope=flag(deployment, container, "namespace") or "",
+        provider="" if "$(" in provider else provider,
+        qps_flag=qps,
+        tracks_config=tracking not in _FALSE,
+    )
+
+
+_DEPLOYMENTS = Index(DEPLOYMENT, _flagger_key)
+
+
+def _by_scope(cluster: Cluster) -> dict[str, list[Instance]]:
+    found: dict[str, list[Instance]] = {}
+    for instance in map(_instance, cluster.lookup(_DEPLOYMENTS, "")):
+        found.setdefault(instance.scope, []).append(instance)
+    return found
+
+
+INSTANCES_BY_SCOPE = View(_by_scope, reads=(_DEPLOYMENTS,))
+
+
+def instances_for(namespace: str, cluster: Cluster) -> list[Instance]:
+    """Those that drive the namespace's Canaries. `-mesh-provider` is a default, not a filter."""
+    by_scope = cluster.view(INSTANCES_BY_SCOPE)
+    return [*by_scope.get("", ()), *(by_scope.get(namespace, ()) if namespace else ())]

@@ -1,0 +1,135 @@
+"""A Canary as Flagger reads it: its router and its strategy."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import reduce
+
+from servegate.engine.cluster import Unreadable
+from servegate.engine.evidence import Basis, Release
+from servegate.engine.objects import Json, integer, mapping, sequence, text
+from servegate.engine.rule import Review
+from servegate.systems.flagger.controller import INSTANCES_BY_SCOPE, Instance, instances_for
+from servegate.systems.flagger.features import FLAGGER, TCP_ROUTES
+
+ANALYSIS = "spec.analysis"
+CANARY_NEEDS = (INSTANCES_BY_SCOPE,)
+
+_WITHOUT_MIRRORS = (
+    *("apisix", "appmesh", "contour", "knative", "kuma"),
+    *("linkerd", "nginx", "osm", "skipper", "traefik"),
+)
+_PREFIXES_WITHOUT_MIRRORS = ("appmesh:v1beta2", "gloo", *(f"smi:v1alpha{n}" for n in (1, 2, 3)))
+_PROVIDER_OF_BACKEND = {
+    **{name: name for name in ("apisix", "appmesh", "istio", "nginx", "traefik")},
+    "gateway-api": "gatewayapi:v1",
+    "smi": "smi:v1alpha1",
+}
+
+
+class Router(Enum):
+    ISTIO = auto()
+    GATEWAY_API = auto()
+    # The provider `kubernetes`, which only swaps Services.
+    NONE = auto()
+    WITHOUT_MIRRORS = auto()
+    UNKNOWN = auto()
+
+
+class Strategy(Enum):
+    SKIPPED = auto()
+    A_B = auto()
+    BLUE_GREEN = auto()
+    PROGRESSIVE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Canary:
+    spec: Json
+    analysis: Json
+    router: Router
+    provider: str
+    # Where the provider comes from, if not from the Canary.
+    source: str
+    # How we know the provider.
+    basis: Basis
+    # Of every instance that drives it.
+    release: Release
+
+    @property
+    def provider_is_known(self) -> bool:
+        return self.router is not Router.UNKNOWN and self.basis is not Basis.ASSUMED
+
+    @property
+    def provider_title(self) -> str:
+        return f"the provider {self.provider!r}{self.source}"
+
+    @property
+    def mirrors(self) -> bool:
+        return self.analysis.get("mirror") is True
+
+    @property
+    def has_steps(self) -> bool:
+        weights = [self.analysis.get("stepWeight"), *sequence(self.analysis, "stepWeights")[:1]]
+        return any((integer(weight) or 0) > 0 for weight in weights)
+
+    @property
+    def strategy(self) -> Strategy:
+        if self.spec.get("skipAnalysis") is True or not self.analysis:
+            return Strategy.SKIPPED
+        if self.router is Router.NONE:
+            return Strategy.BLUE_GREEN
+        if (integer(self.analysis, "iterations") or 0) <= 0:
+            return Strategy.PROGRESSIVE
+        return Strategy.A_B if self.analysis.get("match") else Strategy.BLUE_GREEN
+
+    @property
+    def is_tcp(self) -> bool:
+        """Unless the release is known to write an HTTP route all the same."""
+        protocol = text(self.spec, "service", "appProtocol").lower()
+        return protocol == "tcp" and not self.release.lacks(TCP_ROUTES)
+
+    @property
+    def canary_service(self) -> str:
+        apex = text(self.spec, "service", "name") or text(self.spec, "targetRef", "name")
+        return f"{apex}-canary"
+
+
+def _router(provider: str) -> Router:
+    """As `MeshRouter` in `pkg/router/factory.go`, where what is not recognised is Istio."""
+    if not provider:
+        return Router.UNKNOWN
+    if provider == "kubernetes":
+        return Router.NONE
+    if provider.startswith("gatewayapi:v1"):
+        return Router.GATEWAY_API
+    if provider in _WITHOUT_MIRRORS or provider.startswith(_PREFIXES_WITHOUT_MIRRORS):
+        return Router.WITHOUT_MIRRORS
+    return Router.ISTIO
+
+
+def _default_provider(instances: list[Instance], review: Review) -> tuple[str, str, Basis]:
+    """Flagger's own flag. A declared backend is only a guess: it may be another system's."""
+    if instances:
+        agreed = len({each.provider for each in instances}) == 1
+        source = f", the default of {instances[0].title},"
+        return (instances[0].provider if agreed else ""), source, Basis.OBSERVED
+    declared = [each for each in review.settings.backends if each.name in _PROVIDER_OF_BACKEND]
+    if len({each.name for each in declared}) != 1:
+        return "", "", Basis.ASSUMED
+    source = f", assumed from the backend declared {declared[0].source},"
+    return _PROVIDER_OF_BACKEND[declared[0].name], source, Basis.ASSUMED
+
+
+def canary_of(review: Review) -> Canary:
+    spec = mapping(review.object, "spec")
+    try:
+        instances = instances_for(review.namespace, review.cluster)
+    except Unreadable:
+        instances = []
+    provider, source, basis = text(spec, "provider"), "", Basis.OBSERVED
+    if not provider:
+        provider, source, basis = _default_provider(instances, review)
+    seen = reduce(Release.__or__, [each.release for each in instances] or [FLAGGER.unknown()])
+    release = review.settings.release(seen)
+    analysis = mapping(spec, "analysis")
+    return Canary(spec, analysis, _router(provider), provider, source, basis, release)

@@ -1,0 +1,59 @@
+"""Values that the Canary CRD accepts and Flagger reads differently, or not at all."""
+
+from collections.abc import Iterator
+
+from servegate.engine.durations import parse_duration
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import text
+from servegate.engine.rule import Review, rule
+from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.load import DEFAULT_INTERVAL, SHORTEST_INTERVAL
+from servegate.systems.flagger.model import ANALYSIS, CANARY_NEEDS, Router, Strategy, canary_of
+
+
+@rule(
+    "flagger-interval",
+    on=CANARY,
+    action=Action.WARN,
+    fix="Write 10s or more with the units s and m, such as 30s or 1m30s.",
+)
+def flagger_interval(review: Review) -> Iterator[Problem]:
+    """The analysis interval is one that Flagger replaces without a word.
+
+    The CRD accepts `5sec` and `2min`. Flagger cannot parse them and uses 60 s. It raises anything
+    below 10 s to 10 s.
+    """
+    written = text(review.object, "spec", "analysis", "interval")
+    seconds = parse_duration(written)
+    field = f"{ANALYSIS}.interval"
+    if written and seconds is None:
+        yield Problem(field, f"Flagger cannot parse {written!r}, and uses {DEFAULT_INTERVAL:g} s")
+    elif seconds is not None and seconds < SHORTEST_INTERVAL:
+        yield Problem(
+            field, f"Flagger raises {written!r} to {SHORTEST_INTERVAL:g} s", subject="low"
+        )
+
+
+@rule(
+    "flagger-steps-ignored",
+    on=CANARY,
+    action=Action.WARN,
+    reads=CANARY_NEEDS,
+    fix="Use `iterations`, or set `spec.provider` to a mesh or an ingress controller.",
+)
+def flagger_steps_ignored(review: Review) -> Iterator[Problem]:
+    """Step weights are set on the provider `kubernetes`, which cannot shift traffic.
+
+    Flagger runs ten blue/green iterations instead, and then switches all traffic at once.
+    """
+    canary = review.derive(canary_of)
+    if (
+        canary.router is Router.NONE
+        and canary.has_steps
+        and canary.strategy is not Strategy.SKIPPED
+    ):
+        field = "stepWeight" if canary.analysis.get("stepWeight") else "stepWeights"
+        yield Problem(
+            f"{ANALYSIS}.{field}",
+            f"is ignored: {canary.provider_title} cannot shift traffic, so all of it moves at once",
+        )

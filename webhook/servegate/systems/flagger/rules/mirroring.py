@@ -1,0 +1,222 @@
+"""`analysis.mirror`, which copies requests to the canary, and `service.mirror`, to any Service."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import Json, entries, integer, mapping, mappings, text
+from servegate.engine.rule import Review, rule
+from servegate.engine.wording import counted
+from servegate.ingress.gateway import GATEWAY_NEEDS, mirror_support
+from servegate.ingress.mirror_targets import TARGET_NEEDS, missing_grant
+from servegate.systems.flagger.features import GATEWAY_MIRRORS, SESSION_AFFINITY, TCP_ROUTES
+from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.model import (
+    ANALYSIS,
+    CANARY_NEEDS,
+    Canary,
+    Router,
+    Strategy,
+    canary_of,
+)
+
+_MIRROR, _WEIGHT, _TARGETS = f"{ANALYSIS}.mirror", f"{ANALYSIS}.mirrorWeight", "spec.service.mirror"
+_MOST_FILTERS = 16
+
+
+def _cannot_mirror(canary: Canary) -> str:
+    """Why the router writes no mirror under any strategy, or nothing."""
+    if canary.router in (Router.NONE, Router.WITHOUT_MIRRORS):
+        return f"{canary.provider_title} cannot mirror"
+    if canary.router is Router.ISTIO and canary.is_tcp:
+        when = "" if canary.release.has(TCP_ROUTES) else f" from Flagger {TCP_ROUTES.first}"
+        return f"Istio cannot mirror a TCP service{when}"
+    if canary.router is Router.GATEWAY_API and canary.release.lacks(GATEWAY_MIRRORS):
+        return f"{canary.release.described} cannot mirror with the Gateway API"
+    return ""
+
+
+def _hang(canary: Canary) -> str:
+    """Why the router never reports the mirror that a progressive release waits for, or nothing."""
+    if not (canary.mirrors and canary.strategy is Strategy.PROGRESSIVE and canary.has_steps):
+        return ""
+    return _cannot_mirror(canary) or _unreported(canary)
+
+
+def _unreported(canary: Canary) -> str:
+    """The same, of a router that can mirror."""
+    if canary.router is Router.GATEWAY_API:
+        # The router takes any mirror to the canary Service for its own.
+        names = [text(each, "backendRef", "name") for each in _targets(canary)]
+        if canary.canary_service not in names:
+            return f"{canary.provider_title} mirrors only with `iterations`"
+    elif canary.analysis.get("match"):
+        return "with `analysis.match` Flagger writes no mirror"
+    elif canary.analysis.get("sessionAffinity") is not None and not canary.release.lacks(
+        SESSION_AFFINITY
+    ):
+        return "with `sessionAffinity` Flagger writes the mirror on one route and reads another"
+    return ""
+
+
+def _targets(canary: Canary) -> list[Json]:
+    return mappings(canary.spec, "service", "mirror")
+
+
+@rule(
+    "flagger-mirror-hang",
+    on=CANARY,
+    action=Action.DENY,
+    reads=CANARY_NEEDS,
+    fix="Remove `mirror`. To mirror, use Istio over HTTP, or the Gateway API with `iterations` in "
+    "place of the step weights.",
+)
+def flagger_mirror_hang(review: Review) -> Iterator[Problem]:
+    """With `mirror`, the release would wait at weight 0 for ever.
+
+    With step weights, Flagger leaves weight 0 only once its router reports a live mirror. Only
+    Istio's does, over HTTP and without `match` or `sessionAffinity`. Elsewhere no check fails and
+    nothing rolls back: the Canary stays Progressing and runs its pre-rollout hooks on every tick.
+
+    It only warns if the provider is unknown or assumed, or if the hang depends on a release that
+    is unknown.
+    """
+    canary = review.derive(canary_of)
+    reason = _hang(canary)
+    if canary.router is not Router.UNKNOWN:
+        if reason:
+            doubt = _doubt(canary)
+            yield Problem(
+                _MIRROR,
+                f"the release {'may' if doubt else 'would'} hang at weight 0: {reason}",
+                doubt,
+                action=Action.WARN if doubt else None,
+            )
+    elif canary.mirrors and canary.strategy is Strategy.PROGRESSIVE and canary.has_steps:
+        yield Problem(
+            _MIRROR,
+            "the provider is unknown, and the release would hang at weight 0 on all but Istio"
+            + (f", and there too: {reason}" if reason else ""),
+            "Set `spec.provider`, or remove `mirror`.",
+            action=Action.WARN,
+        )
+
+
+def _doubt(canary: Canary) -> str:
+    """How to settle it, if a hang rests on an assumption."""
+    if not canary.provider_is_known:
+        return "Set `spec.provider`, or remove `mirror`."
+    by_tcp_alone = canary.router is Router.ISTIO and not _unreported(canary)
+    if by_tcp_alone and not canary.release.has(TCP_ROUTES):
+        return "Remove `mirror`, or declare Flagger's release: `--controller flagger@VERSION`."
+    return ""
+
+
+def writes_mirror(canary: Canary) -> bool:
+    return canary.mirrors and not (_hang(canary) or _mirror_ignored(canary))
+
+
+def _mirror_ignored(canary: Canary) -> str:
+    if canary.strategy is Strategy.SKIPPED:
+        return "the analysis is skipped"
+    if canary.strategy is Strategy.A_B:
+        return "an A/B test (`match` with `iterations`) never mirrors"
+    return _cannot_mirror(canary)
+
+
+@rule(
+    "flagger-mirror-ignored",
+    on=CANARY,
+    action=Action.WARN,
+    reads=CANARY_NEEDS,
+    fix="Remove the field, or use a provider and a strategy that honour it.",
+)
+def flagger_mirror_ignored(review: Review) -> Iterator[Problem]:
+    """`mirror`, `mirrorWeight` or `service.mirror` is set where Flagger ignores it.
+
+    Only Istio and the Gateway API mirror, and neither in an A/B test. Only Istio reads
+    `mirrorWeight`, and takes 0 for 100. Only the Gateway API reads `service.mirror`. An analysis
+    that counts on mirrored requests then judges a canary that got none.
+    """
+    canary = review.derive(canary_of)
+    weight = integer(canary.analysis, "mirrorWeight")
+    if not canary.mirrors:
+        if weight:
+            fix = "Set `mirror: true`, or remove `mirrorWeight`."
+            yield Problem(_WEIGHT, "is ignored without `mirror: true`", fix, "weight")
+    elif _hang(canary):
+        pass
+    elif reason := _mirror_ignored(canary):
+        also = "" if weight is None else ", and so is `mirrorWeight`"
+        yield Problem(_MIRROR, f"is ignored{also}: {reason}", subject="mirror")
+    elif canary.router is Router.GATEWAY_API and weight not in (None, 100):
+        message = f"is ignored: {canary.provider_title} always mirrors every request"
+        fix = "Remove it, and size the canary for all requests."
+        yield Problem(_WEIGHT, message, fix, "weight")
+    elif weight == 0:
+        fix = "Use 1 to 100, or turn `mirror` off."
+        yield Problem(_WEIGHT, "is 0, which Flagger takes for 100", fix, "weight")
+    if _targets(canary) and not _writes_targets(canary):
+        message = (
+            f"is ignored: {_cannot_mirror(canary) or canary.provider_title + ' does not read it'}"
+        )
+        if canary.router is Router.UNKNOWN:
+            message = "is ignored unless the provider, which is unknown, is the Gateway API"
+        fix = "Remove it, or set `spec.provider: gatewayapi:v1` on Flagger 1.35 or later."
+        yield Problem(_TARGETS, message, fix, "targets")
+
+
+def _writes_targets(canary: Canary) -> bool:
+    return canary.router is Router.GATEWAY_API and not _cannot_mirror(canary)
+
+
+@rule(
+    "flagger-mirror-limit",
+    on=CANARY,
+    action=Action.DENY,
+    reads=(*CANARY_NEEDS, *GATEWAY_NEEDS, *TARGET_NEEDS),
+    fix="Use fewer mirrors, or a Gateway whose class supports more.",
+)
+def flagger_mirror_limit(review: Review) -> Iterator[Problem]:
+    """More mirrors than the Canary's Gateways support.
+
+    Each entry of `service.mirror` becomes a filter of the HTTPRoute, and a blue/green release with
+    `mirror` adds one more while it runs. The limit is the lowest that the GatewayClasses of
+    `service.gatewayRefs` declare. An unknown limit, or a missing ReferenceGrant, only warns.
+    """
+    canary = review.derive(canary_of)
+    if not _writes_targets(canary):
+        return
+    listed = len(_targets(canary))
+    count = listed + (canary.mirrors and canary.strategy is Strategy.BLUE_GREEN)
+    if not count:
+        return
+    field = _TARGETS if listed else _MIRROR
+    needs = f"the HTTPRoute needs {counted(count, 'mirror')}"
+    if count > listed > 0:
+        needs += ", counting the one for `analysis.mirror`"
+    parents = mappings(canary.spec, "service", "gatewayRefs")
+    backend = mirror_support(parents, review.namespace, review.cluster, review.settings).backend
+    # An earlier Flagger has no `service.mirror`, and ignores `analysis.mirror` here.
+    certain = canary.provider_is_known and (listed or canary.release.has(GATEWAY_MIRRORS))
+    action = None if certain else Action.WARN
+    if count > _MOST_FILTERS:
+        message = f"{needs}, but a rule holds at most {_MOST_FILTERS} filters"
+        yield Problem(field, message, "Use fewer mirrors.", severity=count, action=action)
+    elif backend.shadows is None:
+        yield Problem(
+            field,
+            f"{needs}, and the gateway's support for mirrors is unknown: {backend.evidence}",
+            "Declare the backend gateway-api with the version none, one or many.",
+            severity=count,
+            action=Action.WARN,
+        )
+    elif count > backend.shadows:
+        limit = f"the gateway serves {backend.shadows} ({backend.evidence}): {backend.reason}"
+        action = action if backend.limit_is_known else Action.WARN
+        yield Problem(field, f"{needs}, but {limit}", severity=count, action=action)
+    for index, target in entries(canary.spec, "service", "mirror"):
+        place = f"{_TARGETS}[{index}].backendRef"
+        reference = mapping(target, "backendRef")
+        for problem in missing_grant(reference, place, review.namespace, review.cluster):
+            yield replace(problem, action=Action.WARN)

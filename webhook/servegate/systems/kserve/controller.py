@@ -1,0 +1,274 @@
+"""The KServe install: its namespace, release and settings, and which Pods its mutator sees."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
+
+import orjson
+
+from servegate.engine.cluster import Cluster, Index, Resource, Unreadable, View
+from servegate.engine.evidence import Release
+from servegate.engine.objects import (
+    Json,
+    Kind,
+    labels_of,
+    mapping,
+    mappings,
+    name_of,
+    namespace_of,
+    text,
+)
+from servegate.engine.resources import DEPLOYMENT, NAMESPACE
+from servegate.engine.selectors import selects
+from servegate.engine.settings import Settings
+from servegate.engine.workloads import container_named, release_of
+from servegate.ingress.detected import Detected
+from servegate.systems.kserve.config import OTHER_SECTIONS, lower_keys, read_section
+from servegate.systems.kserve.features import KSERVE
+
+PINNED_RELEASE = "v0.20.0"
+SKIP_LABEL = "control-plane"
+_MANAGER = "kserve-controller-manager"
+_USUAL_NAMESPACES = ("kserve", "kubeflow")
+_RELEASED_SELECTOR = {"matchExpressions": [{"key": SKIP_LABEL, "operator": "DoesNotExist"}]}
+# Released with the controller. The tag of any other initializer says nothing of KServe.
+_STOCK_INITIALIZER = re.compile(r"(?:^|/)kserve/storage-initializer:([^@/]+)")
+# OpenShift AI and Open Data Hub, which ship opendatahub-io/kserve.
+_FORK_NAMESPACES = ("opendatahub", "redhat-ods-applications")
+_FORK_IMAGE = re.compile(r"(?:^|/)(?:opendatahub/|rhoai/|modh/|odh-kserve-)")
+
+# What the pinned release ships, for a cluster or an input without the ConfigMap.
+_PINNED: dict[str, Json] = {
+    "storageInitializer": {
+        "image": f"kserve/storage-initializer:{PINNED_RELEASE}",
+        "enableModelcar": True,
+        "uidModelcar": 1010,
+    },
+    "credentials": {
+        "storageSecretNameAnnotation": "serving.kserve.io/storageSecretName",
+        "s3": {
+            "s3AccessKeyIDName": "AWS_ACCESS_KEY_ID",
+            "s3SecretAccessKeyName": "AWS_SECRET_ACCESS_KEY",
+        },
+    },
+    "deploy": {"defaultDeploymentMode": "Serverless"},
+    "ingress": {},
+    "metricsAggregator": {},
+}
+
+
+def _sections_only(config_map: Json) -> Json:
+    """Without the `_example` key, which is most of its size."""
+    data = mapping(config_map, "data")
+    kept = {key: data[key] for key in _PINNED if key in data}
+    # Of the others, only that they are broken.
+    for key in OTHER_SECTIONS:
+        if key in data and read_section(key, text(data, key))[1]:
+            kept[key] = ""
+    return {**config_map, "data": kept}
+
+
+CONFIG_MAP = Resource(
+    Kind("", "ConfigMap"),
+    "configmaps",
+    ("v1",),
+    only="inferenceservice-config",
+    slim=_sections_only,
+)
+WEBHOOKS = Resource(
+    Kind("admissionregistration.k8s.io", "MutatingWebhookConfiguration"),
+    "mutatingwebhookconfigurations",
+    ("v1",),
+    namespaced=False,
+    only="inferenceservice.serving.kserve.io",
+)
+STORAGE_CONTAINER = Resource(
+    Kind("serving.kserve.io", "ClusterStorageContainer"),
+    "clusterstoragecontainers",
+    ("v1alpha1",),
+    namespaced=False,
+)
+
+
+def _manager_key(deployment: Json) -> Iterator[str]:
+    if _MANAGER in (name_of(deployment), labels_of(deployment).get(SKIP_LABEL)):
+        yield namespace_of(deployment)
+
+
+_MANAGERS = Index(DEPLOYMENT, _manager_key)
+
+
+@dataclass(frozen=True, slots=True)
+class Install:
+    namespace: str
+    # The ConfigMap's JSON sections, with keys in lower case: Go reads them in any case.
+    sections: dict[str, Json]
+    release: Release
+    # Why the pinned defaults apply. Empty when the ConfigMap was read.
+    why_pinned: str = ""
+    # Why KServe refuses a section, by section. Completes "the key ...".
+    faults: dict[str, str] = field(default_factory=dict)
+    # Those of them that hold no values at all.
+    broken: tuple[str, ...] = ()
+    # It is OpenShift AI's KServe.
+    fork: bool = False
+
+    @property
+    def source(self) -> str:
+        """Where the settings come from, for a message."""
+        if self.why_pinned:
+            return f"the defaults of KServe {PINNED_RELEASE}"
+        return f"ConfigMap {self.namespace}/{CONFIG_MAP.only}"
+
+    def assumes(self, section: str) -> bool:
+        """Whether the section's values are a guess, on which no denial may rest."""
+        return bool(self.why_pinned) or section in self.faults
+
+    def under(self, settings: Settings) -> "Install":
+        """With the release that is declared, if one is."""
+        return replace(self, release=settings.release(self.release))
+
+    def value(self, section: str, *path: str) -> Any:
+        *parents, last = (key.lower() for key in path)
+        return mapping(self.sections[section], *parents).get(last)
+
+    def text(self, section: str, *path: str) -> str:
+        return text(self.value(section, *path))
+
+    def is_on(self, section: str, key: str) -> bool:
+        return self.value(section, key) is True
+
+
+def _pod_mutator(cluster: Cluster) -> Json | None:
+    for webhook in mappings(cluster.get(WEBHOOKS, "", WEBHOOKS.only), "webhooks"):
+        if text(webhook, "name").endswith("pod-mutator"):
+            return webhook
+    return None
+
+
+def _home(cluster: Cluster) -> str:
+    """KServe's namespace.
+
+    Anyone can make a ConfigMap of that name in a namespace of their own, and it chooses an image
+    for others' Pods. So the cluster-scoped webhook configuration decides, where there is one.
+    """
+    try:
+        registered = text(_pod_mutator(cluster), "clientConfig", "service", "namespace")
+    except Unreadable:
+        return _USUAL_NAMESPACES[0]
+    if registered:
+        return registered
+    holders = [namespace_of(each) for each in cluster.scan(CONFIG_MAP)]
+    usual = [name for name in _USUAL_NAMESPACES if name in holders]
+    return usual[0] if usual else holders[0] if len(holders) == 1 else _USUAL_NAMESPACES[0]
+
+
+def _managers(cluster: Cluster, namespace: str) -> list[Json]:
+    try:
+        return cluster.lookup(_MANAGERS, namespace)
+    except Unreadable:
+        return []
+
+
+def _release(managers: list[Json], initializer: str) -> Release:
+    """The controller's, else that of the stock initializer."""
+    seen = [release_of(KSERVE, each, container_named(each, "manager")) for each in managers]
+    release = reduce(Release.__or__, seen) if seen else KSERVE.unknown("no controller was found")
+    if not release.known and (stock := _STOCK_INITIALIZER.search(initializer)):
+        return KSERVE.observed("the tag of its storage initializer", stock[1])
+    return release
+
+
+def _discover(cluster: Cluster) -> Install:
+    sections = {name: lower_keys(section) for name, section in _PINNED.items()}
+    namespace, config_map = _USUAL_NAMESPACES[0], None
+    try:
+        namespace = _home(cluster)
+        config_map = cluster.get(CONFIG_MAP, namespace, CONFIG_MAP.only)
+        why = "" if config_map else f"ConfigMap {namespace}/{CONFIG_MAP.only} was not found"
+    except Unreadable as error:
+        why = str(error)
+    read = {key: read_section(key, text(each)) for key, each in mapping(config_map, "data").items()}
+    parsed = {key: values for key, (values, _) in read.items() if values is not None}
+    managers, initializer = (
+        _managers(cluster, namespace),
+        text(parsed, "storageInitializer", "image"),
+    )
+    images = [initializer, *(text(container_named(each, "manager"), "image") for each in managers)]
+    return Install(
+        namespace,
+        sections | parsed,
+        _release(managers, initializer),
+        why,
+        faults={key: fault for key, (_, fault) in read.items() if fault},
+        broken=tuple(key for key in read if key not in parsed),
+        fork=namespace in _FORK_NAMESPACES or any(map(_FORK_IMAGE.search, images)),
+    )
+
+
+def json_object(written: str) -> Json | None:
+    """KServe keeps JSON in ConfigMaps, Secrets and annotations. None if this is not an object."""
+    try:
+        value = orjson.loads(written)
+    except orjson.JSONDecodeError:
+        return None
+    return value if type(value) is dict else None
+
+
+INSTALL = View(_discover, reads=(CONFIG_MAP, WEBHOOKS, _MANAGERS))
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """Whether KServe's own Pod mutator is called in a namespace."""
+
+    skipped: bool
+    # Completes "KServe's Pod mutator skips namespace N, ...".
+    why: str = ""
+    # Its webhook configuration was read. Otherwise the released selector is assumed.
+    registered: bool = False
+    unreadable: bool = False
+
+
+REACH_NEEDS = (WEBHOOKS, NAMESPACE)
+
+
+def reach_in(namespace: str, cluster: Cluster) -> Reach:
+    try:
+        found = cluster.get(NAMESPACE, "", namespace)
+    except Unreadable:
+        return Reach(skipped=False, unreadable=True)
+    try:
+        webhook, unreadable = _pod_mutator(cluster), False
+    except Unreadable:
+        webhook, unreadable = None, True
+    # The Helm charts up to v0.16 have no selector, so the label alone proves nothing.
+    selector = _RELEASED_SELECTOR if webhook is None else mapping(webhook, "namespaceSelector")
+    labels = {"kubernetes.io/metadata.name": namespace, **labels_of(found)}
+    why = (
+        f"which has the label {SKIP_LABEL!r}"
+        if SKIP_LABEL in labels
+        else "which its namespaceSelector leaves out"
+    )
+    # A namespace that we do not see may have any labels.
+    skipped = found is not None and not selects(selector, labels)
+    return Reach(skipped, why, registered=webhook is not None, unreadable=unreadable)
+
+
+def detect_kserve(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
+    install = cluster.view(INSTALL).under(settings)
+    release = install.release
+    title = release.title + " (OpenShift AI)" * install.fork
+    if install.why_pinned:
+        detail, evidence = f"settings unknown: {install.why_pinned}", release.evidence
+    elif install.faults:
+        faults = (f"the key {key!r} {fault}" for key, fault in install.faults.items())
+        detail, evidence = f"settings invalid: {'; '.join(faults)}", install.source
+    else:
+        mode = install.text("deploy", "defaultDeploymentMode")
+        gateway = "on" if install.is_on("ingress", "enableGatewayApi") else "off"
+        detail, evidence = f"{mode} mode by default; Gateway API {gateway}", install.source
+    if release.known or not install.why_pinned:
+        yield Detected("kserve", title, detail, evidence, caveat=release.caveat)

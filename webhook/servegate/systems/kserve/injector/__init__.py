@@ -1,0 +1,1 @@
+"""KServe's storage injector, for the Pods that its own does not see."""

@@ -1,0 +1,60 @@
+"""Reading the Secrets of a Pod that needs its model."""
+
+import base64
+from dataclasses import dataclass, field
+
+from servegate.engine.cluster import Unreadable
+from servegate.engine.objects import Json, annotations_of, mapping, text
+from servegate.engine.resources import SECRET
+from servegate.systems.kserve.pods import Draft, Refusal, append, named
+
+
+@dataclass(frozen=True, slots=True)
+class Secret:
+    name: str
+    annotations: Json
+    data: dict[str, str] = field(repr=False)
+
+    def pass_to(self, container: Json, variable: str, key: str = "") -> None:
+        """By reference, so that the value stays out of the Pod. The last Secret to set it wins."""
+        source = {"secretKeyRef": {"name": self.name, "key": key or variable}}
+        if existing := named(container, "env", variable):
+            existing["valueFrom"] = source
+        else:
+            append(container, "env", {"name": variable, "valueFrom": source})
+
+
+def access_fix(namespace: str) -> str:
+    return (
+        f"Give servegate a RoleBinding to the ClusterRole servegate-storage-credentials in"
+        f" namespace {namespace!r} (chart value rbac.secretNamespaces). If it has that access,"
+        " the next attempt should pass."
+    )
+
+
+def read_secret(draft: Draft, name: str) -> Secret | None:
+    namespace = draft.review.namespace
+    try:
+        found = draft.review.cluster.fetch(SECRET, namespace, name) if name else None
+    except Unreadable as error:
+        message = f"cannot read Secret {namespace}/{name}, for the model's credentials: {error}"
+        raise Refusal(message, access_fix(namespace), unreadable=True) from None
+    if found is None:
+        return None
+    data = {key: _decoded(text(value)) for key, value in mapping(found, "data").items()}
+    # Only in files: the API server folds stringData into data.
+    data |= {key: text(value) for key, value in mapping(found, "stringData").items()}
+    return Secret(name, annotations_of(found), data)
+
+
+def chosen_secret_name(draft: Draft) -> tuple[str, str]:
+    """The Secret that the Pod's annotation names, if any, and that annotation."""
+    key = draft.install.text("credentials", "storageSecretNameAnnotation")
+    return draft.annotation(key), key
+
+
+def _decoded(encoded: str) -> str:
+    try:
+        return base64.b64decode(encoded).decode(errors="replace")
+    except ValueError:
+        return ""

@@ -1,0 +1,121 @@
+"""Reading an InferenceService."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from servegate.engine.objects import Json, annotations_of, entries, mapping, mappings, text
+from servegate.engine.rule import Review
+from servegate.systems.kserve import features
+from servegate.systems.kserve.controller import Install
+from servegate.systems.kserve.pods import PUBLIC, install_of
+
+MODE_ANNOTATION = PUBLIC + "deploymentMode"
+STANDARD, KNATIVE, MODEL_MESH = "Standard", "Knative", "ModelMesh"
+_OLD_NAMES = {"RawDeployment": STANDARD, "Serverless": KNATIVE, MODEL_MESH: MODEL_MESH}
+_ALL_NAMES = {STANDARD: STANDARD, KNATIVE: KNATIVE, **_OLD_NAMES}
+# The fields of a component that hold its server, where it has no `containers` of its own.
+_SERVERS = (
+    *("model", "sklearn", "xgboost", "tensorflow", "pytorch", "triton", "onnx", "huggingface"),
+    *("pmml", "lightgbm", "paddle", "art", "alibi"),
+)
+
+
+class Mode(NamedTuple):
+    name: str
+    # Such as "RawDeployment mode (the default in ConfigMap ...)".
+    described: str
+    # False where it rests on a default, a release or a status that may not hold.
+    certain: bool = True
+
+
+def mode_names(install: Install) -> dict[str, str]:
+    """The spellings that this release reads, each with its mode. v0.16 renamed two modes."""
+    return _OLD_NAMES if install.release.lacks(features.NEW_MODE_NAMES) else _ALL_NAMES
+
+
+def recorded_mode(service: Json | None) -> Mode | None:
+    recorded = text(service, "status", "deploymentMode")
+    if recorded not in _ALL_NAMES:
+        return None
+    return Mode(_ALL_NAMES[recorded], f"{recorded} mode (recorded in its status)")
+
+
+def mode_of(service: Json, install: Install) -> Mode:
+    """Of an object that may be stored, or may be a file that is yet to be created."""
+    default, recorded = _default_mode(install), recorded_mode(service)
+    annotated = text(annotations_of(service), MODE_ANNOTATION)
+    if annotated in mode_names(install):
+        name = _ALL_NAMES[annotated]
+        # A release that does not know the spelling uses the default.
+        if (
+            annotated in _OLD_NAMES
+            or install.release.has(features.NEW_MODE_NAMES)
+            or (default.certain and default.name == name)
+            or _uses_new_names(service, install)
+        ):
+            return Mode(name, f"{annotated} mode (by {MODE_ANNOTATION})")
+        since = f"if KServe is v{features.NEW_MODE_NAMES.first} or later"
+        return Mode(name, f"{annotated} mode (by {MODE_ANNOTATION}, {since})", certain=False)
+    # The status holds for a stored object, but the API server drops it from an exported copy.
+    if recorded and text(service, "metadata", "uid") and recorded.name != default.name:
+        return recorded._replace(certain=False)
+    return default
+
+
+def _uses_new_names(service: Json, install: Install) -> bool:
+    """An older KServe would neither start with one as its default nor record one."""
+    written = {install.text("deploy", "defaultDeploymentMode")}
+    if text(service, "metadata", "uid"):
+        written.add(text(service, "status", "deploymentMode"))
+    return bool(written & {STANDARD, KNATIVE})
+
+
+def _default_mode(install: Install) -> Mode:
+    default = install.text("deploy", "defaultDeploymentMode")
+    certain = not install.assumes("deploy")
+    source = f"the default, by {install.source}" if certain else "KServe's own default"
+    default = default if certain else "Serverless"
+    return Mode(_ALL_NAMES[default], f"{default} mode ({source})", certain)
+
+
+def mode(review: Review) -> Mode:
+    return recorded_mode(review.old) or mode_of(review.object, install_of(review))
+
+
+def components(service: Json) -> Iterator[tuple[str, Json]]:
+    for name in ("predictor", "transformer", "explainer"):
+        if component := mapping(service, "spec", name):
+            yield name, component
+
+
+def server_of(component: Json) -> tuple[str, Json]:
+    """The component's model server, and its field."""
+    for key in _SERVERS:
+        if type(component.get(key)) is dict:
+            return key, component[key]
+    containers = entries(component, "containers")
+    main = [pair for pair in containers if pair[1].get("name") == "kserve-container"]
+    return next(((f"containers[{i}]", each) for i, each in main or containers), ("", {}))
+
+
+def variable_of(server: Json, name: str) -> str:
+    values = (text(each, "value") for each in mappings(server, "env") if each.get("name") == name)
+    return next(values, "")
+
+
+def storage_uris(component: Json) -> Iterator[tuple[str, str]]:
+    """Each URI, with its field."""
+    field, server = server_of(component)
+    if uri := text(server, "storageUri"):
+        yield f"{field}.storageUri", uri
+    elif field.startswith("containers") and (uri := variable_of(server, "STORAGE_URI")):
+        yield f"{field}.env", uri
+    for i, each in entries(component, "storageUris"):
+        if uri := text(each, "uri"):
+            yield f"storageUris[{i}].uri", uri
+
+
+def workload_name(name: str, role: str, component: Json) -> str:
+    """What KServe calls a component's Deployment and Service."""
+    own = text(component, "name") if role == "predictor" else ""
+    return "-".join(filter(None, [name, own, role]))

@@ -1,0 +1,122 @@
+"""Canaries that KServe accepts and then does not run."""
+
+import hashlib
+from collections.abc import Iterator
+
+import orjson
+
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import Json, integer, mapping, mappings
+from servegate.engine.rule import Review, rule
+from servegate.systems.kserve import features
+from servegate.systems.kserve.controller import INSTALL
+from servegate.systems.kserve.kinds import INFERENCE_SERVICE
+from servegate.systems.kserve.model import STANDARD, components, mode, server_of
+from servegate.systems.kserve.pods import install_of
+
+# Of a container: what sizes or watches it, and leaves its answers as they are.
+_OPERATIONAL = ("name", "resources", "livenessProbe", "readinessProbe", "startupProbe")
+_WAY_OUT = (
+    "Remove canaryTrafficPercent in the same edit to replace the model for all traffic, which is"
+    " also how to roll back: no value of it, not even 0, moves traffic in this mode. To try a model"
+    " first, run it as a second InferenceService."
+)
+
+
+def _served(component: Json) -> str:
+    """A digest of what decides a component's answers."""
+    containers = [
+        server_of(component)[1],
+        *mappings(component, "containers"),
+        *mappings(component, "initContainers"),
+        *mappings(component, "workerSpec", "containers"),
+    ]
+    parts = [
+        [{k: v for k, v in each.items() if v and k not in _OPERATIONAL} for each in containers],
+        mappings(component, "storageUris"),
+        mappings(component, "volumes"),
+    ]
+    return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+def _percentages(review: Review) -> Iterator[tuple[str, str, int]]:
+    for role, component in components(review.object):
+        if (percent := integer(component, "canaryTrafficPercent")) is not None:
+            yield role, f"spec.{role}.canaryTrafficPercent", percent
+
+
+@rule(
+    "kserve-canary-ignored",
+    on=INFERENCE_SERVICE,
+    action=Action.DENY,
+    reads=(INSTALL,),
+    fix="Remove canaryTrafficPercent and try the new model as a second InferenceService, or"
+    " recreate this one in Serverless (Knative) mode.",
+)
+def canary_ignored(review: Review) -> Iterator[Problem]:
+    """`canaryTrafficPercent` is set in RawDeployment (Standard) mode, which ignores it.
+
+    Only KServe's Knative reconciler reads the field. In the other mode the Deployment is simply
+    rolled, so a model meant for a tenth of the traffic takes all of it, with no message. A value of
+    100 does what it says, and only warns.
+
+    A stored object that has the field may still be scaled, resized or relabelled. Changing what it
+    serves (the model, image, runtime, arguments or variables) is the harm itself, and is denied
+    unless that edit removes the field.
+    """
+    for role, field, percent in _percentages(review):
+        found = review.derive(mode)
+        if found.name != STANDARD:
+            continue
+        ignored = f"KServe ignores canaryTrafficPercent in {found.described}"
+        if percent == 100:
+            yield Problem(field, ignored, "Remove it.", subject=role, action=Action.WARN)
+        elif 0 <= percent < 100:
+            message = f"{ignored}: the new {role} would take all traffic, not {percent}%"
+            yield Problem(
+                field,
+                message,
+                _WAY_OUT if review.old else "",
+                # So that the stored object excuses only the model that it serves already.
+                subject=f"{role} {_served(mapping(review.object, 'spec', role))}",
+                action=None if found.certain else Action.WARN,
+            )
+
+
+@rule(
+    "kserve-canary-range",
+    on=INFERENCE_SERVICE,
+    action=Action.DENY,
+    fix="Use a number from 0 to 100.",
+)
+def canary_range(review: Review) -> Iterator[Problem]:
+    """`canaryTrafficPercent` is not between 0 and 100.
+
+    Neither KServe's webhook nor its CRD bounds the field, so the object is stored although no
+    route can split traffic that way.
+    """
+    for role, field, percent in _percentages(review):
+        if not 0 <= percent <= 100:
+            excess = max(-percent, percent - 100)
+            yield Problem(field, f"{percent} is not a percentage", subject=role, severity=excess)
+
+
+@rule(
+    "kserve-canary-unrouted",
+    on=INFERENCE_SERVICE,
+    action=Action.WARN,
+    reads=(INSTALL,),
+    fix="Split the traffic with a route of your own, or use a release whose routes carry weights.",
+)
+def canary_unrouted(review: Review) -> Iterator[Problem]:
+    """`spec.canary` is set on a release whose routes ignore it.
+
+    KServe v0.20 makes a Deployment and a Service for each entry, but its routes send them nothing.
+    Earlier releases do not have the field.
+    """
+    if not mappings(review.object, "spec", "canary"):
+        return
+    release = install_of(review).release
+    if not release.known or release.lacks(features.CANARY_WEIGHTS):
+        which = f"v{release.number}" if release.known else "up to v0.20"
+        yield Problem("spec.canary", f"the routes of KServe {which} send a canary no traffic")

@@ -1,0 +1,117 @@
+"""What else KServe's Pod mutator would have done, in the namespaces that it skips."""
+
+from collections.abc import Iterator
+
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import Json, annotations_of, mapping, text
+from servegate.engine.rule import Review, rule
+from servegate.systems.kserve.controller import INSTALL, REACH_NEEDS, Reach, reach_in
+from servegate.systems.kserve.kinds import INFERENCE_SERVICE
+from servegate.systems.kserve.model import (
+    MODEL_MESH,
+    STANDARD,
+    components,
+    mode,
+    server_of,
+    storage_uris,
+    variable_of,
+)
+from servegate.systems.kserve.pods import PUBLIC, annotation_field, named
+
+_FIX = "Remove the label `control-plane` from the namespace, or use another namespace."
+_METRICS = {
+    PUBLIC + "enable-metric-aggregation": ("enableMetricAggregation", "metrics are not aggregated"),
+    PUBLIC + "enable-prometheus-scraping": (
+        "enablePrometheusScraping",
+        "the Pods get no prometheus.io annotations",
+    ),
+}
+
+
+def _reach(review: Review) -> Reach:
+    return reach_in(review.namespace, review.cluster)
+
+
+def _because(review: Review) -> str:
+    reach = review.derive(_reach)
+    usual = (
+        "" if reach.registered else " (in most installs; its webhook configuration was not read)"
+    )
+    return f"KServe's Pod mutator skips namespace {review.namespace!r}, {reach.why}{usual}"
+
+
+def _agent_features(service: Json) -> Iterator[tuple[str, str]]:
+    for role, component in components(service):
+        for feature in ("logger", "batcher"):
+            if type(component.get(feature)) is dict and not named(component, "containers", "agent"):
+                yield f"spec.{role}.{feature}", feature
+
+
+@rule(
+    "kserve-agent-missing",
+    on=INFERENCE_SERVICE,
+    action=Action.DENY,
+    reads=(INSTALL, *REACH_NEEDS),
+    fix=_FIX,
+)
+def agent_missing(review: Review) -> Iterator[Problem]:
+    """A logger or batcher is set where KServe will not inject the agent that serves it.
+
+    In RawDeployment (Standard) mode either one makes the Service point at the agent sidecar's port,
+    9081. In a namespace that KServe's Pod mutator skips there is no agent, so the Pod is ready and
+    every request fails. Without KServe's MutatingWebhookConfiguration this only warns, since some
+    installs skip no namespace.
+    """
+    for field, feature in _agent_features(review.object):
+        reach, found = review.derive(_reach), review.derive(mode)
+        if reach.skipped and found.name == STANDARD:
+            yield Problem(
+                field,
+                f"the Service would point at the {feature}'s agent, which is never injected:"
+                f" {_because(review)}",
+                subject=field,
+                action=None if reach.registered and found.certain else Action.WARN,
+            )
+
+
+@rule(
+    "kserve-mutator-skipped",
+    on=INFERENCE_SERVICE,
+    action=Action.WARN,
+    reads=(INSTALL, *REACH_NEEDS),
+    fix=_FIX,
+)
+def mutator_skipped(review: Review) -> Iterator[Problem]:
+    """A feature needs KServe's Pod mutator, which skips this namespace.
+
+    servegate stands in for the mutator's work on storage and on the GKE accelerator. It does not
+    add the agent sidecar, which logs, batches and pulls TrainedModels, nor the metrics settings.
+    """
+    if review.derive(_reach).skipped and review.derive(mode).name != MODEL_MESH:
+        for field, loss in _losses(review):
+            yield Problem(field, f"{loss}: {_because(review)}", subject=field)
+
+
+def _losses(review: Review) -> Iterator[tuple[str, str]]:
+    service = review.object
+    if review.derive(mode).name != STANDARD:
+        for field, feature in _agent_features(service):
+            yield field, f"the {feature} does nothing without its agent"
+    predictor = mapping(service, "spec", "predictor")
+    if _serves_many_models(predictor):
+        yield "spec.predictor", "no agent will pull models into this multi-model server"
+    annotations = annotations_of(service) | mapping(predictor, "annotations")
+    for annotation, (key, loss) in _METRICS.items():
+        default = review.cluster.view(INSTALL).text("metricsAggregator", key)
+        if annotations.get(annotation, default) == "true":
+            yield annotation_field(annotation), loss
+
+
+def _serves_many_models(predictor: Json) -> bool:
+    """As KServe's IsMMSPredictor."""
+    field, server = server_of(predictor)
+    if field.startswith("containers"):
+        return variable_of(server, "MULTI_MODEL_SERVER") == "true"
+    fetches_itself = "huggingface" in (field, text(server, "modelFormat", "name"))
+    has_model = server.get("storage") or any(storage_uris(predictor))
+    return bool(field) and not (fetches_itself or has_model)

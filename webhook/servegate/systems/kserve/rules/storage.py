@@ -1,0 +1,92 @@
+"""Storage settings that fail only once a Pod is made."""
+
+from collections.abc import Iterator
+
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import text
+from servegate.engine.rule import Review, rule
+from servegate.systems.kserve import features
+from servegate.systems.kserve.controller import INSTALL, STORAGE_CONTAINER, Install
+from servegate.systems.kserve.kinds import INFERENCE_SERVICE
+from servegate.systems.kserve.model import MODEL_MESH, components, mode, storage_uris
+from servegate.systems.kserve.pods import INITIALIZER, MODEL_PATH, install_of
+from servegate.systems.kserve.uris import (
+    STORAGE_CONTAINERS,
+    oci_image,
+    oci_mode,
+    oci_off_fix,
+    read_storage_container,
+    shown,
+)
+
+_SCHEMES = ("gs", "s3", "hf", "hdfs", "webhdfs", "http", "https", "pvc", "file")
+_NEWER_SCHEMES = {"oci+native": features.OCI_NATIVE, "oci+fetch": features.OCI_FETCH}
+
+
+@rule(
+    "kserve-storage-uri",
+    on=INFERENCE_SERVICE,
+    action=Action.WARN,
+    reads=(INSTALL, STORAGE_CONTAINERS),
+    fix=f"Start it with one of {', '.join(f'{each}://' for each in _SCHEMES)} or oci://, or add a"
+    " ClusterStorageContainer that supports it.",
+)
+def storage_uri(review: Review) -> Iterator[Problem]:
+    """Nothing can fetch the storage URI.
+
+    KServe lets a URI without a scheme through, and its downloader then fails in the Pod. So does
+    an OCI URI where OCI models are switched off. An unknown scheme is refused only by the
+    controller, after the apply. This only warns, since a ClusterStorageContainer may come later.
+    """
+    if review.derive(mode).name == MODEL_MESH:
+        return
+    for role, component in components(review.object):
+        for field, uri in storage_uris(component):
+            fault = _fault_of(uri, review.derive(install_of))
+            if fault and not any(
+                not each.why_unusable and (each.unclear or each.supports(uri))
+                for each in review.cluster.view(STORAGE_CONTAINERS)
+            ):
+                message = f"nothing can fetch {shown(uri)}: {fault[0]}"
+                yield Problem(f"spec.{role}.{field}", message, fault[1], subject=role)
+
+
+def _fault_of(uri: str, install: Install) -> tuple[str, str] | None:
+    """What is wrong, and the fix if it is not the usual one."""
+    scheme, separator, rest = uri.partition("://")
+    if not separator:
+        # The downloader takes this for a model that is in place already.
+        return None if uri.startswith(MODEL_PATH) else ("it has no scheme", "")
+    if scheme in _NEWER_SCHEMES and install.release.lacks(_NEWER_SCHEMES[scheme]):
+        return f"{install.release.title} does not know the scheme", "Use oci://, or a later KServe."
+    if oci_image(uri) is not None:
+        may_work = oci_mode(uri, install) or install.assumes("storageInitializer")
+        return None if may_work else ("OCI models are off", oci_off_fix(install))
+    if scheme not in _SCHEMES:
+        return "the scheme is unknown", ""
+    host, _, path = rest.partition("/")
+    if not host and scheme not in ("file", "hdfs", "webhdfs"):
+        return "it names no bucket, claim or host", f"Write it as {scheme}://<name>/<path>."
+    if scheme in ("http", "https") and not path:
+        return "it names no file", "Give the URL of the model's file or archive."
+    return None
+
+
+@rule(
+    "kserve-storage-container-name",
+    on=STORAGE_CONTAINER,
+    action=Action.WARN,
+    fix=f"Name the container {INITIALIZER!r}.",
+)
+def storage_container_name(review: Review) -> Iterator[Problem]:
+    """A ClusterStorageContainer renames the storage initializer.
+
+    KServe knows its own work by the name `storage-initializer`. Under another name it injects the
+    container again whenever a second webhook, such as Istio's, changes the Pod, and the API server
+    refuses the duplicate. Only `check` and `audit` see this kind; the webhook does not.
+    """
+    found = read_storage_container(review.object)
+    name = text(found.container, "name")
+    if name not in ("", INITIALIZER) and not found.why_unusable:
+        message = f"named {name!r}, the container is injected twice if KServe is called again"
+        yield Problem("spec.container.name", message)

@@ -1,0 +1,95 @@
+"""Storage URIs, and the ClusterStorageContainers that claim them."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import re2
+
+from servegate.engine.cluster import Cluster, View
+from servegate.engine.objects import Json, mapping, mappings, name_of, text
+from servegate.systems.kserve.controller import STORAGE_CONTAINER, Install
+
+_QUIET = re2.Options()
+_QUIET.log_errors = False
+_OCI = re.compile(r"oci(?:\+(\w+))?://(.*)", re.DOTALL)
+_SCHEME = re.compile(r"^[^/@]*?://")
+_HOST_AND_PORT = re.compile(r"(\[.*\]|[^:]*)(:[0-9]+)?")
+
+
+def shown(uri: str) -> str:
+    """For a message: without the user, password and query, where signed URLs keep their keys."""
+    rest = _SCHEME.sub("", uri)
+    scheme = uri.removesuffix(rest)
+    authority = re.split("[/?]", rest, maxsplit=1)[0]
+    if "@" in authority:
+        rest = rest[authority.rindex("@") + 1 :]
+    elif not _HOST_AND_PORT.fullmatch(authority):
+        # A password that was pasted unescaped, as an AWS key with its `/`.
+        rest = rest.split("@", 1)[-1]
+    return repr(f"{scheme}{rest.partition('?')[0]}"[:200])
+
+
+def oci_image(uri: str) -> str | None:
+    match = _OCI.fullmatch(uri)
+    return match[2] if match else None
+
+
+def oci_mode(uri: str, install: Install) -> str:
+    """How an OCI URI is mounted. Empty for other URIs, and where OCI models are switched off."""
+    match = _OCI.fullmatch(uri)
+    switches = ("enableModelcar", "enableOciModelSupport")
+    enabled = any(install.is_on("storageInitializer", switch) for switch in switches)
+    configured = install.text("storageInitializer", "ociModelMode") or "modelcar" * enabled
+    return (match[1] or configured) if match and configured else ""
+
+
+def oci_off_fix(install: Install) -> str:
+    return f"Set storageInitializer.enableModelcar to true in {install.source}."
+
+
+@dataclass(frozen=True, slots=True)
+class StorageContainer:
+    name: str
+    container: Json
+    # Completes "it ...". Empty if it can serve as an init container.
+    why_unusable: str
+    prefixes: tuple[str, ...]
+    patterns: tuple[Any, ...]
+    # It has a regex that RE2 refuses.
+    unclear: bool
+
+    def supports(self, uri: str) -> bool:
+        return uri.startswith(self.prefixes) or any(each.search(uri) for each in self.patterns)
+
+
+def _compiled(regex: str) -> Any:
+    """By RE2, as in KServe: the same syntax, and time that is linear in the URI."""
+    try:
+        return re2.compile(regex, _QUIET)
+    except re2.error:
+        return None
+
+
+def read_storage_container(obj: Json) -> StorageContainer:
+    formats = mappings(obj, "spec", "supportedUriFormats")
+    regexes = [text(each, "regex") for each in formats if not text(each, "prefix")]
+    patterns = [_compiled(regex) for regex in regexes if regex]
+    # The CRDs before v0.14 have no workloadType.
+    workload = text(obj, "spec", "workloadType") or "initContainer"
+    why_unusable = "" if workload == "initContainer" else f"has workloadType {workload!r}"
+    return StorageContainer(
+        name=name_of(obj),
+        container=mapping(obj, "spec", "container"),
+        why_unusable="is disabled" if obj.get("disabled") is True else why_unusable,
+        prefixes=tuple(filter(None, (text(each, "prefix") for each in formats))),
+        patterns=tuple(filter(None, patterns)),
+        unclear=None in patterns,
+    )
+
+
+def _in_name_order(cluster: Cluster) -> tuple[StorageContainer, ...]:
+    return tuple(map(read_storage_container, cluster.scan(STORAGE_CONTAINER)))
+
+
+STORAGE_CONTAINERS = View(_in_name_order, reads=(STORAGE_CONTAINER,))

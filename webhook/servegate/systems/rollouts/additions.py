@@ -1,0 +1,84 @@
+"""The record of the names that we added to a Rollout's lists, so that we can take them back.
+
+An apply that leaves a list alone hands our additions back to us, as if the user had written them.
+The record holds only for the very list that we left: whoever changes the list owns all of it.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import orjson
+
+from servegate.engine.objects import Json, annotations_of, dig, mapping, mappings, sequence, text
+from servegate.engine.rule import Review
+from servegate.systems.rollouts.model import ROUTING, names_in, parsed
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+@dataclass(frozen=True)
+class Additions:
+    annotation: str
+    field: str
+
+    def listed(self, obj: Json | None) -> list[str]:
+        entries = sequence(obj, *self.field.split("."))
+        return [text(each) or text(each, "name") for each in entries]
+
+    def recorded(self, obj: Json | None) -> set[str]:
+        record = parsed(annotations_of(obj).get(self.annotation))
+        if record is None or text(record, "list") != self._digest(obj):
+            return set()
+        return set(names_in(record, "names"))
+
+    def ours(self, review: Review) -> set[str]:
+        """The recorded names, less those that this request shows to be in the user's manifest."""
+        obj, old = review.object, review.old
+        if not (names := self.recorded(obj)):
+            return names
+        claimed = self.unwritten(old) and not self.unwritten(obj)
+        if claimed and self.listed(obj) == self.listed(old):
+            return set()
+        return names - set(self.listed(last_applied(obj)))
+
+    def unwritten(self, obj: Json | None) -> bool:
+        """No client wrote the list: the API server gives no manager to what a webhook adds."""
+        managers = mappings(obj, "metadata", "managedFields")
+        path = [f"f:{key}" for key in self.field.split(".")]
+        wrote_the_rest = any(dig(each, "fieldsV1", *path[:-1]) for each in managers)
+        return wrote_the_rest and all(dig(each, "fieldsV1", *path) is None for each in managers)
+
+    def record(self, obj: Json, names: Iterable[str]) -> None:
+        """Once the list is as it will be stored."""
+        metadata, annotations = mapping(obj, "metadata"), annotations_of(obj)
+        if names := sorted(names):
+            value = orjson.dumps({"names": names, "list": self._digest(obj)}).decode()
+            metadata["annotations"] = annotations | {self.annotation: value}
+        elif annotations.pop(self.annotation, None) is not None and not annotations:
+            del metadata["annotations"]
+
+    def _digest(self, obj: Json | None) -> str:
+        return hashlib.sha256(orjson.dumps(self.listed(obj))).hexdigest()[:12]
+
+
+ADDED_ROUTES = Additions("servegate.io/added-managed-routes", f"{ROUTING}.managedRoutes")
+ADDED_ALBS = Additions("servegate.io/added-alb-ingresses", f"{ROUTING}.alb.ingresses")
+
+
+def last_applied(obj: Json | None) -> Json:
+    """The manifest. Only a client-side apply records it."""
+    return mapping(parsed(annotations_of(obj).get(_LAST_APPLIED)))
+
+
+def has_record(obj: Json) -> bool:
+    return any(each.annotation in annotations_of(obj) for each in (ADDED_ROUTES, ADDED_ALBS))
+
+
+def without_records(obj: Json) -> Json:
+    """For a file: what the user commits is theirs."""
+    if has_record(obj):
+        obj = obj | {"metadata": obj["metadata"] | {"annotations": dict(annotations_of(obj))}}
+        for each in (ADDED_ROUTES, ADDED_ALBS):
+            each.record(obj, ())
+    return obj

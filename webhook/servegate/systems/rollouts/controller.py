@@ -1,0 +1,177 @@
+"""Recognising the Argo Rollouts controller that will act on a Rollout."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from servegate.engine.cluster import Cluster, Index, Unreadable, View
+from servegate.engine.evidence import Feature, Release
+from servegate.engine.images import image_name
+from servegate.engine.objects import (
+    Json,
+    dig,
+    labels_of,
+    mappings,
+    namespace_of,
+    sequence,
+    text,
+)
+from servegate.engine.resources import DEPLOYMENT, definition_of
+from servegate.engine.settings import Settings
+from servegate.engine.workloads import containers_of, describe, flag, release_of
+from servegate.ingress.detected import Detected, scope_words
+from servegate.systems.rollouts.features import ARGO_ROLLOUTS, SEVERAL_ALBS
+from servegate.systems.rollouts.kinds import ROLLOUT
+
+_NAME = "argo-rollouts"
+_INSTANCE_LABEL = "argo-rollouts.argoproj.io/controller-instance-id"
+_ALB = ("spec", "strategy", "canary", "trafficRouting", "alb")
+_ALB_SCHEMA = ("schema", "openAPIV3Schema", *(key for name in _ALB for key in ("properties", name)))
+
+_UNKNOWN = ARGO_ROLLOUTS.unknown()
+
+
+@dataclass(frozen=True, slots=True)
+class Controller:
+    release: Release = _UNKNOWN
+    evidence: str = ""
+    # Ingress classes that its flags name, besides the default ones.
+    alb_classes: frozenset[str] = frozenset()
+    nginx_classes: frozenset[str] = frozenset()
+    crd_lacks_ingresses: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.release.described
+
+    def may_lack(self, feature: Feature) -> bool:
+        """Some release in a known range does.
+
+        For a field that the Rollout uses: with no other evidence, that shows its CRD to have it.
+        """
+        return self.release.known and not self.release.has(feature)
+
+    def may_route(self, able: Mapping[str, Feature], routers: frozenset[str]) -> bool:
+        """False only if none of the routers can, in any release that this may be."""
+        return any(not self.release.lacks(able[each]) for each in routers & able.keys())
+
+    @property
+    def one_alb_only(self) -> str:
+        """Why `alb.ingresses` cannot be relied on, or nothing if it may."""
+        if self.may_lack(SEVERAL_ALBS):
+            verb = "has" if self.release.lacks(SEVERAL_ALBS) else "may have"
+            return f"{self.title} {verb} no `alb.ingresses`"
+        return "the Rollout CRD has no `alb.ingresses`" if self.crd_lacks_ingresses else ""
+
+
+def _container(deployment: Json) -> Json | None:
+    """Not by the Deployment's labels, which the chart also puts on the dashboard."""
+    for container in containers_of(deployment):
+        if _NAME in (container.get("name"), image_name(text(container, "image"))):
+            return container
+    return None
+
+
+def _controller_key(deployment: Json) -> Iterator[str]:
+    if _container(deployment) is not None:
+        yield ""
+
+
+def _only_alb_fields(crd: Json) -> Json:
+    """The CRD with each version's schema cut down to the names of the fields of `alb`."""
+    versions = []
+    for version in mappings(crd, "spec", "versions"):
+        alb = dig(version, *_ALB_SCHEMA)
+        fields = dig(alb, "properties")
+        kept: Json = {}
+        if isinstance(fields, dict) and not dig(alb, "x-kubernetes-preserve-unknown-fields"):
+            kept = {"properties": {name: {} for name in fields}}
+            for key in reversed(_ALB_SCHEMA):
+                kept = {key: kept}
+        versions.append({"name": version.get("name"), **kept})
+    return {key: crd.get(key) for key in ("apiVersion", "kind", "metadata")} | {
+        "spec": {"versions": versions}
+    }
+
+
+_DEPLOYMENTS = Index(DEPLOYMENT, _controller_key)
+ROLLOUT_CRD = definition_of(ROLLOUT, _only_alb_fields)
+
+
+def _repeated_flag(container: Json, name: str) -> frozenset[str]:
+    words = [str(word) for word in sequence(container, "command") + sequence(container, "args")]
+    return frozenset(
+        word.partition("=")[2] or following
+        for word, following in zip(words, [*words[1:], ""], strict=False)
+        if word.partition("=")[0] == f"--{name}"
+    )
+
+
+def _by_scope(cluster: Cluster) -> dict[tuple[str, str], Controller]:
+    """By instance id and namespace; the namespace is empty for one that watches them all."""
+    try:
+        deployments = cluster.lookup(_DEPLOYMENTS, "")
+    except Unreadable:
+        return {}
+    found: dict[tuple[str, str], Controller] = {}
+    for deployment in deployments:
+        container = _container(deployment) or {}
+        namespace = ""
+        if flag(deployment, container, "namespaced", boolean=True) not in (None, "false"):
+            namespace = flag(deployment, container, "namespace") or namespace_of(deployment)
+        scope = (flag(deployment, container, "instance-id") or "", namespace)
+        controller = Controller(
+            release_of(ARGO_ROLLOUTS, deployment, container),
+            describe(deployment),
+            _repeated_flag(container, "alb-ingress-classes"),
+            _repeated_flag(container, "nginx-ingress-classes"),
+        )
+        found[scope] = _either(found.get(scope), controller)
+    return found
+
+
+def _either(one: Controller | None, other: Controller) -> Controller:
+    """Either of two controllers that share a Rollout may be the one that acts on it."""
+    if one is None:
+        return other
+    return Controller(
+        one.release | other.release,
+        " and ".join(sorted({one.evidence, other.evidence})),
+        one.alb_classes | other.alb_classes,
+        one.nginx_classes | other.nginx_classes,
+    )
+
+
+def _crd_lacks_ingresses(cluster: Cluster) -> bool:
+    try:
+        crd = cluster.get(ROLLOUT_CRD, "", ROLLOUT_CRD.only)
+    except Unreadable:
+        return False
+    fields = [dig(each, *_ALB_SCHEMA, "properties") for each in mappings(crd, "spec", "versions")]
+    return any(each is not None and "ingresses" not in each for each in fields)
+
+
+CONTROLLERS = View(_by_scope, reads=(_DEPLOYMENTS,))
+_OLD_CRD = View(_crd_lacks_ingresses, reads=(ROLLOUT_CRD,))
+CONTROLLER_NEEDS = (CONTROLLERS, _OLD_CRD)
+
+
+def controller_for(
+    rollout: Json, namespace: str, cluster: Cluster, settings: Settings
+) -> Controller:
+    by_scope = cluster.view(CONTROLLERS)
+    instance = text(labels_of(rollout), _INSTANCE_LABEL)
+    everywhere, here = by_scope.get((instance, "")), by_scope.get((instance, namespace))
+    found = _either(everywhere, here) if here else everywhere or Controller()
+    release = settings.release(found.release)
+    return replace(found, release=release, crd_lacks_ingresses=cluster.view(_OLD_CRD))
+
+
+def detect_rollouts(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
+    by_scope = cluster.view(CONTROLLERS)
+    if not by_scope and settings.release(_UNKNOWN).known:
+        by_scope = {("", ""): Controller()}
+    for (instance, namespace), controller in sorted(by_scope.items()):
+        detail = scope_words(namespace) + (f", instance id {instance}" if instance else "")
+        release = settings.release(controller.release)
+        evidence = controller.evidence if release is controller.release else release.evidence
+        yield Detected(_NAME, release.title, detail, evidence, caveat=release.caveat)

@@ -1,0 +1,277 @@
+"""`managedRoutes`: the names of the routes that the controller creates, and deletes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from servegate.engine.cluster import Unreadable
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import Json, annotations_of, integer, mapping, mappings, text
+from servegate.engine.rule import Review, rule
+from servegate.engine.verdicts import exemption_from
+from servegate.engine.wording import quoted
+from servegate.ingress.kinds import VIRTUAL_SERVICE
+from servegate.systems.rollouts.additions import ADDED_ROUTES, last_applied
+from servegate.systems.rollouts.alb import alb_of
+from servegate.systems.rollouts.controller import CONTROLLER_NEEDS
+from servegate.systems.rollouts.ingresses import INGRESSES, existing
+from servegate.systems.rollouts.kinds import ROLLOUT
+from servegate.systems.rollouts.model import (
+    MIRROR,
+    Rollout,
+    RouteStep,
+    VirtualServiceRef,
+    controller_of,
+    read,
+    rollout_of,
+)
+from servegate.systems.rollouts.rules.mirror_routers import accepts_mirrors
+from servegate.systems.rollouts.rules.steps import routes_by_header
+
+_FIELD = ADDED_ROUTES.field
+_NEEDS = (*CONTROLLER_NEEDS, VIRTUAL_SERVICE, INGRESSES)
+_HEADER_ROUTE_KEYS = {"name", "match", "route"}
+_MIRROR_ROUTE_KEYS = {*_HEADER_ROUTE_KEYS, "mirror", "mirrorPercentage"}
+
+
+def repeated_names(virtual_service: Json) -> list[str]:
+    """Unnamed routes share the name ""."""
+    names = Counter(text(route, "name") for route in mappings(virtual_service, "spec", "http"))
+    return [name for name, count in names.items() if count > 1]
+
+
+def _unlisted(review: Review, listed: frozenset[str]) -> list[RouteStep]:
+    """The first step of each missing name. A step that its routers reject has another remedy."""
+    rollout = review.derive(rollout_of)
+    steps: dict[str, RouteStep] = {}
+    for step in rollout.route_steps:
+        accepts = accepts_mirrors if step.kind == MIRROR else routes_by_header
+        if step.name not in listed and accepts(rollout, review.derive(controller_of)):
+            steps.setdefault(step.name, step)
+    return list(steps.values())
+
+
+def _is_generated(route: Json, rollout: Rollout) -> bool:
+    """It has just the fields that the controller writes, and leads to the canary."""
+    targets = mappings(route, "route")
+    if route.keys() == _MIRROR_ROUTE_KEYS:
+        canary = mapping(route, "mirror")
+    elif route.keys() == _HEADER_ROUTE_KEYS and [integer(e, "weight") for e in targets] == [100]:
+        canary = mapping(targets[0], "destination")
+    else:
+        return False
+    if subset := text(rollout.routing, "istio", "destinationRule", "canarySubsetName"):
+        return canary.get("subset") == subset
+    return text(canary, "host").partition(".")[0] in {rollout.canary_service, *rollout.ping_pong}
+
+
+class _Routes(NamedTuple):
+    """The names of a VirtualService's HTTP routes."""
+
+    every: set[str]
+    generated: set[str]
+    repeated: bool
+
+
+class _Obstacle(NamedTuple):
+    reason: str
+    # It goes once a VirtualService is created.
+    passing: bool = False
+
+
+class _Guards:
+    """The controller deletes every route of a listed name, so a name must be nobody else's."""
+
+    def __init__(self, review: Review) -> None:
+        self._review, self._rollout = review, review.derive(rollout_of)
+        # Without an older form, as in an audit or a restore, the object speaks for itself.
+        self._stored = read(review.old or review.submitted)
+        self._references = self._rollout.virtual_services
+        self._weighted = {name for each in self._references for name in each.routes}
+        known = {(each.namespace, each.name) for each in self._stored.virtual_services}
+        self._further = [e for e in self._references if (e.namespace, e.name) not in known]
+        self._seen: dict[tuple[str, str], _Routes | None] = {}
+
+    def obstacle(self, name: str) -> _Obstacle | None:
+        """Why the name cannot be added."""
+        if not name:
+            return _Obstacle("the step has no name")
+        if name in self._weighted:
+            return _Obstacle("the Rollout weights a route of that name")
+        if not self._references or self._rollout.routers & {"apisix", "plugins"}:
+            return _Obstacle("it can be done only for Istio's routes")
+        # While a release runs, the route of that name is the controller's own.
+        listed = name in self._stored.managed_routes
+        references = self._further if listed else self._references
+        try:
+            found = [each for ref in references if (each := self._in_virtual_service(name, ref))]
+            if not listed and name in self._alb_backends:
+                reason = f"Ingress {self._alb_backends[name]!r} has a backend of that name"
+                return _Obstacle(reason)
+        except Unreadable as error:
+            return _Obstacle(str(error))
+        worst = min(found, key=lambda each: each.passing, default=None)
+        # Once unlisted, a live route would look like the user's, and keep its name out for good.
+        return _Obstacle(worst.reason) if worst and listed and self.is_live(name) else worst
+
+    def is_live(self, name: str) -> bool:
+        """The controller has yet to delete a route that it generated under this name."""
+        if name in self._weighted:
+            return False
+        holding = [e for e in map(self._routes, self._references) if e and name in e.every]
+        return bool(holding) and all(name in each.generated for each in holding)
+
+    def _in_virtual_service(self, name: str, reference: VirtualServiceRef) -> _Obstacle | None:
+        routes, place = self._routes(reference), f"VirtualService {reference.name!r}"
+        if routes is None:
+            return _Obstacle(f"{place} was not found", passing=True)
+        if name in routes.every:
+            return _Obstacle(f"{place} has a route of that name, which the controller would delete")
+        if routes.repeated:
+            fault = "has routes without a unique name, which the controller would multiply"
+            return _Obstacle(f"{place} {fault}")
+        return None
+
+    @cached_property
+    def _alb_backends(self) -> dict[str, str]:
+        """On an ALB the controller removes the paths to a Service of a listed name."""
+        review, alb = self._review, self._review.derive(alb_of)
+        names = {step.name for step in self._rollout.route_steps}
+        ingresses = existing(review.cluster, review.namespace, alb.listed if alb else [])
+        return {name: each.name for each in ingresses for name in each.backends.keys() & names}
+
+    def _routes(self, reference: VirtualServiceRef) -> _Routes | None:
+        key = (reference.namespace or self._review.namespace, reference.name)
+        if key not in self._seen:
+            # The VirtualService often arrives in the same apply, a moment ahead of the cache.
+            found = self._review.cluster.fetch(VIRTUAL_SERVICE, *key)
+            routes = mappings(found, "spec", "http")
+            self._seen[key] = (
+                None
+                if found is None
+                else _Routes(
+                    {text(each, "name") for each in routes},
+                    {text(each, "name") for each in routes if _is_generated(each, self._stored)},
+                    bool(repeated_names(found)),
+                )
+            )
+        return self._seen[key]
+
+
+def _added_before(stored: Json | None) -> set[str]:
+    """By the record, or for a Rollout stored without one, by what its manifest did not have."""
+    if ADDED_ROUTES.annotation in annotations_of(stored):
+        return ADDED_ROUTES.recorded(stored)
+    rollout, manifest = read(stored), read(last_applied(stored))
+    if ADDED_ROUTES.unwritten(stored):
+        return set(rollout.managed_routes - manifest.managed_routes)
+    used = {step.name for step in manifest.route_steps}
+    return (used & rollout.managed_routes) - manifest.managed_routes
+
+
+@rule(
+    "rollout-add-managed-route",
+    on=ROLLOUT,
+    action=Action.MUTATE,
+    reads=_NEEDS,
+    fix="None needed. To keep Git and the cluster equal, commit the output of `servegate render`.",
+)
+def rollout_add_managed_route(review: Review) -> Iterator[Problem]:
+    """Adds the name of a mirror or header step to `managedRoutes`, where that is safe.
+
+    Argo Rollouts rejects a step whose name is not listed, and deletes every route whose name is.
+    So a name is added only on Istio, if it is in no `routes` list, and if every VirtualService
+    exists, has no route of that name and has unique route names. A name that the stored Rollout
+    lists is kept, so the same manifest can be applied again while its mirror is live.
+
+    What was added is recorded in the annotation `servegate.io/added-managed-routes`. It is taken
+    back once no step uses it and the controller has deleted its route. `servegate serve` also
+    adds a name whose VirtualService comes later.
+    """
+    obj, rollout = review.object, review.derive(rollout_of)
+    routing, listed = rollout.routing, rollout.managed_routes
+    if not isinstance(routing.get("managedRoutes"), list | None):
+        return
+    used = {step.name for step in rollout.route_steps}
+    ours = ADDED_ROUTES.ours(review)
+    if "istio" in rollout.routers and ADDED_ROUTES.unwritten(obj):
+        ours |= listed - used - read(last_applied(obj)).managed_routes
+    guards = _Guards(review)
+    wanted = [e.name for e in _unlisted(review, listed - ours) if not guards.obstacle(e.name)]
+    # The controller deletes a generated route only while its name is listed.
+    unused = (ours | (_added_before(review.old) - listed)) - used
+    lingering = [name for name in sorted(unused) if guards.is_live(name)]
+    gone = ours.difference(wanted, lingering)
+    added = [name for name in wanted + lingering if name not in listed]
+    if added or gone:
+        kept = [e for e in routing.get("managedRoutes") or [] if text(e, "name") not in gone]
+        routing["managedRoutes"] = kept + [{"name": name} for name in added]
+        if not routing["managedRoutes"]:
+            del routing["managedRoutes"]
+    ADDED_ROUTES.record(obj, wanted + lingering)
+    done = [
+        words.format(quoted(names))
+        for names, words in (
+            ([name for name in wanted if name not in listed], "added {}, which the steps use"),
+            (lingering, "kept {} until the controller has deleted the route of that name"),
+            (sorted(gone), "took back {}, which servegate had added"),
+        )
+        if names
+    ]
+    yield Problem(_FIELD, ", and ".join(done) or "noted that the listed names are now your own")
+
+
+@rule(
+    "rollout-unlisted-route",
+    on=ROLLOUT,
+    action=Action.DENY,
+    reads=_NEEDS,
+    fix="List the name under `trafficRouting.managedRoutes`. The controller deletes the routes "
+    "listed there, so choose a name that no route of your own has.",
+)
+def rollout_unlisted_route(review: Review) -> Iterator[Problem]:
+    """The name of a mirror or header step is not in `managedRoutes`.
+
+    The controller marks such a Rollout Degraded, even if the step only removes a route.
+    `rollout-add-managed-route` adds the name where that is safe, so this rule meets the rest.
+    It only warns while a VirtualService is yet to come, as in a first install by Helm or Flux.
+    """
+    if not (steps := _unlisted(review, review.derive(rollout_of).managed_routes)):
+        return
+    guards, adding = _Guards(review), rollout_add_managed_route
+    off = review.settings.actions.get(adding.id) is Action.OFF or exemption_from(adding, review)
+    for step in steps:
+        field, message = f"{step.field}.name", f"{step.name!r} is not in `managedRoutes`"
+        obstacle = guards.obstacle(step.name)
+        if obstacle and obstacle.passing and not off:
+            message += f" yet: {obstacle.reason}"
+            fix = "Create it. servegate then adds the name, unless a route of yours has it."
+            yield Problem(field, message, fix, step.name, action=Action.WARN)
+        else:
+            message += f", and was not added: {obstacle.reason}" if obstacle else ""
+            yield Problem(field, message, subject=step.name)
+
+
+@rule(
+    "rollout-route-deleted",
+    on=ROLLOUT,
+    action=Action.DENY,
+    fix="Remove the name from `managedRoutes`, and give mirror and header steps their own names.",
+)
+def rollout_route_deleted(review: Review) -> Iterator[Problem]:
+    """A name is in both `routes` and `managedRoutes`.
+
+    Argo Rollouts accepts this. It then deletes every route named in `managedRoutes` whenever no
+    release is running, and with it the route that serves the application.
+    """
+    rollout = review.derive(rollout_of)
+    for reference in rollout.virtual_services:
+        for name in dict.fromkeys(reference.routes):
+            if name in rollout.managed_routes:
+                yield Problem(
+                    _FIELD,
+                    f"{name!r} is also a weighted route of VirtualService {reference.name!r}; "
+                    "Argo Rollouts would delete that route, and its traffic with it",
+                    subject=f"{reference.name} {name}",
+                )

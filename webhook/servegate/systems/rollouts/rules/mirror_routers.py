@@ -1,0 +1,130 @@
+"""Which of a Rollout's routers act on a mirror step: only Istio does."""
+
+from collections.abc import Iterator
+
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import dig, integer
+from servegate.engine.rule import Review, rule
+from servegate.systems.rollouts.controller import CONTROLLER_NEEDS, Controller
+from servegate.systems.rollouts.features import MIRROR_ROUTERS, PLUGIN_MIRRORS
+from servegate.systems.rollouts.kinds import ROLLOUT
+from servegate.systems.rollouts.model import (
+    MIRROR,
+    ROUTER_TITLES,
+    ROUTING,
+    Rollout,
+    controller_of,
+    given,
+    numbered,
+    rollout_of,
+)
+
+
+def accepts_mirrors(rollout: Rollout, controller: Controller) -> bool:
+    return controller.may_route(MIRROR_ROUTERS, rollout.routers)
+
+
+@rule(
+    "rollout-mirror-router",
+    on=ROLLOUT,
+    action=Action.DENY,
+    reads=CONTROLLER_NEEDS,
+    fix="Remove the step and try the canary with a small `setWeight`, or route with Istio.",
+)
+def rollout_mirror_router(review: Review) -> Iterator[Problem]:
+    """There is a mirror step, and none of the Rollout's routers can mirror.
+
+    Argo Rollouts mirrors only through Istio. With ALB, NGINX, Ambassador, SMI, Traefik, APISIX or
+    App Mesh alone it stores the Rollout and then marks it Degraded. A plugin is rejected up to
+    1.9, so it is denied only where the controller is known to be that old.
+    """
+    rollout, controller = review.derive(rollout_of), review.derive(controller_of)
+    steps = [step for step in rollout.route_steps if step.kind == MIRROR]
+    if not steps or accepts_mirrors(rollout, controller):
+        return iter(())
+    fix = ""
+    if "istio" in rollout.routers:
+        why, fix = f"{controller.title} has no mirror steps", "Upgrade it to 1.3 or later."
+    elif not rollout.routers:
+        why = "the Rollout has no router under `trafficRouting`"
+    else:
+        who = controller.title if "plugins" in rollout.routers else "Argo Rollouts"
+        why = f"the Rollout routes with {rollout.router_titles}, and {who} mirrors only with Istio"
+    return numbered(
+        Problem(
+            step.field,
+            f"cannot mirror {step.name!r}: {why}; the Rollout would turn Degraded",
+            fix,
+            subject=step.name,
+        )
+        for step in steps
+    )
+
+
+@rule(
+    "rollout-mirror-ignored",
+    on=ROLLOUT,
+    action=Action.WARN,
+    reads=CONTROLLER_NEEDS,
+    fix="Send the requests that should be mirrored through Istio, or drop the mirror step.",
+)
+def rollout_mirror_ignored(review: Review) -> Iterator[Problem]:
+    """A mirror step passes and mirrors nothing.
+
+    Beside Istio, every other built-in router reports success for a mirror step and does nothing.
+    From 1.10 the step also reaches plugins, and the Gateway API plugin (v0.15.0) ignores it in the
+    same way. And the controller removes every mirror while the canary has no pod, so a step that
+    comes before the first `setCanaryScale` or `setWeight` is lost. A step without `match`
+    removes its route, whatever its `percentage`. An analysis then judges a canary that has seen
+    none of those requests.
+    """
+    rollout, controller = review.derive(rollout_of), review.derive(controller_of)
+    steps = [step for step in rollout.route_steps if step.kind == MIRROR]
+    if not steps or not accepts_mirrors(rollout, controller):
+        return
+    setting = [step for step in steps if not step.removes]
+    begun = {step.name: step.position for step in reversed(setting)}
+    for step in steps:
+        # A step that ends a mirror is often a copy of the one that began it, percentage and all.
+        ends_one = begun.get(step.name, step.position) < step.position
+        if step.removes and integer(step.raw, "percentage") and not ends_one:
+            yield Problem(
+                step.field,
+                f"has no `match`, so it removes the route {step.name!r} and mirrors nothing",
+                "Add a `match`. For every request, write `match: [{path: {prefix: /}}]`.",
+                subject=f"no match {step.name}",
+            )
+    if not setting:
+        return
+    for router in sorted(rollout.routers - {"istio"}):
+        message = f"{ROUTER_TITLES[router]} passes the mirror steps and mirrors nothing"
+        if router == "plugins":
+            message = "a plugin may mirror nothing: the Gateway API plugin ignores mirror steps"
+            if "istio" not in rollout.routers and not controller.release.has(PLUGIN_MIRRORS):
+                message += ", and Argo Rollouts before 1.10 rejects them"
+        yield Problem(f"{ROUTING}.{router}", message, subject=router)
+    without_pods = set(_steps_without_pods(rollout))
+    for step in setting:
+        if step.position in without_pods:
+            yield Problem(
+                step.field,
+                f"the canary has no pod at this step, so the controller removes {step.name!r} "
+                "again at once",
+                "Put a step such as `setCanaryScale: {replicas: 1}` before it.",
+                subject=f"no pods {step.name}",
+            )
+
+
+def _steps_without_pods(rollout: Rollout) -> Iterator[int]:
+    """The canary's size is that of the last `setCanaryScale`, or else follows the weight."""
+    weight, scale = 0, None
+    for position, step in rollout.steps:
+        if given(step, "setWeight"):
+            weight = integer(step, "setWeight") or 0
+        if given(step, "setCanaryScale"):
+            sizes = (integer(step, "setCanaryScale", key) for key in ("replicas", "weight"))
+            scale = next((size for size in sizes if size is not None), None)
+            if dig(step, "setCanaryScale", "matchTrafficWeight"):
+                scale = None
+        if not (weight if scale is None else scale):
+            yield position

@@ -1,0 +1,148 @@
+"""Whether a Rollout's VirtualServices have the routes that the controller looks for.
+
+The source is `rollout/trafficrouting/istio/istio.go` in argoproj/argo-rollouts.
+"""
+
+from collections.abc import Iterator
+
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import Json, dig, integer, mapping, mappings, text
+from servegate.engine.rule import Review, rule
+from servegate.engine.wording import quoted
+from servegate.ingress.kinds import VIRTUAL_SERVICE
+from servegate.systems.rollouts.controller import CONTROLLER_NEEDS, Controller
+from servegate.systems.rollouts.features import WEIGHTS_SOLE_NAMED_ROUTE
+from servegate.systems.rollouts.kinds import ROLLOUT
+from servegate.systems.rollouts.model import (
+    Rollout,
+    VirtualServiceRef,
+    controller_of,
+    given,
+    names_in,
+    rollout_of,
+)
+from servegate.systems.rollouts.rules.managed_routes import repeated_names
+
+_DEGRADED = "so the Rollout will be Degraded"
+# What is wrong, completing "VirtualService 'name' ...", and the fix.
+_Fault = tuple[str, str]
+
+
+def existing_virtual_services(review: Review) -> list[tuple[VirtualServiceRef, Json]]:
+    pairs = [
+        (each, review.cluster.get(VIRTUAL_SERVICE, each.namespace or review.namespace, each.name))
+        for each in review.derive(rollout_of).virtual_services
+    ]
+    return [(reference, found) for reference, found in pairs if found is not None]
+
+
+def own_routes(virtual_service: Json, rollout: Rollout) -> list[Json]:
+    """The HTTP routes that the controller did not generate."""
+    routes = mappings(virtual_service, "spec", "http")
+    return [route for route in routes if text(route, "name") not in rollout.managed_routes]
+
+
+def weighted_routes(reference: VirtualServiceRef, routes: list[Json]) -> list[Json]:
+    if not reference.routes and len(routes) == 1:
+        return routes
+    first = {text(route, "name"): route for route in reversed(routes)}
+    return [first[name] for name in reference.routes or [""] if name in first]
+
+
+@rule(
+    "rollout-virtual-service",
+    on=ROLLOUT,
+    action=Action.WARN,
+    reads=(VIRTUAL_SERVICE, *CONTROLLER_NEEDS),
+    fix="Name the routes under `routes`, and give each a stable and a canary destination.",
+)
+def rollout_virtual_service(review: Review) -> Iterator[Problem]:
+    """The controller would reject a VirtualService's routes, or never weight them.
+
+    Each route that the Rollout selects needs a stable and a canary destination. A TLS or TCP
+    section must fit too, even if it has nothing to do with the release. Before 1.8.3 a lone named
+    route is silently left unweighted unless `routes` names it.
+    """
+    rollout, controller = review.derive(rollout_of), review.derive(controller_of)
+    for reference, found in review.derive(existing_virtual_services):
+        faults = [*_http(reference, found, rollout, controller)]
+        for protocol in ("tls", "tcp"):
+            faults += _streams(protocol, reference, found, rollout)
+        if not any(given(found, "spec", each) for each in ("http", "tls", "tcp")):
+            faults.append((f"has no http, tls or tcp routes, {_DEGRADED}", ""))
+        for fault, fix in faults:
+            message = f"VirtualService {reference.name!r} {fault}"
+            yield Problem(reference.field, message, fix, subject=message)
+
+
+def _http(
+    reference: VirtualServiceRef, found: Json, rollout: Rollout, controller: Controller
+) -> Iterator[_Fault]:
+    if not given(found, "spec", "http"):
+        return
+    names = {text(route, "name") for route in mappings(found, "spec", "http")}
+    if absent := [name for name in reference.routes if name not in names]:
+        yield f"has no route {quoted(absent)}, {_DEGRADED}", "Correct `routes`, or name the route."
+    routes = own_routes(found, rollout)
+    if not reference.routes and len(routes) > 1:
+        fix = "List the routes to be weighted under `routes`."
+        yield f"has {len(routes)} HTTP routes and `routes` is omitted, {_DEGRADED}", fix
+        return
+    sole_name = text(routes[0], "name") if routes and not reference.routes else ""
+    if sole_name and controller.release.lacks(WEIGHTS_SOLE_NAMED_ROUTE):
+        fault = f"has the one route {sole_name!r}, which {controller.title} will never weight"
+        yield fault, f"Set `routes: [{sole_name}]`."
+    for route in weighted_routes(reference, routes):
+        name = text(route, "name")
+        yield from _destinations(route, f"route {name!r}" if name else "its HTTP route", rollout)
+    if rollout.managed_routes and (repeated := repeated_names(found)):
+        which = "without a name" if repeated == [""] else f"named {quoted(repeated)}"
+        fault = f"has several routes {which}, which the controller multiplies when it reorders them"
+        yield fault, "Give every HTTP route a name of its own."
+
+
+def _streams(
+    protocol: str, reference: VirtualServiceRef, found: Json, rollout: Rollout
+) -> Iterator[_Fault]:
+    routes, key = mappings(found, "spec", protocol), f"{protocol}Routes"
+    wanted = mappings(reference.raw, key)
+    if not routes:
+        return
+    if not wanted and len(routes) > 1:
+        fix = f"List the routes to be weighted under `{key}`."
+        yield f"has {len(routes)} {protocol} routes and `{key}` is omitted, {_DEGRADED}", fix
+    elif not wanted:
+        yield from _destinations(routes[0], f"its {protocol} route", rollout)
+    listening: dict[tuple[frozenset[int], frozenset[str]], list[Json]] = {}
+    for route in routes:
+        listening.setdefault(_listens_on(route), []).append(route)
+    asked = ((integer(each, "port") or 0, frozenset(names_in(each, "sniHosts"))) for each in wanted)
+    for port, hosts in dict.fromkeys(asked):
+        matching = listening.get((frozenset({port}), hosts), [])
+        if not matching:
+            with_hosts = f" with the SNI hosts {quoted(sorted(hosts))}" if hosts else ""
+            fix = f"Make `{key}` equal to the route's `match`."
+            yield f"has no {protocol} route for port {port}{with_hosts}, {_DEGRADED}", fix
+        for route in matching:
+            yield from _destinations(route, f"its {protocol} route for port {port}", rollout)
+
+
+def _listens_on(route: Json) -> tuple[frozenset[int], frozenset[str]]:
+    matches = mappings(route, "match")
+    ports = {integer(match, "port") or 0 for match in matches} or {0}
+    return frozenset(ports), frozenset(h for each in matches for h in names_in(each, "sniHosts"))
+
+
+def _destinations(route: Json, place: str, rollout: Rollout) -> Iterator[_Fault]:
+    destinations = [mapping(each, "destination") for each in mappings(route, "route")]
+    subsets = dig(rollout.routing, "istio", "destinationRule")
+    if subsets is not None:
+        what, present = "subset", {text(each, "subset") for each in destinations}
+        wanted = (text(subsets, "stableSubsetName"), text(subsets, "canarySubsetName"))
+    else:
+        what, present = "Service", {text(each, "host").partition(".")[0] for each in destinations}
+        wanted = (rollout.stable, rollout.canary_service)
+        wanted = wanted if any(wanted) else rollout.ping_pong
+    if absent := [name for name in wanted if name and name not in present]:
+        fault = f"has no destination for the {what} {quoted(absent)} in {place}, {_DEGRADED}"
+        yield fault, "Give the route both destinations, with the weights 100 and 0."

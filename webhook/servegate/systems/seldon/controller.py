@@ -1,0 +1,199 @@
+"""Which ingress backends serve a SeldonDeployment: those that its operator has switched on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from servegate.engine.cluster import Cluster, Index, Unreadable, View
+from servegate.engine.evidence import Release
+from servegate.engine.images import image_name
+from servegate.engine.objects import Json, labels_of, name_of, text
+from servegate.engine.resources import DEPLOYMENT, NAMESPACE
+from servegate.engine.settings import Settings
+from servegate.engine.workloads import container_named, describe, environment, flag, release_of
+from servegate.ingress.detected import Detected, of_backend, scope_words
+from servegate.ingress.istio import DETECTED_ISTIO, istio
+from servegate.ingress.table import Backend, from_declaration, from_table
+from servegate.systems.seldon.features import AMBASSADOR_MAPPINGS, PATCHABLE_ROUTES, SELDON
+
+CONTROLLER_ID = "seldon.io/controller-id"
+_MANAGER = "seldon-controller-manager"
+
+
+@dataclass(frozen=True, slots=True)
+class Operator:
+    evidence: str
+    release: Release
+    controller_id: str
+    # Empty when it serves the whole cluster.
+    namespace: str
+    istio: bool
+    # "v1" writes Service annotations and "v2" Mapping objects. None when off.
+    ambassador: str | None
+    # A switch whose value comes from a ConfigMap or Secret, which we do not read.
+    hidden_switch: str
+    # Likewise, of the variables that say which objects it serves.
+    hidden_scope: str
+
+
+@dataclass(frozen=True, slots=True)
+class Ingress:
+    """The backends in front of one SeldonDeployment."""
+
+    backends: tuple[Backend, ...]
+    # Why there are none, if there are none.
+    why_none: str = ""
+    # The operator was found, with every backend off.
+    switched_off: bool = False
+
+    def named(self, name: str) -> Backend | None:
+        return next((backend for backend in self.backends if backend.name == name), None)
+
+    @property
+    def tightest(self) -> Backend | None:
+        """The backend that sets the limit: with several on, the lowest holds."""
+        return min(
+            self.backends, key=lambda each: (_limit(each), not each.limit_is_known), default=None
+        )
+
+    @property
+    def limit_is_known(self) -> bool:
+        return self.switched_off or (self.tightest is not None and self.tightest.limit_is_known)
+
+    @property
+    def limit(self) -> int:
+        return min(map(_limit, self.backends), default=1)
+
+    @property
+    def serves_many(self) -> bool:
+        return bool(self.backends) and all(backend.serves_many for backend in self.backends)
+
+
+def _limit(backend: Backend) -> int:
+    return 1 if backend.shadows is None else backend.shadows
+
+
+def _operator_key(deployment: Json) -> Iterator[str]:
+    named = _MANAGER in (labels_of(deployment).get("control-plane"), name_of(deployment))
+    image = image_name(text(container_named(deployment, "manager"), "image"))
+    # Seldon Core 2's manager has carried the same name.
+    if (named and "seldonv2" not in image) or image == "seldon-core-operator":
+        yield ""
+
+
+OPERATOR_DEPLOYMENTS = Index(DEPLOYMENT, _operator_key)
+
+
+def _read_operator(deployment: Json) -> Operator:
+    manager = container_named(deployment, "manager")
+    env = environment(deployment, manager)
+    # What a variable that is not listed comes to.
+    unset = None if manager.get("envFrom") else ""
+    switches = ("ISTIO_ENABLED", "AMBASSADOR_ENABLED")
+    mode = env.get("AMBASSADOR_VERSION", unset)
+    mode = "" if _is_hidden(mode) else mode or "v1"
+    scope = ("CONTROLLER_ID", "WATCH_NAMESPACE")
+    return Operator(
+        evidence=describe(deployment),
+        release=release_of(SELDON, deployment, manager),
+        controller_id=env.get("CONTROLLER_ID") or "",
+        namespace=env.get("WATCH_NAMESPACE") or flag(deployment, manager, "namespace") or "",
+        istio=env.get("ISTIO_ENABLED") == "true",
+        ambassador=mode if env.get("AMBASSADOR_ENABLED") == "true" else None,
+        hidden_switch=next((name for name in switches if _is_hidden(env.get(name, unset))), ""),
+        hidden_scope=next((name for name in scope if _is_hidden(env.get(name, ""))), ""),
+    )
+
+
+def _is_hidden(value: str | None) -> bool:
+    return value is None or "$(" in value
+
+
+def _find_operators(cluster: Cluster) -> tuple[Operator, ...]:
+    return tuple(map(_read_operator, cluster.lookup(OPERATOR_DEPLOYMENTS, "")))
+
+
+OPERATORS = View(_find_operators, reads=(OPERATOR_DEPLOYMENTS,))
+INGRESS_NEEDS = (OPERATORS, DETECTED_ISTIO, NAMESPACE)
+
+
+def ingress_of(deployment: Json, namespace: str, cluster: Cluster, settings: Settings) -> Ingress:
+    """As declared, else as detected, else unknown."""
+    declared = [
+        _behind(settings.release(SELDON.unknown()), istio(cluster, settings))
+        if each.name == "istio"
+        else from_declaration(each)
+        for each in settings.backends
+        if each.name in ("istio", "ambassador")
+    ]
+    if declared:
+        return Ingress(tuple(declared))
+    try:
+        operators = _operators_of(deployment, namespace, cluster)
+    except Unreadable as error:
+        return Ingress((), str(error))
+    if not operators:
+        return Ingress((), "no Seldon operator that serves this object was found")
+    for operator in operators:
+        # A sole operator either serves the object, or nothing does.
+        if hidden := operator.hidden_switch or (operator.hidden_scope if operators[1:] else ""):
+            return Ingress((), f"{operator.evidence} takes {hidden} from a ConfigMap or Secret")
+    backends = tuple(each for one in operators for each in _backends_of(one, cluster, settings))
+    if not backends:
+        why = f"{operators[0].evidence} has neither ISTIO_ENABLED nor AMBASSADOR_ENABLED on"
+        return Ingress((), why, switched_off=True)
+    return Ingress(backends)
+
+
+def _operators_of(deployment: Json, namespace: str, cluster: Cluster) -> list[Operator]:
+    wanted = text(labels_of(deployment), CONTROLLER_ID)
+    # A cluster-wide operator leaves alone the namespaces that carry the label.
+    claimed = bool(labels_of(cluster.get(NAMESPACE, "", namespace)).get(CONTROLLER_ID))
+    return [
+        operator
+        for operator in cluster.view(OPERATORS)
+        if operator.controller_id == wanted
+        and (operator.namespace == namespace if operator.namespace else not claimed)
+    ]
+
+
+def _backends_of(operator: Operator, cluster: Cluster, settings: Settings) -> Iterator[Backend]:
+    yield from _ambassador_of(operator, settings)
+    if operator.istio:
+        mesh = cluster.view(DETECTED_ISTIO)
+        mesh = replace(mesh, evidence=f"ISTIO_ENABLED=true on {operator.evidence}; {mesh.evidence}")
+        yield _behind(settings.release(operator.release), mesh)
+
+
+def _ambassador_of(operator: Operator, settings: Settings) -> Iterator[Backend]:
+    if operator.ambassador is not None:
+        too_old = settings.release(operator.release).lacks(AMBASSADOR_MAPPINGS)
+        evidence = f"AMBASSADOR_ENABLED=true on {operator.evidence}"
+        yield from_table("ambassador", "v1" if too_old else operator.ambassador, evidence)
+
+
+def _behind(seldon: Release, mesh: Backend) -> Backend:
+    """The patch only copies what the operator wrote, so an unknown release does not stop it."""
+    if not seldon.lacks(PATCHABLE_ROUTES):
+        return mesh
+    reason = (
+        f"servegate patches the routes of Seldon {PATCHABLE_ROUTES.first} and later, not of"
+        f" {seldon.number}"
+    )
+    return replace(mesh, shadows=1, reason=reason, basis=seldon.basis)
+
+
+def detect_ambassador(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
+    for operator in cluster.view(OPERATORS):
+        yield from map(of_backend, _ambassador_of(operator, settings))
+
+
+def detect_seldon(cluster: Cluster, settings: Settings) -> Iterator[Detected]:
+    for operator in cluster.view(OPERATORS):
+        switches = {"Istio": operator.istio, "Ambassador": operator.ambassador is not None}
+        routes = "routes through " + (" and ".join(k for k in switches if switches[k]) or "nothing")
+        if operator.hidden_switch:
+            routes = f"takes {operator.hidden_switch} from a ConfigMap or Secret"
+        identity = f", controller id {operator.controller_id}" if operator.controller_id else ""
+        detail = f"{routes}; {scope_words(operator.namespace)}{identity}"
+        release = settings.release(operator.release)
+        yield Detected("seldon", release.title, detail, operator.evidence, caveat=release.caveat)

@@ -1,0 +1,150 @@
+"""A SeldonDeployment's predictors, as the operator sees them and as we mark them."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+
+from servegate.engine.objects import (
+    Json,
+    annotations_of,
+    dig,
+    entries,
+    integer,
+    mapping,
+    name_of,
+    sequence,
+    text,
+)
+from servegate.engine.rule import Review
+from servegate.systems.seldon.controller import Ingress, ingress_of
+
+# On a demoted shadow: the percentage of requests to mirror. It sits on the predictor, because a
+# marker in `metadata` would outlive a promotion by `kubectl apply`.
+MARKER = "servegate.io/shadow-percent"
+# Empty on a demoted shadow. It overwrites the Mapping that Ambassador's annotation mode would get.
+AMBASSADOR_CONFIG = "getambassador.io/config"
+SHADOW_LABEL = "seldon.io/shadow"
+SERVICE_NAME = "seldon.io/svc-name"
+
+_PERCENT = re.compile(r"100|[1-9][0-9]?")
+
+
+@dataclass(slots=True)
+class Predictor:
+    index: int
+    raw: Json
+    name: str
+    traffic: int
+    annotations: Json
+    # `shadow: true`: a shadow to Seldon itself.
+    flagged: bool
+    # To Seldon an ordinary predictor of weight 0; a shadow by our marker.
+    demoted: bool
+    shadow: bool
+
+    @property
+    def field(self) -> str:
+        return f"spec.predictors[{self.index}]"
+
+    @property
+    def marked_percent(self) -> int | None:
+        """The marker's value, if it is a valid one."""
+        written = text(self.annotations, MARKER)
+        return int(written) if _PERCENT.fullmatch(written) else None
+
+    @property
+    def has_orchestrator(self) -> bool:
+        return text(self.annotations, "seldon.io/no-engine").lower() != "true"
+
+    def service(self, deployment: Json) -> str:
+        """The name of its Service and DestinationRule (`GetPredictorKey` in the operator)."""
+        if SERVICE_NAME in self.annotations:
+            return text(self.annotations, SERVICE_NAME)
+        return shortened(f"{name_of(deployment)}-{self.name}")
+
+
+def predictors_of(deployment: Json | None) -> list[Predictor]:
+    found = []
+    for index, raw in entries(deployment, "spec", "predictors"):
+        annotations = mapping(raw, "annotations")
+        flagged = raw.get("shadow") is True
+        demoted = not flagged and MARKER in annotations
+        name, traffic = text(raw, "name"), integer(raw, "traffic") or 0
+        found.append(
+            Predictor(index, raw, name, traffic, annotations, flagged, demoted, flagged or demoted)
+        )
+    return found
+
+
+def ill_typed(deployment: Json) -> tuple[str, str] | None:
+    """The first field that demotion would have to guess at, and the type that it should have."""
+    for index, raw in enumerate(sequence(deployment, "spec", "predictors")):
+        for key, wanted, holds in (
+            ("name", "a string", bool(text(raw, "name"))),
+            ("shadow", "true or false", isinstance(dig(raw, "shadow"), bool | None)),
+            (
+                "traffic",
+                "an integer",
+                dig(raw, "traffic") is None or integer(raw, "traffic") is not None,
+            ),
+            ("annotations", "a mapping", isinstance(dig(raw, "annotations"), dict | None)),
+            ("labels", "a mapping", isinstance(dig(raw, "labels"), dict | None)),
+        ):
+            if not holds:
+                return f"spec.predictors[{index}].{key}", wanted
+    return None
+
+
+def shortened(name: str) -> str:
+    """Seldon replaces a name that is too long for a label; it does not cut it."""
+    if len(name) <= 63:
+        return name
+    return "seldon-" + hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()
+
+
+def setting(deployment: Json, key: str) -> str:
+    """One of Seldon's tuning annotations; that in the spec wins."""
+    in_spec = mapping(deployment, "spec", "annotations")
+    return text(in_spec if key in in_spec else annotations_of(deployment), key)
+
+
+def has_separate_orchestrator(deployment: Json) -> bool:
+    written = text(deployment, "spec", "annotations", "seldon.io/engine-separate-pod")
+    return written.lower() == "true"
+
+
+# The functions below are for `Review.derive`.
+
+
+def predictors(review: Review) -> list[Predictor]:
+    return predictors_of(review.object)
+
+
+def shadows(review: Review) -> list[Predictor]:
+    return [predictor for predictor in review.derive(predictors) if predictor.shadow]
+
+
+def live(review: Review) -> list[Predictor]:
+    return [predictor for predictor in review.derive(predictors) if not predictor.shadow]
+
+
+def previously_demoted(review: Review) -> set[str]:
+    return {predictor.name for predictor in predictors_of(review.old) if predictor.demoted}
+
+
+def unmarked(review: Review) -> dict[str, Predictor]:
+    """By name, the stored demoted shadows that lost their marker and are not plainly promoted."""
+    was_demoted, serving = review.derive(previously_demoted), review.derive(live)
+
+    def is_promoted(each: Predictor) -> bool:
+        labelled = mapping(each.raw, "labels").get(SHADOW_LABEL) == "true"
+        says_zero = each.raw.get("traffic") is not None
+        return each.traffic > 0 or (not labelled and (says_zero or len(serving) == 1))
+
+    return {
+        each.name: each for each in serving if each.name in was_demoted and not is_promoted(each)
+    }
+
+
+def ingress(review: Review) -> Ingress:
+    return ingress_of(review.object, review.namespace, review.cluster, review.settings)

@@ -1,0 +1,205 @@
+"""Names and labels from which the operator builds a Service or a route that cannot work."""
+
+import re
+from collections.abc import Iterator
+
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import Json, entries, mapping, mappings, text
+from servegate.engine.rule import Review, rule
+from servegate.systems.seldon.controller import INGRESS_NEEDS
+from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
+from servegate.systems.seldon.model import (
+    SERVICE_NAME,
+    Predictor,
+    has_separate_orchestrator,
+    ingress,
+    predictors,
+    setting,
+    shortened,
+)
+
+_SERVICE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+# Istio's own test for a DNS-1123 label, which lets capitals through.
+_SUBSET = re.compile(r"[a-zA-Z0-9]([-a-zA-Z0-9]{0,61}[a-zA-Z0-9])?")
+_GO_INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
+_RETRIES = "seldon.io/istio-retries"
+
+
+def _certain_on_istio(review: Review) -> Action | None:
+    """DENY where Istio is on, WARN where the backend is unknown, None where Istio is off."""
+    backends = review.derive(ingress)
+    if backends.named("istio"):
+        return Action.DENY
+    return None if backends.backends or backends.switched_off else Action.WARN
+
+
+@rule(
+    "seldon-invalid-name",
+    on=SELDON_DEPLOYMENT,
+    action=Action.DENY,
+    reads=INGRESS_NEEDS,
+    fix="Use at most 63 lower-case letters, digits and dashes, starting with a letter and not"
+    " ending with a dash.",
+)
+def invalid_name(review: Review) -> Iterator[Problem]:
+    """A name is not valid for the Service or the Istio subset that is made from it.
+
+    Each predictor gets the Service `<deployment>-<predictor>`, or the one that its
+    `seldon.io/svc-name` names, and on Istio a subset of its own name. Seldon accepts any name and
+    fails later, in the reconciler. A Service name that starts with a digit only warns: Kubernetes
+    accepts one by default from 1.36.
+    """
+    for each in review.derive(predictors):
+        custom, service = SERVICE_NAME in each.annotations, each.service(review.object)
+        if (custom or review.name) and not _SERVICE.fullmatch(service):
+            yield Problem(
+                f"{each.field}.{'annotations' if custom else 'name'}",
+                f"{each.name!r} would get the Service {service!r}, which is not a valid name",
+                subject=each.name,
+            )
+        elif not _SUBSET.fullmatch(each.name) and (action := _certain_on_istio(review)):
+            yield Problem(
+                f"{each.field}.name",
+                f"{each.name!r} is not a valid name for an Istio subset",
+                subject=each.name,
+                action=action,
+            )
+        elif (custom or review.name) and service[0].isdigit():
+            yield Problem(
+                f"{each.field}.{'annotations' if custom else 'name'}",
+                f"{each.name!r} would get the Service {service!r}, and Kubernetes before 1.36"
+                " refuses a name that starts with a digit",
+                subject=each.name,
+                action=Action.WARN,
+            )
+
+
+@rule(
+    "seldon-service-clash",
+    on=SELDON_DEPLOYMENT,
+    action=Action.DENY,
+    guards=True,
+    fix=f"Give each predictor its own name and its own `{SERVICE_NAME}`.",
+)
+def service_clash(review: Review) -> Iterator[Problem]:
+    """Two predictors share a name or a Service.
+
+    One Service then selects the pods of both, and one DestinationRule overwrites the other, so
+    the split is lost and a shadow's pods can answer real users. Seldon catches two equal
+    `seldon.io/svc-name` values from 1.16, but not one that equals a generated name. Each model in
+    a graph gets a Service too, `<deployment>-<predictor>-<model>`, so the predictor `xgb-v2`
+    clashes with a predictor `xgb` whose model is called `v2`; the operator then deletes that
+    Service and fails to make it again.
+    """
+    taken: dict[str, Predictor] = {}
+    for each in review.derive(predictors):
+        for shared in (f"name {each.name!r}", f"Service {each.service(review.object)!r}"):
+            other = taken.setdefault(shared, each)
+            if other is not each:
+                yield Problem(
+                    each.field,
+                    f"{other.name!r} and {each.name!r} both have the {shared}",
+                    subject=shared,
+                    severity=each.shadow + other.shadow == 1,
+                    guard=each.demoted or other.demoted,
+                )
+                break
+    # Only a dash or a name of its own can make a predictor's Service look like a model's.
+    found = review.derive(predictors)
+    if len(found) > 1 and any("-" in p.name or SERVICE_NAME in p.annotations for p in found):
+        for each in found:
+            for model in _models(each):
+                service = shortened(f"{review.name}-{each.name}-{model}")
+                other = taken.get(shared := f"Service {service!r}", each)
+                if other is not each:
+                    yield Problem(
+                        other.field,
+                        f"{other.name!r} and the model {model!r} of {each.name!r} both have the"
+                        f" {shared}",
+                        "Rename one of the two predictors, or the model.",
+                        subject=shared,
+                        severity=each.shadow + other.shadow == 1,
+                        guard=each.demoted or other.demoted,
+                    )
+
+
+def _models(predictor: Predictor) -> Iterator[str]:
+    """The nodes of its graph that have a container, whether written out or prepackaged."""
+    containers = {
+        text(container, "name")
+        for component in mappings(predictor.raw, "componentSpecs")
+        for container in mappings(component, "spec", "containers")
+    }
+    nodes = [mapping(predictor.raw, "graph")]
+    while nodes:
+        node = nodes.pop()
+        nodes += mappings(node, "children")
+        if (name := text(node, "name")) in containers or text(node, "modelUri"):
+            yield name
+
+
+@rule(
+    "seldon-version-label",
+    on=SELDON_DEPLOYMENT,
+    action=Action.DENY,
+    reads=INGRESS_NEEDS,
+    fix="Remove the label from `componentSpecs`, or set the same value in the predictor's"
+    " `labels.version`.",
+)
+def version_label(review: Review) -> Iterator[Problem]:
+    """A pod's `version` label differs from the one that its Istio subset selects.
+
+    The subset selects the predictor's `labels.version`, or else its name. A `version` in
+    `componentSpecs[].metadata.labels` overrides that on the pods, so the subset is empty and every
+    request gets 503.
+    """
+    for each in review.derive(predictors):
+        selected = mapping(each.raw, "labels").get("version", each.name)
+        for index, component in entries(each.raw, "componentSpecs"):
+            actual = mapping(component, "metadata", "labels").get("version", selected)
+            if actual == selected or not _takes_requests(index, component, each, review.object):
+                continue
+            if action := _certain_on_istio(review):
+                yield Problem(
+                    f"{each.field}.componentSpecs[{index}].metadata.labels.version",
+                    f"the pods of {each.name!r} are labelled version={actual!r}, but Istio looks"
+                    f" for version={selected!r} and would find none",
+                    subject=each.name,
+                    action=action,
+                )
+
+
+def _takes_requests(index: int, component: Json, predictor: Predictor, deployment: Json) -> bool:
+    """Whether these pods are behind the predictor's Service: those with the orchestrator."""
+    containers = [each.get("name") for each in mappings(component, "spec", "containers")]
+    has_root = text(predictor.raw, "graph", "name") in containers
+    if not predictor.has_orchestrator:
+        return has_root
+    return index == 0 and has_root and not has_separate_orchestrator(deployment)
+
+
+@rule(
+    "seldon-istio-retries",
+    on=SELDON_DEPLOYMENT,
+    action=Action.DENY,
+    reads=INGRESS_NEEDS,
+    fix='Use a whole number, such as "3". The timeout is in seconds, without a unit.',
+)
+def istio_retries(review: Review) -> Iterator[Problem]:
+    """An Istio retry annotation is not an integer.
+
+    Seldon reads `seldon.io/istio-retries` and `seldon.io/istio-retries-timeout` only in the
+    reconciler, which then fails before it has created anything.
+    """
+    if not setting(review.object, _RETRIES):
+        return
+    for key in (_RETRIES, f"{_RETRIES}-timeout"):
+        value = setting(review.object, key)
+        if value and not _GO_INTEGER.fullmatch(value) and (action := _certain_on_istio(review)):
+            section = "spec" if key in mapping(review.object, "spec", "annotations") else "metadata"
+            yield Problem(
+                f"{section}.annotations[{key}]",
+                f"`{key}` is {value!r}, on which the operator fails",
+                subject=key,
+                action=action,
+            )

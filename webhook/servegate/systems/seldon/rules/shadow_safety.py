@@ -1,0 +1,164 @@
+"""The ways in which a shadow could come to answer real users."""
+
+from collections.abc import Iterator
+
+from servegate.engine.findings import Action, Problem
+from servegate.engine.rule import Review, rule
+from servegate.engine.wording import quoted
+from servegate.systems.seldon.controller import INGRESS_NEEDS
+from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
+from servegate.systems.seldon.model import (
+    AMBASSADOR_CONFIG,
+    MARKER,
+    SHADOW_LABEL,
+    ingress,
+    live,
+    previously_demoted,
+    shadows,
+    unmarked,
+)
+
+
+@rule(
+    "shadow-needs-live",
+    on=SELDON_DEPLOYMENT,
+    action=Action.DENY,
+    guards=True,
+    fix="Add a live predictor, or promote a shadow.",
+)
+def shadow_needs_live(review: Review) -> Iterator[Problem]:
+    """Every predictor is a shadow.
+
+    There is nothing to copy requests from. Worse, a demoted shadow would be the route's only
+    destination, and Istio gives a sole destination all traffic even at weight 0.
+    """
+    found = review.derive(shadows)
+    if found and not review.derive(live):
+        demoted = [each.name for each in found if each.demoted]
+        effect = f"{quoted(demoted)} would answer real users" if demoted else "nothing would answer"
+        yield Problem(
+            "spec.predictors",
+            f"there is no live predictor, only shadows, so {effect}",
+            severity=len(demoted),
+            guard=bool(demoted),
+        )
+
+
+@rule(
+    "shadow-has-traffic",
+    on=SELDON_DEPLOYMENT,
+    action=Action.DENY,
+    guards=True,
+    fix=f"To promote it, remove its `{MARKER}` annotation. To keep it a shadow, remove `traffic`"
+    " and set the percentage in that annotation.",
+)
+def shadow_has_traffic(review: Review) -> Iterator[Problem]:
+    """A demoted shadow has a `traffic` weight.
+
+    On a demoted shadow `traffic` is a share of real users, not a mirror percentage. The usual
+    cause is a promotion by `kubectl edit` that left the marker in place.
+    """
+    for each in review.derive(shadows):
+        if each.demoted and each.traffic:
+            yield Problem(
+                f"{each.field}.traffic",
+                f"{each.name!r} is marked as a shadow, yet `traffic: {each.traffic}` would have it"
+                " answer real users",
+                subject=each.name,
+                guard=True,
+            )
+
+
+@rule(
+    "shadow-unmarked",
+    on=SELDON_DEPLOYMENT,
+    action=Action.DENY,
+    guards=True,
+    fix=f"To keep it a shadow, keep its `{MARKER}` annotation or set `shadow: true`. To promote it,"
+    f" give it `traffic`; for a share of 0, write `traffic: 0` and remove its `{SHADOW_LABEL}`"
+    " label.",
+)
+def shadow_unmarked(review: Review) -> Iterator[Problem]:
+    """A demoted shadow loses its marker, and nothing says that it is promoted.
+
+    A patch that replaces a predictor's `annotations` drops the marker with them. The shadow would
+    become a live predictor: it gets no more copies, no guard watches it, and Ambassador's
+    annotation mode gives it real users. An edit promotes plainly if it gives the predictor a share
+    of `traffic`. Without the `seldon.io/shadow` label, `traffic: 0` does too, and so does leaving
+    it as the only live predictor.
+    """
+    for each in review.derive(unmarked).values():
+        yield Problem(
+            f"{each.field}.annotations",
+            f"{each.name!r} is stored as a shadow, and this edit would make it a live predictor"
+            " without promoting it",
+            subject=each.name,
+            guard=True,
+        )
+
+
+@rule(
+    "shadow-ambassador-exposed",
+    on=SELDON_DEPLOYMENT,
+    action=Action.DENY,
+    reads=INGRESS_NEEDS,
+    guards=True,
+    fix=f"Remove the `{MARKER}` annotation and use `shadow: true`, on one predictor.",
+)
+def shadow_ambassador_exposed(review: Review) -> Iterator[Problem]:
+    """A demoted shadow could get live traffic through Ambassador.
+
+    In annotation mode Seldon leaves a weight of 0 out of the Mapping, and Ambassador shares
+    traffic evenly among Mappings without a weight. So no shadow may be newly demoted while
+    Ambassador is on. Ambassador can also be turned on later, with no admission of this object; an
+    empty `getambassador.io/config` on the predictor keeps the shadow dark then.
+    """
+    for each in review.derive(shadows):
+        if not each.demoted:
+            continue
+        is_new = each.name not in review.derive(previously_demoted)
+        if is_new and (ambassador := review.derive(ingress).named("ambassador")):
+            yield Problem(
+                f"{each.field}.annotations",
+                f"{each.name!r} is marked as a demoted shadow while Ambassador is on"
+                f" ({ambassador.evidence}), where a predictor of weight 0 can answer real users",
+                subject=f"{each.name} marked",
+                guard=True,
+            )
+        elif each.annotations.get(AMBASSADOR_CONFIG) != "":
+            yield Problem(
+                f"{each.field}.annotations",
+                f"the demoted shadow {each.name!r} lacks an empty `{AMBASSADOR_CONFIG}` annotation,"
+                " so Ambassador could send real users to it",
+                f'Set `{AMBASSADOR_CONFIG}: ""` on it, or make it the first shadow, which is not'
+                " demoted.",
+                subject=f"{each.name} mapped",
+                guard=True,
+            )
+
+
+@rule(
+    "shadow-first",
+    on=SELDON_DEPLOYMENT,
+    action=Action.WARN,
+    guards=True,
+    fix="List a live predictor first.",
+)
+def shadow_first(review: Review) -> Iterator[Problem]:
+    """The first predictor is a shadow.
+
+    Seldon's `status.address.url` points at the first predictor, so callers who use that address
+    are answered by the shadow. This warns on a plain object, and denies one with demoted shadows.
+    """
+    found = review.derive(shadows)
+    if found and found[0].index == 0 and review.derive(live):
+        first, any_demoted = found[0], any(each.demoted for each in found)
+        yield Problem(
+            first.field,
+            f"the shadow {first.name!r} comes first, so it answers callers of status.address.url",
+            subject=first.name,
+            severity=any_demoted + first.demoted,
+            action=Action.DENY if any_demoted else None,
+            # Ambassador gives the first predictor no weight, and so a share of what is left.
+            guard=first.demoted,
+        )
