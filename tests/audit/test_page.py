@@ -9,6 +9,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
 from servegate.engine.findings import Action, Finding
+from servegate.engine.paths import Path
 from servegate.reports.page import html_page
 from servegate.reports.traffic import Model, Role, Route, Target
 from servegate.run.report import ClusterFacts, Entry, Report, Subject
@@ -134,7 +135,7 @@ def test_hostile_text_from_the_cluster_stays_text(estate, audit, browser, show):
 def test_hostile_text_in_every_field_stays_text(browser, show):
     """The API server would refuse most of these, but the page does not rely on that."""
     x = HOSTILE
-    finding = Finding(x, Action.DENY, x, x, x, x, f"{x}\x00\u202e", f"`{x}`")
+    finding = Finding(x, Action.DENY, x, x, x, Path([x]), f"{x}\x00\u202e", f"`{x}`")
     facts = ClusterFacts(x, [Detected(x, x, x, x)], {x: x}, {})
     report = Report([Entry(finding, x, 1)], 1, [Subject(x, x, x, x, file=x)], cluster=facts)
     show("".join(html_page(report, [Model(x, x, x, [Route(x, [Target(x, Role.LIVE, 100)])])])))

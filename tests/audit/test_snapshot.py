@@ -14,7 +14,7 @@ from servegate.errors import InputError
 from servegate.run.passwords import without_passwords
 from servegate.run.snapshot import STATE_NEEDS, read_state, state_of
 from servegate.systems.flagger.kinds import CANARY
-from servegate.systems.summary import SUMMARY_NEEDS, detected
+from servegate.systems.summary import DETECTION_NEEDS, detected
 from tests.audit import estate as layout
 from tests.flagger.builders import flagger
 from tests.support import kserve
@@ -118,8 +118,8 @@ def test_flags_survive_in_every_spelling_and_nothing_else_does():
     settings = kserve.config_map(credentials={"s3": {"s3Endpoint": "https://me:hunter2@minio"}})
     kept = cut_down([instance, settings])
     assert "hunter2" not in json.dumps(kept)
-    before, after = (store_of(each, SUMMARY_NEEDS) for each in ([instance], kept[:1]))
-    for view in (need for need in expand(SUMMARY_NEEDS) if isinstance(need, View)):
+    before, after = (store_of(each, DETECTION_NEEDS) for each in ([instance], kept[:1]))
+    for view in (need for need in expand(DETECTION_NEEDS) if isinstance(need, View)):
         assert before.view(view) == after.view(view)
 
 
@@ -146,7 +146,7 @@ def test_no_fixture_is_judged_otherwise_for_being_cut_down():
             ]
             assert verdicts[0] == verdicts[1], str(case)
         seen = [
-            detected(store_of(each, [*SUMMARY_NEEDS, CANARY])) for each in (objects, kept + rest)
+            detected(store_of(each, [*DETECTION_NEEDS, CANARY])) for each in (objects, kept + rest)
         ]
         assert seen[0] == seen[1], str(case)
     assert replaced > 30

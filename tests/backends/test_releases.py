@@ -9,7 +9,7 @@ from servegate.engine.settings import Settings
 from servegate.ingress.istio import DETECTED_ISTIO
 from servegate.ingress.table import MANY, from_declaration
 from servegate.systems.controllers import parse_controller
-from servegate.systems.summary import SUMMARY_NEEDS, detected
+from servegate.systems.summary import DETECTION_NEEDS, detected
 from tests.backends.test_seldon_ingress import AMBASSADOR, ISTIO, edited, ingress
 from tests.flagger.builders import flagger
 from tests.support.engine import declared, evaluate, store_of, verdicts
@@ -73,7 +73,7 @@ def test_the_scope_that_olm_gives_an_operator_is_read():
 
 
 def caveats(objects, **settings):
-    found = detected(store_of(objects, SUMMARY_NEEDS), Settings(**settings))
+    found = detected(store_of(objects, DETECTION_NEEDS), Settings(**settings))
     return [each.title for each in found if "is newer than" in each.caveat]
 
 

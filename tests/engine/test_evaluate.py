@@ -16,13 +16,15 @@ from tests.support.engine import review_of, verdicts
 
 
 def made(rule_id, action, function, **options):
-    return rule(rule_id, on=ROLLOUT, action=action, fix="Fix it.", **options)(function)
+    return rule(rule_id, since="0.1", on=ROLLOUT, action=action, fix="Fix it.", **options)(function)
 
 
 def faults(review):
     for name, level in review.object["spec"].items():
         if level:
-            yield Problem(f"spec.{name}", name, subject=name, severity=level, guard=name == "guard")
+            yield Problem(
+                f"spec.{name}", name, subject=name, magnitude=level, guard=name == "guard"
+            )
 
 
 def add_patched(review):

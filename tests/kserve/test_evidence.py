@@ -3,7 +3,7 @@
 import pytest
 
 from servegate.engine.objects import clone
-from servegate.systems.summary import SUMMARY_NEEDS, detected
+from servegate.systems.summary import DETECTION_NEEDS, detected
 from tests.support import kserve
 from tests.support.engine import evaluate, store_of
 from tests.support.kserve import INTERNAL, account, config_map, env_of, initializer_of, pod, secret
@@ -130,7 +130,7 @@ def test_a_cache_of_unknown_layout_is_passed_over_aloud():
 
 def test_a_release_newer_than_we_know_is_pointed_out():
     def caveats(release):
-        return [each.caveat for each in detected(store_of([config_map(release)], SUMMARY_NEEDS))]
+        return [each.caveat for each in detected(store_of([config_map(release)], DETECTION_NEEDS))]
 
     assert caveats("v0.20.0") == [""]
     assert "newer than 0.20.0" in caveats("v0.22.0")[0]

@@ -20,7 +20,7 @@ def findings_of(case):
     findings = []
     for obj in case.objects:
         review = review_of(obj, old=case.old_of(obj), cluster=store, **case.declared)
-        rewritten = engine.mutate(review, engine.rules_for(Stage.REWRITE, review))
+        rewritten = engine.mutate(review, engine.rules_for(Stage.FIX, review))
         findings += rewritten.findings + engine.evaluate(review).findings + engine.inspect(review)
     return [finding for finding in findings if finding.rule == case.rule_id]
 

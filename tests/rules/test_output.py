@@ -24,7 +24,7 @@ def lines_of(case):
     for document in case.documents:
         obj = document.object
         review = review_of(obj, old=case.old_of(obj), cluster=store, **case.declared)
-        rewritten = engine.mutate(review, engine.rules_for(Stage.REWRITE, review))
+        rewritten = engine.mutate(review, engine.rules_for(Stage.FIX, review))
         admitted = engine.evaluate(review)
         for each in rewritten.findings + admitted.findings + engine.inspect(review):
             yield f"{each.action} {each.rule} {each.field}:{document.line_of(each.field)}"

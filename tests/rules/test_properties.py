@@ -70,7 +70,7 @@ def test_any_field_can_have_any_type(case):
         for obj in objects:
             assert_sound(obj, old=old if obj is objects[0] else None, **context)
             review = review_of(obj, **context)
-            rewritten = ENGINE.mutate(review, ENGINE.rules_for(Stage.REWRITE, review))
+            rewritten = ENGINE.mutate(review, ENGINE.rules_for(Stage.FIX, review))
             findings = rewritten.findings + ENGINE.inspect(review)
             assert [finding.crash for finding in findings if finding.crash] == []
 

@@ -38,8 +38,10 @@ def declared(*backends):
     return tuple(parse_declaration(backend, "by --backend") for backend in backends)
 
 
-def store_of(objects=(), needs=None):
-    store = Store(ENGINE.needs(*FILE_STAGES, Stage.INSPECT) if needs is None else needs)
+def store_of(objects=(), needs=None, *, of_files=True):
+    store = Store(
+        ENGINE.needs(*FILE_STAGES, Stage.INSPECT) if needs is None else needs, of_files=of_files
+    )
     for obj in objects:
         store.add(obj, "default")
     return store

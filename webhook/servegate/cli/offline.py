@@ -28,7 +28,7 @@ def check_paths(
     for problem in inputs.problems:
         complain(str(problem))
     engine = built_in_engine()
-    store = Store([*engine.needs(*FILE_STAGES), *policy.needs])
+    store = Store([*engine.needs(*FILE_STAGES), *policy.needs], of_files=True)
     for obj in read_state(cluster_state) if cluster_state is not None else ():
         store.add(obj)
     policy.pin(store)

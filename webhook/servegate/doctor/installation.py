@@ -3,8 +3,9 @@
 from functools import cached_property
 
 from servegate.engine.cluster import Resource, Unreadable
-from servegate.engine.objects import Json, mapping, mappings, sequence, text
+from servegate.engine.objects import Json, mapping, mappings, text
 from servegate.engine.resources import DEPLOYMENT
+from servegate.engine.workloads import arguments_of, containers_of, flag_values
 from servegate.identity import DEFAULT_NAMESPACE, NAME
 from servegate.kube.client import Client
 from servegate.kube.registration import CONFIGURATIONS
@@ -53,11 +54,15 @@ class Installation:
 
     @property
     def arguments(self) -> list[str]:
-        return [arg for each in mappings(self.pod, "containers") for arg in sequence(each, "args")]
+        return [
+            word for each in containers_of(self.deployment or {}) for word in arguments_of(each)
+        ]
 
     def flag(self, name: str) -> str:
         """Its value in the Deployment, or nothing."""
-        values = [arg.partition("=")[2] for arg in self.arguments if arg.startswith(f"--{name}=")]
+        values = [
+            v for each in containers_of(self.deployment or {}) for v in flag_values(each, name)
+        ]
         return values[-1] if values else ""
 
     @property

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, Generic, Protocol, TypeVar
 
 from servegate.engine.objects import Json, Kind
@@ -20,9 +21,21 @@ class LiveReadNeeded(BaseException):
     """
 
 
+class Origin(Enum):
+    """Where objects of a kind come from, which says what it means that files lack one."""
+
+    APPLICATION = auto()  # it is absent
+    PLATFORM = auto()  # absent only if they have others of its kind
+    ELSEWHERE = auto()  # nothing: it is often kept apart
+
+
 @dataclass(frozen=True, eq=False)
 class Resource:
-    """A collection of the API server. One whose CRD is not installed reads as empty."""
+    """The one declaration of a kind. One whose CRD is not installed reads as empty.
+
+    Watches, lists, RBAC, webhook rules, CEL kinds, snapshots and stand-in CRDs derive from this
+    and from the rules that are on it or read it.
+    """
 
     kind: Kind
     plural: str
@@ -35,6 +48,20 @@ class Resource:
     live: bool = False
     # Cuts an object down to what rules read, before it is kept.
     slim: Callable[[Json], Json] | None = None
+    origin: Origin = Origin.APPLICATION
+    # Every write of one is reviewed, and a policy's custom rules may name it.
+    admitted: bool = False
+    # Only objects that have this label are our concern.
+    label: str = ""
+    # What our rules edit or judge cannot change once it is stored.
+    admitted_once: bool = False
+    # Cuts an object down for a snapshot, to fields that hold nothing secret. None keeps it out.
+    snapshot: Callable[[Json], Json] | None = None
+
+    @property
+    def has_crd(self) -> bool:
+        group = self.kind.group
+        return "." in group and (not group.endswith(".k8s.io") or group.count(".") > 2)
 
     def __str__(self) -> str:
         collection = f"{self.plural}.{self.kind.group}".rstrip(".")
@@ -60,14 +87,28 @@ class View(Generic[T]):
     slow: bool = False
 
 
-Need = Resource | Index | View[Any]
+@dataclass(frozen=True)
+class Fetched:
+    """A cached resource that is also read with `fetch`, which takes the verb `get`."""
+
+    resource: Resource
+
+
+@dataclass(frozen=True)
+class Served:
+    """Whether the cluster serves a resource. It takes no access to its objects."""
+
+    resource: Resource
+
+
+Need = Resource | Index | View[Any] | Fetched | Served
 
 
 def expand(needs: Iterable[Need]) -> Iterator[Need]:
     """The needs, each followed by all that it rests on."""
     for need in needs:
         yield need
-        if isinstance(need, Index):
+        if isinstance(need, Index | Fetched):
             yield need.resource
         elif isinstance(need, View):
             yield from expand(need.reads)
@@ -78,7 +119,9 @@ def sources(needs: Iterable[Need]) -> Iterator[Resource | Index]:
     for need in needs:
         if isinstance(need, View):
             yield from sources(need.reads)
-        else:
+        elif isinstance(need, Fetched):
+            yield need.resource
+        elif not isinstance(need, Served):
             yield need
 
 
@@ -97,6 +140,18 @@ class Cluster(Protocol):
 
     def names(self, index: Index, key: str) -> list[str]:
         """Of what `lookup` finds, without reading the objects."""
+
+    def some_names(self, resource: Resource, namespace: str, most: int) -> list[str]:
+        """The names in a namespace, or none if there are more than `most`."""
+
+    def supplies(self, resource: Resource) -> bool:
+        """Whether an object that is not here is absent. Otherwise it is only not supplied."""
+
+    def has_seen_all(self, resource: Resource) -> bool:
+        """Whether a cluster was listed for it, now or for a snapshot. Files alone never were."""
+
+    def serves(self, resource: Resource) -> bool | None:
+        """Whether its CRD is installed. None where only files tell. Declare it as `Served`."""
 
     def view(self, view: View[T]) -> T:
         """The view's value, which is shared and must not be changed."""

@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar
 from servegate.engine import budget
 from servegate.engine.cluster import Need
 from servegate.engine.findings import Action, Finding, Problem, denials
+from servegate.engine.fixes import apply_edits
 from servegate.engine.objects import Json, Kind, clone, is_terminating, kind_of
 from servegate.engine.patches import diff
 from servegate.engine.rule import Check, Review, Rule, Stage
@@ -179,16 +180,20 @@ def _is_excused(problem: Problem, before: dict[str, list[Problem]], review: Revi
     # If the rule did not get through the stored object, that may well have the problem too.
     unknown = any(isinstance(old, Unfinished) for old in before.get("", [])[-1:])
     if not unknown and not any(
-        old.severity >= problem.severity
+        old.magnitude >= problem.magnitude
         and isinstance(old, Failure) == failed
         # A doubt that has become a certainty is a new problem.
-        and (old.action is problem.action or old.action is not Action.WARN)
+        and (_only_warns(problem) or not _only_warns(old))
         for old in before.get(problem.subject, ())
     ):
         return False
     if review.derive(_spec_unchanged):
         return True
     return not (problem.guard or failed or review.settings.mode is Mode.STRICT)
+
+
+def _only_warns(problem: Problem) -> bool:
+    return problem.uncertain or problem.action is Action.WARN
 
 
 def _mutation(rule: Rule, review: Review) -> tuple[Json, list[Finding]]:
@@ -216,6 +221,10 @@ def _edit(rule: Rule, review: Review, check: Check) -> tuple[Json, list[Problem]
     """The object as the rule leaves it, and its problems. `review.object` is never changed."""
     if rule.action is not Action.MUTATE:
         return review.object, problems_of(rule, review, check)
+    if rule.stage is Stage.FIX:
+        problems = problems_of(rule, review, check)
+        edits = [edit for each in problems if each.remedy for edit in each.remedy.edits]
+        return apply_edits(review.object, edits) if edits else review.object, problems
     draft = review.of(clone(review.object))
     problems = problems_of(rule, draft, check)
     abandoned = any(isinstance(each, Failure) or each.action is Action.DENY for each in problems)

@@ -4,6 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from servegate.engine.fields import Field
+from servegate.engine.fixes import Remedy
+from servegate.engine.objects import Json
+from servegate.engine.paths import Path
+
 
 class Action(StrEnum):
     DENY = "deny"
@@ -15,17 +20,19 @@ class Action(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    field: str
+    field: Field | Path | str
     message: str
     # Replaces the rule's general fix, when the rule can be more exact.
     fix: str = ""
     # What it is about, by name and never by index, so that it is recognised in the old object.
     subject: str = ""
     # An update that raises this number makes the problem worse, and is judged as if it were new.
-    severity: float = 0
-    # Replaces the rule's default action. WARN under a deny rule marks a doubt that no policy
-    # raises to a denial.
+    magnitude: float = 0
+    # Replaces the rule's default action. Under a deny rule, no policy raises it to a denial.
     action: Action | None = None
+    # It rests on something that we could not confirm, so it warns at most, whatever the policy.
+    uncertain: bool = False
+    remedy: Remedy | None = None
     # A shadow would answer users: denied whatever the policy says.
     guard: bool = False
     # A report on many objects lists one finding per rule and key, such as one per controller.
@@ -39,7 +46,7 @@ class Finding:
     kind: str
     namespace: str
     name: str
-    field: str
+    path: Path
     message: str
     fix: str
     once_per: str = ""
@@ -49,8 +56,13 @@ class Finding:
     crash: str = ""
     # In observe mode, what enforcing would have done: DENY or MUTATE.
     would: Action | None = None
+    remedy: Remedy | None = None
 
-    def as_json(self) -> dict[str, str]:
+    @property
+    def field(self) -> str:
+        return str(self.path)
+
+    def as_json(self) -> Json:
         """The public fields."""
         return {
             "rule": self.rule,
@@ -61,6 +73,7 @@ class Finding:
             "field": self.field,
             "message": self.message,
             "fix": self.fix,
+            **({"remedy": self.remedy.as_json()} if self.remedy else {}),
         }
 
 

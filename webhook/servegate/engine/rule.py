@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any, TypeVar
 
 from servegate.engine.cluster import Cluster, Need, Resource
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, name_of
 from servegate.engine.settings import Settings
@@ -14,8 +15,12 @@ from servegate.engine.settings import Settings
 T = TypeVar("T")
 
 
+# Of servegate, oldest first.
+RELEASES = ("0.1", "0.2")
+
+
 class Stage(StrEnum):
-    REWRITE = "rewrite"  # edits files in `render`; unsafe or impossible at admission
+    FIX = "fix"  # offers a remedy that only files can take; `render` and `fix` apply it
     MUTATE = "mutate"
     VALIDATE = "validate"
     INSPECT = "inspect"  # what only shows once an object is stored; `audit` alone runs it
@@ -49,6 +54,14 @@ class Review:
     @property
     def name(self) -> str:
         return name_of(self.object)
+
+    @property
+    def root(self) -> Field:
+        return Field(self.object)
+
+    @property
+    def spec(self) -> Field:
+        return Field(self.object)["spec"]
 
     def derive(self, compute: Callable[["Review"], T]) -> T:
         """`compute(self)`, done once however many rules ask."""
@@ -85,6 +98,8 @@ class Rule:
     summary: str
     reason: str
     fix: str
+    # The release of servegate that added it. Empty for a custom rule.
+    since: str = ""
     reads: tuple[Need, ...] = ()
     params: Mapping[str, Param] = field(default_factory=dict)
     # Some of its problems are guards, so it runs even when a policy turns it off.
@@ -96,12 +111,13 @@ class Rule:
 
     @property
     def edits(self) -> bool:
-        return self.stage in (Stage.REWRITE, Stage.MUTATE)
+        return self.stage in (Stage.FIX, Stage.MUTATE)
 
 
 def rule(
     rule_id: str,
     *,
+    since: str,
     on: Resource | tuple[Resource, ...],
     action: Action,
     fix: str,
@@ -123,6 +139,7 @@ def rule(
         summary, _, reason = (inspect.getdoc(function) or "").partition("\n\n")
         return Rule(
             id=rule_id,
+            since=since,
             run=function,
             stage=stage or (Stage.MUTATE if action is Action.MUTATE else Stage.VALIDATE),
             on=on if isinstance(on, tuple) else (on,),

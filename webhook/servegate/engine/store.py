@@ -7,7 +7,16 @@ from typing import Any, TypeVar, cast
 
 import orjson
 
-from servegate.engine.cluster import Index, Need, Resource, Unreadable, View, expand, sources
+from servegate.engine.cluster import (
+    Index,
+    Need,
+    Origin,
+    Resource,
+    Unreadable,
+    View,
+    expand,
+    sources,
+)
 from servegate.engine.objects import Json, Kind, kind_of, mapping, name_of, namespace_of
 
 T = TypeVar("T")
@@ -81,7 +90,11 @@ def _essentials(obj: Json, namespace: str) -> Json:
 class Store:
     """Holds what `needs` declares and nothing else, so a rule that reads more fails everywhere."""
 
-    def __init__(self, needs: Iterable[Need]) -> None:
+    def __init__(self, needs: Iterable[Need], *, of_files: bool = False) -> None:
+        self.of_files = of_files
+        # What a snapshot has captured, and what is known to be served or not, by `str(resource)`.
+        self.captured: set[str] = set()
+        self.served: dict[str, bool] = {}
         unique = list(dict.fromkeys(expand(needs)))
         self.resources = [need for need in unique if isinstance(need, Resource)]
         self.views = [need for need in unique if isinstance(need, View)]
@@ -147,6 +160,22 @@ class Store:
         table = self._readable(index.resource)
         with self._lock:
             return sorted(name for _, name in table.indexed[index].get(key, ()))
+
+    def some_names(self, resource: Resource, namespace: str, most: int) -> list[str]:
+        with self._lock:
+            rows = self._readable(resource).rows.get(namespace, {})
+            return sorted(rows) if len(rows) <= most else []
+
+    def supplies(self, resource: Resource) -> bool:
+        if resource.origin is Origin.APPLICATION or self.has_seen_all(resource):
+            return True
+        return resource.origin is Origin.PLATFORM and bool(self._readable(resource).rows)
+
+    def has_seen_all(self, resource: Resource) -> bool:
+        return not self.of_files or str(resource) in self.captured
+
+    def serves(self, resource: Resource) -> bool | None:
+        return self.served.get(str(resource))
 
     def view(self, view: View[T]) -> T:
         revision = self.revision(self._sources[view])

@@ -7,8 +7,10 @@ from typing import Any
 
 from servegate.engine import budget
 from servegate.engine.cluster import Unreadable
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Finding, Problem
 from servegate.engine.objects import text
+from servegate.engine.paths import WHOLE, Path, parse_path
 from servegate.engine.rule import Check, Review, Rule
 from servegate.engine.settings import Exemption, Mode
 
@@ -37,13 +39,13 @@ def problems_of(rule: Rule, review: Review, check: Check | None = None) -> list[
         problems.append(_unfinished(rule))
     except Unreadable as error:
         fix = "Give servegate read access to it, or try again."
-        problems.append(Failure("", f"not checked: {error}", fix, action=Action.WARN))
+        problems.append(Failure(WHOLE, f"not checked: {error}", fix, action=Action.WARN))
     except Exception as error:
         # The exception's own text is left out: it could quote a Secret.
         cause = type(error).__name__
         problems.append(
             Failure(
-                "",
+                WHOLE,
                 f"this rule failed with {cause}, which is a bug in servegate",
                 "Report it, with the traceback from servegate's log.",
                 action=None if rule.action is Action.DENY else Action.WARN,
@@ -67,7 +69,7 @@ def _unfinished(rule: Rule) -> Unfinished:
     if rule.guards:
         message += ", and without it a shadow could answer users"
     fix = "Make the object smaller or split it. If it is of a usual size, report the rule."
-    return Unfinished("", message, fix, action=Action.WARN, guard=rule.guards)
+    return Unfinished(WHOLE, message, fix, action=Action.WARN, guard=rule.guards)
 
 
 def _arguments(rule: Rule, review: Review) -> dict[str, Any]:
@@ -113,7 +115,8 @@ def finding_of(
         kind=text(review.object, "kind"),
         namespace=review.namespace,
         name=_shown_name(review),
-        field=problem.field,
+        path=_path(problem.field),
+        remedy=problem.remedy,
         message=message,
         fix=problem.fix or rule.fix,
         once_per=problem.once_per,
@@ -122,11 +125,19 @@ def finding_of(
     )
 
 
+def _path(field: Field | Path | str) -> Path:
+    if isinstance(field, str):
+        return parse_path(field)
+    return field.path if isinstance(field, Field) else field
+
+
 def _action_in_force(rule: Rule, problem: Problem, review: Review) -> Action:
     default = problem.action or rule.action
+    if problem.uncertain and default is Action.DENY:
+        default = Action.WARN
     chosen = review.settings.actions.get(rule.id)
     if chosen is None or chosen is Action.MUTATE:
         return default
     # Setting `deny` raises neither a deny rule's doubts nor "could not read".
     in_doubt = not problem.crash if isinstance(problem, Failure) else rule.action is Action.DENY
-    return default if chosen is Action.DENY and in_doubt else chosen
+    return default if chosen is Action.DENY and (in_doubt or problem.uncertain) else chosen

@@ -1,8 +1,11 @@
 """Putting users' text into messages."""
 
+import difflib
 from collections.abc import Iterable
 
 _MOST_LISTED = 10
+# Comparing two words can cost the product of their lengths.
+_LONGEST_COMPARED = 100
 
 
 def quoted(names: Iterable[object]) -> str:
@@ -25,3 +28,16 @@ def one_line(message: str) -> str:
     if message.isprintable():
         return message
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in message)
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    """What a misspelt word was meant to be, in any case; empty if nothing is near."""
+    spellings = {each[:_LONGEST_COMPARED].lower(): each for each in known}
+    close = difflib.get_close_matches(word[:_LONGEST_COMPARED].lower(), spellings, 1, cutoff)
+    return spellings[close[0]] if close else ""
+
+
+def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
+    """The end of an error message about an unknown word."""
+    meant = nearest(word, known)
+    return f"did you mean {meant!r}?" if meant else otherwise

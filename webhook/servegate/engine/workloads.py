@@ -1,6 +1,7 @@
 """Reading a controller's version and settings from its Deployment."""
 
 import re
+from itertools import pairwise
 
 from servegate.engine.evidence import Project, Release
 from servegate.engine.images import image_tag
@@ -54,19 +55,27 @@ def environment(deployment: Json, container: Json) -> dict[str, str | None]:
     return values
 
 
-def flag(deployment: Json, container: Json, name: str, *, boolean: bool = False) -> str | None:
-    """The value of a Go command-line flag, or None if it is not given.
+def arguments_of(container: Json) -> list[str]:
+    """Helm charts put flags in `command`, and Kustomize bases in `args`."""
+    return [str(word) for word in sequence(container, "command") + sequence(container, "args")]
 
-    Helm charts put flags in `command` and Kustomize bases in `args`. A flag has one or two dashes,
-    and its value follows `=` or, unless it is a boolean, is the next word. The last one wins.
+
+def flag_values(container: Json, name: str, *, boolean: bool = False) -> list[str]:
+    """Each value given for a flag, which has one or two dashes.
+
+    The value follows `=` or, unless the flag is a boolean, is the next word.
     """
-    words = [str(word) for word in sequence(container, "command") + sequence(container, "args")]
-    value = None
-    for word, following in zip(words, [*words[1:], ""], strict=False):
+    values = []
+    for word, following in pairwise([*arguments_of(container), ""]):
         key, equals, attached = word.partition("=")
         if key in (f"-{name}", f"--{name}"):
-            value = attached if equals else "true" if boolean else following
-    if value is None:
+            values.append(attached if equals else "true" if boolean else following)
+    return values
+
+
+def flag(deployment: Json, container: Json, name: str, *, boolean: bool = False) -> str | None:
+    """The last value of a flag, with the variables that we can read put in."""
+    if not (values := flag_values(container, name, boolean=boolean)):
         return None
     variables = environment(deployment, container)
 
@@ -74,4 +83,4 @@ def flag(deployment: Json, container: Json, name: str, *, boolean: bool = False)
         known = variables.get(reference[1])
         return reference[0] if known is None else known
 
-    return _REFERENCE.sub(substitute, value)
+    return _REFERENCE.sub(substitute, values[-1])

@@ -1,11 +1,11 @@
 """How many shadows each backend serves, and why."""
 
-import difflib
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from servegate.engine.evidence import FIRST, Basis, Release, is_number
 from servegate.engine.settings import DeclaredBackend
+from servegate.engine.wording import did_you_mean
 from servegate.errors import InputError
 from servegate.ingress.istio_features import ISTIO, MIRRORS
 
@@ -118,8 +118,7 @@ def declare(name: str, version: str, source: str) -> DeclaredBackend:
     name = _ALIASES.get(name.lower(), name.lower())
     names = list(dict.fromkeys(row.name for row in TABLE))
     if name not in names:
-        close = difflib.get_close_matches(name, names, n=1)
-        hint = f"did you mean {close[0]!r}?" if close else f"the backends are {', '.join(names)}"
+        hint = did_you_mean(name, names, f"the backends are {', '.join(names)}")
         raise InputError(f"unknown backend {name!r}; {hint}")
     words = AMBASSADOR_MODES if name == "ambassador" else _WORDS.get(name, ())
     if version and version not in words and not is_number(version):

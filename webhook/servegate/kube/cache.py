@@ -122,6 +122,8 @@ class ReviewCluster:
     def __init__(self, cache: Cache, deadline: float | None = None) -> None:
         self.get, self.scan = cache.get, cache.scan
         self.lookup, self.names, self.view = cache.lookup, cache.names, cache.view
+        self.some_names, self.supplies = cache.some_names, cache.supplies
+        self.has_seen_all, self.serves = cache.has_seen_all, cache.serves
         self._read_live = cache.read_live
         self._deadline = deadline
         self._fetched: dict[tuple[Resource, str, str], Json | None] = {}

@@ -1,7 +1,6 @@
 """One ServingPolicy, from JSON. Each bad entry becomes a flaw and is skipped; the rest applies."""
 
 import contextlib
-import difflib
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from servegate.engine.objects import Json, mappings, name_of, text
 from servegate.engine.resources import SERVING_POLICY
 from servegate.engine.rule import Param, Rule
 from servegate.engine.settings import DeclaredBackend, Mode
+from servegate.engine.wording import nearest
 from servegate.errors import InputError
 from servegate.ingress.table import declare
 from servegate.policy import schema
@@ -84,7 +84,7 @@ class _Reader:
         self._rules |= {key: rule for key, rule in rules.items() if SERVING_POLICY not in rule.on}
         with self._skipping(whole_policy=True):
             for key, value in self._spec_of(document).items():
-                misspelt = difflib.get_close_matches(key, ["namespaceSelector", "selector"], 1, 0.5)
+                misspelt = nearest(key, ["namespaceSelector", "selector"], cutoff=0.5)
                 with self._skipping(whole_policy=bool(misspelt)):
                     self._setting(key, value)
 

@@ -1,6 +1,5 @@
 """Holding YAML to a msgspec Struct, with errors that name the field and suggest the right key."""
 
-import difflib
 import re
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -8,6 +7,8 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
+
+from servegate.engine.wording import did_you_mean
 
 T = TypeVar("T")
 
@@ -28,12 +29,9 @@ class Flaw(Exception):
 
 def unknown(noun: str, word: object, known: Iterable[str]) -> str:
     known = list(known)
-    if close := difflib.get_close_matches(str(word), known, n=1):
-        return f"unknown {noun} {word!r}; did you mean {close[0]!r}?"
-    if not known:
-        return f"unknown {noun} {word!r}; there are none to set here"
     choices = ", ".join(known) if len(known) <= 12 else "those that `servegate rules` lists"
-    return f"unknown {noun} {word!r}; use one of {choices}"
+    otherwise = f"use one of {choices}" if known else "there are none to set here"
+    return f"unknown {noun} {word!r}; {did_you_mean(str(word), known, otherwise)}"
 
 
 def convert(value: Any, shape: type[T], field: str) -> T:

@@ -17,7 +17,7 @@ from servegate.errors import InputError
 from servegate.policy.merging import PolicySet
 from servegate.policy.reading import custom_ids, read_policy
 from servegate.systems.backends import BACKEND_NEEDS
-from servegate.systems.summary import SUMMARY_NEEDS
+from servegate.systems.summary import DETECTION_NEEDS
 
 
 def _stored_policies(cluster: Cluster) -> list[Json] | None:
@@ -33,7 +33,7 @@ STORED_POLICIES = View(_stored_policies, reads=(SERVING_POLICY,))
 class Policies:
     """A file replaces the stored policy of its name, so that a change can be tried first."""
 
-    needs: tuple[Need, ...] = (STORED_POLICIES, NAMESPACE, *BACKEND_NEEDS, *SUMMARY_NEEDS)
+    needs: tuple[Need, ...] = (STORED_POLICIES, NAMESPACE, *BACKEND_NEEDS, *DETECTION_NEEDS)
 
     def __init__(
         self,

@@ -13,6 +13,7 @@ _AFTER_EVERY_MUTATION = 1000
 
 @rule(
     "argocd-compare-options",
+    since="0.1",
     on=(SELDON_DEPLOYMENT, ROLLOUT),
     action=Action.WARN,
     stage=Stage.MUTATE,

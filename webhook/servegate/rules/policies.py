@@ -20,6 +20,7 @@ def _policy(review: Review) -> ServingPolicy:
 
 @rule(
     "policy-invalid",
+    since="0.1",
     on=SERVING_POLICY,
     action=Action.DENY,
     reads=(SERVING_POLICY,),
@@ -35,11 +36,12 @@ def policy_invalid(review: Review) -> Iterator[Problem]:
     seen: Counter[str] = Counter()
     for flaw in review.derive(_policy).flaws:
         seen[flaw.cause] += 1
-        yield Problem(flaw.field, flaw.cause, subject=flaw.cause, severity=seen[flaw.cause])
+        yield Problem(flaw.field, flaw.cause, subject=flaw.cause, magnitude=seen[flaw.cause])
 
 
 @rule(
     "policy-exception-expired",
+    since="0.1",
     on=SERVING_POLICY,
     action=Action.WARN,
     reads=(SERVING_POLICY,),

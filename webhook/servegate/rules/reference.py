@@ -1,21 +1,19 @@
 """The rules described: for `servegate rules`, `servegate explain` and the reference page."""
 
-import difflib
-
 from servegate.engine.objects import Json
 from servegate.engine.rule import Rule, Stage
+from servegate.engine.wording import did_you_mean
 from servegate.errors import InputError
 from servegate.rules.registry import built_in_rules
 
-_ONLY_IN = {Stage.REWRITE: "`servegate render` only", Stage.INSPECT: "`servegate audit` only"}
+_ONLY_IN = {Stage.FIX: "`servegate render` only", Stage.INSPECT: "`servegate audit` only"}
 _GUARDED = "Where a demoted shadow is at stake, no policy changes this rule."
 
 
 def find_rule(rule_id: str) -> Rule:
     rules = built_in_rules()
     if rule_id not in rules:
-        close = difflib.get_close_matches(rule_id, rules, n=1)
-        hint = f"did you mean {close[0]!r}?" if close else "`servegate rules` lists them"
+        hint = did_you_mean(rule_id, rules, "`servegate rules` lists them")
         raise InputError(f"there is no rule {rule_id!r}; {hint}")
     return rules[rule_id]
 

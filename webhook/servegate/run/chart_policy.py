@@ -1,13 +1,12 @@
 """The policy of the chart's values. The webhook reads it from a file, so no list returns it."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 from servegate.documents.read import read_text
 from servegate.engine.cluster import Resource, Unreadable
-from servegate.engine.objects import Json, Kind, mappings, name_of, sequence, text
+from servegate.engine.objects import Json, Kind, mappings, name_of, text
 from servegate.engine.resources import DEPLOYMENT
-from servegate.engine.workloads import containers_of
+from servegate.engine.workloads import containers_of, flag_values
 from servegate.identity import DEFAULT_NAMESPACE, NAME
 from servegate.kube.client import ApiError, Client
 from servegate.kube.registration import MUTATING
@@ -78,9 +77,7 @@ def _called_namespace(api: Client) -> str:
 
 def _policy_files(deployments: list[Json]) -> set[str]:
     containers = (each for deployment in deployments for each in containers_of(deployment))
-    arguments = (str(word) for each in containers for word in sequence(each, "args"))
-    words = (part for word in arguments for part in word.split("=", 1))
-    return {value for flag, value in pairwise(words) if flag == "--policy"}
+    return {value for each in containers for value in flag_values(each, "policy")}
 
 
 def _parsed(written: str) -> list[Json]:

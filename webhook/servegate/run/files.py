@@ -12,7 +12,7 @@ from servegate.engine.rule import Review, Rule, Stage
 from servegate.engine.settings import Policy
 from servegate.engine.store import Store
 
-FILE_STAGES = (Stage.REWRITE, Stage.MUTATE, Stage.VALIDATE)
+FILE_STAGES = (Stage.FIX, Stage.MUTATE, Stage.VALIDATE)
 
 
 @dataclass
@@ -71,9 +71,9 @@ def check_documents(
 
     # Rule by rule, since one rewrite may rest on another's edit of a different document.
     for rule in engine.rules:
-        if rewrite and rule.stage is Stage.REWRITE:
+        if rewrite and rule.stage is Stage.FIX:
             for result in results:
-                if rule in engine.rules_for(Stage.REWRITE, review(result)):
+                if rule in engine.rules_for(Stage.FIX, review(result)):
                     mutate(result, [rule])
     # Owners first, as in a cluster: a route is patched from its owner's mutated form.
     for result in sorted(results, key=lambda each: controller_of(each.object) is not None):

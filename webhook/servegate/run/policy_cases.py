@@ -105,7 +105,7 @@ def _run(case: Case, files: list[str], folder: str, place: str) -> list[Checked]
     controllers = tuple(parse_controller(each, "by the test case") for each in case.controllers)
     policy = Policies(built_in_rules(), files, backends, controllers, clock=lambda: now)
     engine = built_in_engine()
-    store = Store([*engine.needs(*FILE_STAGES), *policy.needs])
+    store = Store([*engine.needs(*FILE_STAGES), *policy.needs], of_files=True)
     policy.pin(store)
     documents = _documents(case.manifests, folder, f"{place}.manifests")
     stored = [each.object for each in _documents(case.stored, folder, f"{place}.stored")]

@@ -30,7 +30,7 @@ from servegate.ingress.kinds import GATEWAY, GATEWAY_CLASS, INGRESS_CLASS
 from servegate.run.passwords import without_passwords
 from servegate.systems.kserve.controller import CONFIG_MAP, STORAGE_CONTAINER, WEBHOOKS
 from servegate.systems.rollouts.controller import ROLLOUT_CRD
-from servegate.systems.summary import SUMMARY_NEEDS
+from servegate.systems.summary import DETECTION_NEEDS
 
 _TYPE = {"apiVersion": "servegate.io/v1alpha1", "kind": "ClusterState"}
 
@@ -130,7 +130,7 @@ _KEPT: dict[Resource, Callable[[Json], Json]] = {
 }
 _CONTROLLERS = [
     need
-    for need in dict.fromkeys(expand(SUMMARY_NEEDS))
+    for need in dict.fromkeys(expand(DETECTION_NEEDS))
     if isinstance(need, Index) and need.resource is DEPLOYMENT
 ]
 STATE_NEEDS: tuple[Need, ...] = (DEPLOYMENT, *_KEPT)

@@ -1,8 +1,7 @@
 """The controllers whose release a user can declare."""
 
-import difflib
-
 from servegate.engine.evidence import Release
+from servegate.engine.wording import did_you_mean
 from servegate.errors import InputError
 from servegate.systems.flagger.features import FLAGGER
 from servegate.systems.kserve.features import KSERVE
@@ -16,8 +15,7 @@ def declare_controller(name: str, version: str, source: str) -> Release:
     """Check a controller that the user names. `source` completes "declared ..."."""
     project = PROJECTS.get(name.lower())
     if project is None:
-        close = difflib.get_close_matches(name, PROJECTS, n=1)
-        hint = f"did you mean {close[0]!r}?" if close else f"they are {', '.join(PROJECTS)}"
+        hint = did_you_mean(name, PROJECTS, f"they are {', '.join(PROJECTS)}")
         raise InputError(f"unknown controller {name!r}; {hint}")
     release = project.declared(version, source)
     if not release.known:

@@ -16,7 +16,7 @@ from servegate.systems.kserve.controller import INSTALL, detect_kserve
 from servegate.systems.rollouts.controller import CONTROLLERS, detect_rollouts
 from servegate.systems.seldon.controller import OPERATORS, detect_ambassador, detect_seldon
 
-SUMMARY_NEEDS: tuple[Need, ...] = (
+DETECTION_NEEDS: tuple[Need, ...] = (
     *(DETECTED_ISTIO, OPERATORS, INSTALL, CONTROLLERS, FLAGGER_LOADS, INGRESS_CLASS),
     *GATEWAY_NEEDS,
 )

@@ -55,6 +55,7 @@ def _mirrored_rules(review: Review) -> list[_MirroredRule]:
 
 @rule(
     "route-gateway-mirrors",
+    since="0.1",
     on=HTTP_ROUTE,
     action=Action.DENY,
     reads=GATEWAY_NEEDS,
@@ -96,7 +97,7 @@ def route_gateway_mirrors(review: Review) -> Iterator[Problem]:
                 each.field,
                 f"has {counted(each.copies, 'mirror')}, but the gateway serves {backend.shadows} "
                 f"({backend.evidence}): {backend.reason}",
-                severity=surplus,
+                magnitude=surplus,
                 action=Action.WARN if controller_of(review.object) else None,
             )
         elif support.percent is False:
@@ -113,6 +114,7 @@ def route_gateway_mirrors(review: Review) -> Iterator[Problem]:
 
 @rule(
     "route-mirror-target",
+    since="0.1",
     on=HTTP_ROUTE,
     action=Action.WARN,
     reads=TARGET_NEEDS,

@@ -12,6 +12,7 @@ from servegate.ingress.kinds import VIRTUAL_SERVICE
 
 @rule(
     "route-istio-mirrors",
+    since="0.1",
     on=VIRTUAL_SERVICE,
     action=Action.DENY,
     reads=(DETECTED_ISTIO,),
@@ -45,7 +46,7 @@ def route_istio_mirrors(review: Review) -> Iterator[Problem]:
                 f"Istio may ignore `mirrors`: {backend.reason} ({backend.evidence})",
                 "If it is 1.20 or later, declare the backend istio with its version.",
                 subject=name,
-                severity=total,
+                magnitude=total,
                 action=Action.WARN,
             )
         elif not backend.serves_many:
@@ -53,7 +54,7 @@ def route_istio_mirrors(review: Review) -> Iterator[Problem]:
                 field,
                 f"{backend.title} ({backend.evidence}) would mirror nothing: {backend.reason}",
                 subject=name,
-                severity=total,
+                magnitude=total,
                 action=Action.WARN if review.derive(_being_upgraded) else owned,
             )
         elif route.get("mirror") is not None:

@@ -189,4 +189,4 @@ def numbered(problems: Iterable[Problem]) -> Iterator[Problem]:
     seen: dict[str, int] = {}
     for problem in problems:
         seen[problem.subject] = seen.get(problem.subject, 0) + 1
-        yield replace(problem, severity=seen[problem.subject])
+        yield replace(problem, magnitude=seen[problem.subject])

@@ -13,6 +13,7 @@ from servegate.systems.flagger.model import ANALYSIS, CANARY_NEEDS, Router, Stra
 
 @rule(
     "flagger-interval",
+    since="0.1",
     on=CANARY,
     action=Action.WARN,
     fix="Write 10s or more with the units s and m, such as 30s or 1m30s.",
@@ -36,6 +37,7 @@ def flagger_interval(review: Review) -> Iterator[Problem]:
 
 @rule(
     "flagger-steps-ignored",
+    since="0.1",
     on=CANARY,
     action=Action.WARN,
     reads=CANARY_NEEDS,

@@ -18,6 +18,7 @@ _RECOMMENDED_UTILISATION = 0.5
 
 @rule(
     "flagger-capacity",
+    since="0.1",
     on=CANARY,
     action=Action.WARN,
     reads=(FLAGGER_LOADS,),
@@ -49,7 +50,7 @@ def flagger_capacity(review: Review, *, percent: float) -> Iterator[Problem]:
                 f"calls a second and it may make {instance.qps}. {_pace(load, cost)}",
                 _remedy(load),
                 subject=instance.key,
-                severity=utilisation,
+                magnitude=utilisation,
                 once_per=instance.key,
             )
 

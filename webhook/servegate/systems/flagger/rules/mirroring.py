@@ -65,6 +65,7 @@ def _targets(canary: Canary) -> list[Json]:
 
 @rule(
     "flagger-mirror-hang",
+    since="0.1",
     on=CANARY,
     action=Action.DENY,
     reads=CANARY_NEEDS,
@@ -126,6 +127,7 @@ def _mirror_ignored(canary: Canary) -> str:
 
 @rule(
     "flagger-mirror-ignored",
+    since="0.1",
     on=CANARY,
     action=Action.WARN,
     reads=CANARY_NEEDS,
@@ -172,6 +174,7 @@ def _writes_targets(canary: Canary) -> bool:
 
 @rule(
     "flagger-mirror-limit",
+    since="0.1",
     on=CANARY,
     action=Action.DENY,
     reads=(*CANARY_NEEDS, *GATEWAY_NEEDS, *TARGET_NEEDS),
@@ -202,19 +205,19 @@ def flagger_mirror_limit(review: Review) -> Iterator[Problem]:
     action = None if certain else Action.WARN
     if count > _MOST_FILTERS:
         message = f"{needs}, but a rule holds at most {_MOST_FILTERS} filters"
-        yield Problem(field, message, "Use fewer mirrors.", severity=count, action=action)
+        yield Problem(field, message, "Use fewer mirrors.", magnitude=count, action=action)
     elif backend.shadows is None:
         yield Problem(
             field,
             f"{needs}, and the gateway's support for mirrors is unknown: {backend.evidence}",
             "Declare the backend gateway-api with the version none, one or many.",
-            severity=count,
+            magnitude=count,
             action=Action.WARN,
         )
     elif count > backend.shadows:
         limit = f"the gateway serves {backend.shadows} ({backend.evidence}): {backend.reason}"
         action = action if backend.limit_is_known else Action.WARN
-        yield Problem(field, f"{needs}, but {limit}", severity=count, action=action)
+        yield Problem(field, f"{needs}, but {limit}", magnitude=count, action=action)
     for index, target in entries(canary.spec, "service", "mirror"):
         place = f"{_TARGETS}[{index}].backendRef"
         reference = mapping(target, "backendRef")

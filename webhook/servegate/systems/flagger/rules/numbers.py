@@ -82,7 +82,12 @@ def _values(value: Any, path: list[str], field: str) -> Iterator[tuple[str, int 
 
 
 @rule(
-    "flagger-numbers", on=CANARY, action=Action.DENY, reads=CANARY_NEEDS, fix="Use a whole number."
+    "flagger-numbers",
+    since="0.1",
+    on=CANARY,
+    action=Action.DENY,
+    reads=CANARY_NEEDS,
+    fix="Use a whole number.",
 )
 def flagger_numbers(review: Review) -> Iterator[Problem]:
     """An integer field holds a fraction or too large a number, or `mirrorWeight` is out of range.

@@ -23,6 +23,7 @@ _OUR_NAMES = [key.removeprefix(_OUR_PREFIX) for key in (SHADOW_OF, SHADOW_PERCEN
 
 @rule(
     "kserve-mode-unknown",
+    since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.WARN,
     reads=(INSTALL,),
@@ -52,6 +53,7 @@ def mode_unknown(review: Review) -> Iterator[Problem]:
 
 @rule(
     "kserve-annotation-ignored",
+    since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.WARN,
     fix="Rename or move the annotation.",

@@ -47,6 +47,7 @@ def _percentages(review: Review) -> Iterator[tuple[str, str, int]]:
 
 @rule(
     "kserve-canary-ignored",
+    since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.DENY,
     reads=(INSTALL,),
@@ -85,6 +86,7 @@ def canary_ignored(review: Review) -> Iterator[Problem]:
 
 @rule(
     "kserve-canary-range",
+    since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.DENY,
     fix="Use a number from 0 to 100.",
@@ -98,11 +100,12 @@ def canary_range(review: Review) -> Iterator[Problem]:
     for role, field, percent in _percentages(review):
         if not 0 <= percent <= 100:
             excess = max(-percent, percent - 100)
-            yield Problem(field, f"{percent} is not a percentage", subject=role, severity=excess)
+            yield Problem(field, f"{percent} is not a percentage", subject=role, magnitude=excess)
 
 
 @rule(
     "kserve-canary-unrouted",
+    since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.WARN,
     reads=(INSTALL,),

@@ -11,6 +11,7 @@ from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 
 @rule(
     "kserve-config-invalid",
+    since="0.2",
     on=(CONFIG_MAP, INFERENCE_SERVICE),
     action=Action.WARN,
     reads=(INSTALL,),

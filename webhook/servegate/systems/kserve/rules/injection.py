@@ -44,6 +44,7 @@ _CLAIM_PATH = "/mnt/pvc"
 
 @rule(
     "kserve-storage-initializer",
+    since="0.1",
     on=POD,
     action=Action.MUTATE,
     reads=(INSTALL, STORAGE_CONTAINERS, SECRET, SERVICE_ACCOUNT, *REACH_NEEDS),
@@ -219,6 +220,7 @@ def _cached_copy(draft: Draft, uri: str) -> str | None:
 
 @rule(
     "kserve-model-missing",
+    since="0.1",
     on=POD,
     action=Action.DENY,
     stage=Stage.INSPECT,

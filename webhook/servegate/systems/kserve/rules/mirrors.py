@@ -55,6 +55,7 @@ def _remove_dead(review: Review) -> Iterator[Problem]:
 
 @rule(
     "kserve-route-mirrors",
+    since="0.1",
     on=HTTP_ROUTE,
     action=Action.MUTATE,
     reads=(INSTALL, SHADOWS, SERVICE, *GATEWAY_NEEDS),

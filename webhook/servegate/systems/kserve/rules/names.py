@@ -17,6 +17,7 @@ _PLACEHOLDER = re.compile(r"\{\{\s*\.(Name|Namespace|IngressDomain)\s*\}\}")
 
 @rule(
     "kserve-name-too-long",
+    since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.DENY,
     reads=(INSTALL,),
@@ -49,7 +50,7 @@ def name_too_long(review: Review) -> Iterator[Problem]:
             "metadata.name",
             f"{what} {label!r} would have {len(label)} characters; the limit is {_LONGEST_LABEL}",
             f"Shorten the name by {excess}.",
-            severity=excess,
+            magnitude=excess,
             action=Action.WARN if in_doubt else None,
         )
 

@@ -34,7 +34,9 @@ def _is_new_kserve_pod(review: Review) -> bool:
     return review.old is None and is_kserve_pod(review.object) and is_well_typed(review.object)
 
 
-@rule("kserve-initializer-uid", on=POD, action=Action.MUTATE, order=1, fix="None needed.")
+@rule(
+    "kserve-initializer-uid", since="0.1", on=POD, action=Action.MUTATE, order=1, fix="None needed."
+)
 def initializer_uid(review: Review) -> Iterator[Problem]:
     """Runs the storage initializer as Istio's proxy user, as KServe does.
 
@@ -66,7 +68,7 @@ def _uid(pod: Json) -> int | None:
     return _ISTIO_PROXY_UID if uid is None else uid
 
 
-@rule("kserve-gke-accelerator", on=POD, action=Action.MUTATE, fix="None needed.")
+@rule("kserve-gke-accelerator", since="0.1", on=POD, action=Action.MUTATE, fix="None needed.")
 def gke_accelerator(review: Review) -> Iterator[Problem]:
     """Selects the GKE accelerator that an InferenceService asks for, as KServe does.
 

@@ -102,6 +102,7 @@ def _support(review: Review) -> MirrorSupport:
 
 @rule(
     "kserve-shadow-invalid",
+    since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.DENY,
     fix="Give the name of another InferenceService in the same namespace.",
@@ -131,6 +132,7 @@ def shadow_invalid(review: Review) -> Iterator[Problem]:
 
 @rule(
     "kserve-shadow-unsupported",
+    since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.DENY,
     reads=(INSTALL, INFERENCE_SERVICE, _QUEUES, *GATEWAY_NEEDS),
@@ -257,6 +259,7 @@ def _still_shadows(name: str, primary: str, review: Review) -> bool:
 
 @rule(
     "kserve-shadow-primary",
+    since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.WARN,
     reads=(INFERENCE_SERVICE,),
@@ -283,6 +286,7 @@ def shadow_primary(review: Review) -> Iterator[Problem]:
 
 @rule(
     "kserve-shadow-model-name",
+    since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.WARN,
     reads=(INFERENCE_SERVICE,),

@@ -49,6 +49,7 @@ def _agent_features(service: Json) -> Iterator[tuple[str, str]]:
 
 @rule(
     "kserve-agent-missing",
+    since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.DENY,
     reads=(INSTALL, *REACH_NEEDS),
@@ -76,6 +77,7 @@ def agent_missing(review: Review) -> Iterator[Problem]:
 
 @rule(
     "kserve-mutator-skipped",
+    since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.WARN,
     reads=(INSTALL, *REACH_NEEDS),

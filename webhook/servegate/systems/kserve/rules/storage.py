@@ -25,6 +25,7 @@ _NEWER_SCHEMES = {"oci+native": features.OCI_NATIVE, "oci+fetch": features.OCI_F
 
 @rule(
     "kserve-storage-uri",
+    since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.WARN,
     reads=(INSTALL, STORAGE_CONTAINERS),
@@ -74,6 +75,7 @@ def _fault_of(uri: str, install: Install) -> tuple[str, str] | None:
 
 @rule(
     "kserve-storage-container-name",
+    since="0.1",
     on=STORAGE_CONTAINER,
     action=Action.WARN,
     fix=f"Name the container {INITIALIZER!r}.",

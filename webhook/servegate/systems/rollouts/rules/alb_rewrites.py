@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from servegate.engine.cluster import Index
 from servegate.engine.findings import Action, Problem
+from servegate.engine.fixes import safe, unsafe
 from servegate.engine.objects import (
     Json,
     annotations_of,
@@ -49,6 +50,7 @@ def _is_list_of_ingresses(entries: list[Json]) -> bool:
 
 @rule(
     "rollout-alb-list",
+    since="0.1",
     on=ROLLOUT,
     action=Action.DENY,
     reads=CONTROLLER_NEEDS,
@@ -94,9 +96,10 @@ def _misshapen_names(alb: Json) -> Iterator[Problem]:
 
 @rule(
     "rollout-rewrite-alb",
+    since="0.1",
     on=ROLLOUT,
     action=Action.MUTATE,
-    stage=Stage.REWRITE,
+    stage=Stage.FIX,
     order=10,
     reads=CONTROLLER_NEEDS,
     fix=_COMMIT,
@@ -121,8 +124,12 @@ def rollout_rewrite_alb(review: Review) -> Iterator[Problem]:
     if _is_list_of_ingresses(entries) and not _differing(entries):
         names = list(dict.fromkeys(entry["ingress"] for entry in entries))
         shared = {key: value for key, value in entries[0].items() if key not in _NAMES}
-        routing["alb"] = {"ingresses": names, **shared}
-        yield Problem(ALB, f"rewrote {was} as `ingresses` with {quoted(names)}")
+        alb = review.root.at(ALB)
+        yield Problem(
+            alb,
+            f"rewrote {was} as `ingresses` with {quoted(names)}",
+            remedy=safe(alb.set({"ingresses": names, **shared})),
+        )
 
 
 def _action_keys(rollout: Json) -> Iterator[str]:
@@ -136,9 +143,10 @@ _AUTO_ROLLOUTS = Index(ROLLOUT, _action_keys)
 
 @rule(
     "rollout-rewrite-ingress",
+    since="0.1",
     on=INGRESS,
     action=Action.MUTATE,
-    stage=Stage.REWRITE,
+    stage=Stage.FIX,
     order=20,
     reads=(_AUTO_ROLLOUTS, *ALB_NEEDS),
     fix=_COMMIT,
@@ -158,12 +166,13 @@ def rollout_rewrite_ingress(review: Review) -> Iterator[Problem]:
             continue
         owner = Review(owners[0], None, review.namespace, review.cluster, review.settings)
         if moved := _movable(ingress, owner):
-            for backend in moved:
-                backend["service"]["port"] = {"name": USE_ANNOTATION}
+            backends = review.spec.select("rules[].http.paths[].backend")
+            ports = [each.at("service.port") for each in backends if each.value in moved]
             yield Problem(
                 "spec.rules",
                 f"moved the backend {service!r} to `{USE_ANNOTATION}`, for Rollout {owner.name!r}",
                 subject=service,
+                remedy=unsafe(*(port.set({"name": USE_ANNOTATION}) for port in ports)),
             )
 
 

@@ -35,6 +35,7 @@ def _listed_albs(review: Review) -> list[Ingress]:
 
 @rule(
     "rollout-ingress",
+    since="0.1",
     on=ROLLOUT,
     action=Action.WARN,
     reads=ALB_NEEDS,
@@ -153,6 +154,7 @@ def _appended(alb: Alb, review: Review) -> Iterator[Problem]:
 
 @rule(
     "rollout-alb-weights",
+    since="0.1",
     on=ROLLOUT,
     action=Action.WARN,
     stage=Stage.INSPECT,

@@ -81,6 +81,7 @@ def _companions(rollout: Rollout, routes: list[RouteStep]) -> Iterator[tuple[int
 
 @rule(
     "rollout-mirror-hidden",
+    since="0.1",
     on=ROLLOUT,
     action=Action.WARN,
     fix="Put the narrower route first in `managedRoutes`, or remove one before setting the other.",
@@ -124,6 +125,7 @@ def rollout_mirror_hidden(review: Review) -> Iterator[Problem]:
 
 @rule(
     "rollout-generated-route",
+    since="0.1",
     on=ROLLOUT,
     action=Action.WARN,
     reads=(VIRTUAL_SERVICE,),
@@ -241,7 +243,7 @@ def _taken(
                 "pods",
                 "Narrow the step's `match` to this application's paths.",
                 subject=f"taken {step.name} {reference.name}",
-                severity=len(names),
+                magnitude=len(names),
             )
 
 

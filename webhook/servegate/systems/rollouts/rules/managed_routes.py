@@ -172,6 +172,7 @@ def _added_before(stored: Json | None) -> set[str]:
 
 @rule(
     "rollout-add-managed-route",
+    since="0.1",
     on=ROLLOUT,
     action=Action.MUTATE,
     reads=_NEEDS,
@@ -224,6 +225,7 @@ def rollout_add_managed_route(review: Review) -> Iterator[Problem]:
 
 @rule(
     "rollout-unlisted-route",
+    since="0.1",
     on=ROLLOUT,
     action=Action.DENY,
     reads=_NEEDS,
@@ -255,6 +257,7 @@ def rollout_unlisted_route(review: Review) -> Iterator[Problem]:
 
 @rule(
     "rollout-route-deleted",
+    since="0.1",
     on=ROLLOUT,
     action=Action.DENY,
     fix="Remove the name from `managedRoutes`, and give mirror and header steps their own names.",

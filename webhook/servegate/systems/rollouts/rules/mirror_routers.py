@@ -26,6 +26,7 @@ def accepts_mirrors(rollout: Rollout, controller: Controller) -> bool:
 
 @rule(
     "rollout-mirror-router",
+    since="0.1",
     on=ROLLOUT,
     action=Action.DENY,
     reads=CONTROLLER_NEEDS,
@@ -63,6 +64,7 @@ def rollout_mirror_router(review: Review) -> Iterator[Problem]:
 
 @rule(
     "rollout-mirror-ignored",
+    since="0.1",
     on=ROLLOUT,
     action=Action.WARN,
     reads=CONTROLLER_NEEDS,

@@ -27,6 +27,7 @@ def _referenced_deployment(spec: Json) -> str:
 
 @rule(
     "rollout-missing-reference",
+    since="0.1",
     on=ROLLOUT,
     action=Action.WARN,
     reads=(SERVICE, INGRESSES, VIRTUAL_SERVICE, DEPLOYMENT),
@@ -57,7 +58,7 @@ def rollout_missing_reference(review: Review) -> Iterator[Problem]:
         yield Problem(
             fields[0] if len(set(fields)) == 1 else "spec",
             f"the Rollout will be Degraded until these exist: {objects}",
-            severity=len(fields),
+            magnitude=len(fields),
         )
 
 
@@ -80,6 +81,7 @@ def _pod_labels(review: Review) -> Json | None:
 
 @rule(
     "rollout-service",
+    since="0.1",
     on=ROLLOUT,
     action=Action.WARN,
     reads=(SERVICE, DEPLOYMENT, *CONTROLLER_NEEDS),
@@ -120,5 +122,5 @@ def rollout_service(review: Review) -> Iterator[Problem]:
                 "Remove it from the selector, or add it to the template; `stableMetadata` and "
                 "`canaryMetadata` do not count.",
                 subject=f"selector {name}",
-                severity=len(unmatched),
+                magnitude=len(unmatched),
             )

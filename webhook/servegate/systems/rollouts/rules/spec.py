@@ -43,6 +43,7 @@ def _fault(field: str, message: str, fix: str, subject: str = "") -> Problem:
 
 @rule(
     "rollout-spec",
+    since="0.1",
     on=ROLLOUT,
     action=Action.DENY,
     reads=CONTROLLER_NEEDS,

@@ -41,6 +41,7 @@ def routes_by_header(rollout: Rollout, controller: Controller) -> bool:
 
 @rule(
     "rollout-steps",
+    since="0.1",
     on=ROLLOUT,
     action=Action.DENY,
     reads=CONTROLLER_NEEDS,

@@ -35,6 +35,7 @@ _IF_LISTED = {
 
 @rule(
     "rollout-unmanaged-ingress",
+    since="0.1",
     on=ROLLOUT,
     action=Action.WARN,
     reads=ALB_NEEDS,
@@ -119,6 +120,7 @@ def _unmanaged_nginx(review: Review) -> Iterator[Problem]:
 
 @rule(
     "rollout-add-alb-ingresses",
+    since="0.1",
     on=ROLLOUT,
     action=Action.MUTATE,
     reads=ALB_NEEDS,

@@ -51,6 +51,7 @@ def weighted_routes(reference: VirtualServiceRef, routes: list[Json]) -> list[Js
 
 @rule(
     "rollout-virtual-service",
+    since="0.1",
     on=ROLLOUT,
     action=Action.WARN,
     reads=(VIRTUAL_SERVICE, *CONTROLLER_NEEDS),

@@ -41,6 +41,7 @@ def _keep_demoted(review: Review) -> Iterator[Problem]:
 
 @rule(
     "shadow-demotion",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.MUTATE,
     reads=INGRESS_NEEDS,

@@ -163,6 +163,7 @@ def _is_down(deployment: Json) -> bool:
 
 @rule(
     "shadow-freezes-route",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.WARN,
     stage=Stage.INSPECT,
@@ -209,6 +210,7 @@ def _standstill(review: Review) -> str:
 
 @rule(
     "seldon-route-mismatch",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.WARN,
     stage=Stage.INSPECT,

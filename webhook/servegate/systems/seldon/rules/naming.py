@@ -35,6 +35,7 @@ def _certain_on_istio(review: Review) -> Action | None:
 
 @rule(
     "seldon-invalid-name",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     reads=INGRESS_NEEDS,
@@ -76,6 +77,7 @@ def invalid_name(review: Review) -> Iterator[Problem]:
 
 @rule(
     "seldon-service-clash",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     guards=True,
@@ -100,7 +102,7 @@ def service_clash(review: Review) -> Iterator[Problem]:
                     each.field,
                     f"{other.name!r} and {each.name!r} both have the {shared}",
                     subject=shared,
-                    severity=each.shadow + other.shadow == 1,
+                    magnitude=each.shadow + other.shadow == 1,
                     guard=each.demoted or other.demoted,
                 )
                 break
@@ -118,7 +120,7 @@ def service_clash(review: Review) -> Iterator[Problem]:
                         f" {shared}",
                         "Rename one of the two predictors, or the model.",
                         subject=shared,
-                        severity=each.shadow + other.shadow == 1,
+                        magnitude=each.shadow + other.shadow == 1,
                         guard=each.demoted or other.demoted,
                     )
 
@@ -140,6 +142,7 @@ def _models(predictor: Predictor) -> Iterator[str]:
 
 @rule(
     "seldon-version-label",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     reads=INGRESS_NEEDS,
@@ -180,6 +183,7 @@ def _takes_requests(index: int, component: Json, predictor: Predictor, deploymen
 
 @rule(
     "seldon-istio-retries",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     reads=INGRESS_NEEDS,

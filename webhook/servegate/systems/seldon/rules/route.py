@@ -30,6 +30,7 @@ ROUTE_NAME = "servegate-mirrors"
 
 @rule(
     "seldon-route-mirrors",
+    since="0.1",
     on=VIRTUAL_SERVICE,
     action=Action.MUTATE,
     reads=(SELDON_DEPLOYMENT, *INGRESS_NEEDS),

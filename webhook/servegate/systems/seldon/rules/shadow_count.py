@@ -17,6 +17,7 @@ _DECLARE = (
 
 @rule(
     "shadow-limit",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     reads=INGRESS_NEEDS,
@@ -46,7 +47,7 @@ def shadow_limit(review: Review, *, max: int | None) -> Iterator[Problem]:
             action=None if certain else Action.WARN,
             subject="backend",
             # A second `shadow: true` is worse than a demoted shadow: Seldon refuses it.
-            severity=len(surplus) + sum(each.flagged for each in surplus),
+            magnitude=len(surplus) + sum(each.flagged for each in surplus),
         )
     if max is not None and len(found) > max:
         surplus = found[max:]
@@ -56,7 +57,7 @@ def shadow_limit(review: Review, *, max: int | None) -> Iterator[Problem]:
             f" no room for {_names(surplus)}",
             f"Remove {_names(surplus)}, or ask a cluster admin for an exception.",
             subject="policy",
-            severity=len(surplus),
+            magnitude=len(surplus),
         )
 
 
@@ -88,6 +89,7 @@ def _remedy(backends: Ingress) -> str:
 
 @rule(
     "shadow-not-demoted",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     reads=INGRESS_NEEDS,
@@ -107,11 +109,11 @@ def shadow_not_demoted(review: Review) -> Iterator[Problem]:
     if unreadable := ill_typed(review.object):
         field, wanted = unreadable
         message = f"must be {wanted}; until it is, the shadows cannot be demoted"
-        yield Problem(field, message, f"Make it {wanted}.", severity=len(flagged))
+        yield Problem(field, message, f"Make it {wanted}.", magnitude=len(flagged))
     else:
         yield Problem(
             flagged[1].field,
             f"{_names(flagged)} have `shadow: true`, which Seldon serves for one predictor only,"
             " and servegate's mutation did not demote the others",
-            severity=len(flagged),
+            magnitude=len(flagged),
         )

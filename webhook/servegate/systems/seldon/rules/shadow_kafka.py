@@ -39,6 +39,7 @@ def _stream(predictor: Predictor) -> _Stream:
 
 @rule(
     "shadow-kafka-output",
+    since="0.2",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     guards=True,

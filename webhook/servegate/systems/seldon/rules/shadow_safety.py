@@ -21,6 +21,7 @@ from servegate.systems.seldon.model import (
 
 @rule(
     "shadow-needs-live",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     guards=True,
@@ -39,13 +40,14 @@ def shadow_needs_live(review: Review) -> Iterator[Problem]:
         yield Problem(
             "spec.predictors",
             f"there is no live predictor, only shadows, so {effect}",
-            severity=len(demoted),
+            magnitude=len(demoted),
             guard=bool(demoted),
         )
 
 
 @rule(
     "shadow-has-traffic",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     guards=True,
@@ -71,6 +73,7 @@ def shadow_has_traffic(review: Review) -> Iterator[Problem]:
 
 @rule(
     "shadow-unmarked",
+    since="0.2",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     guards=True,
@@ -99,6 +102,7 @@ def shadow_unmarked(review: Review) -> Iterator[Problem]:
 
 @rule(
     "shadow-ambassador-exposed",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     reads=INGRESS_NEEDS,
@@ -139,6 +143,7 @@ def shadow_ambassador_exposed(review: Review) -> Iterator[Problem]:
 
 @rule(
     "shadow-first",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.WARN,
     guards=True,
@@ -157,7 +162,7 @@ def shadow_first(review: Review) -> Iterator[Problem]:
             first.field,
             f"the shadow {first.name!r} comes first, so it answers callers of status.address.url",
             subject=first.name,
-            severity=any_demoted + first.demoted,
+            magnitude=any_demoted + first.demoted,
             action=Action.DENY if any_demoted else None,
             # Ambassador gives the first predictor no weight, and so a share of what is left.
             guard=first.demoted,

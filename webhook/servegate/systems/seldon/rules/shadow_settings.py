@@ -19,6 +19,7 @@ from servegate.systems.seldon.model import (
 
 @rule(
     "shadow-percent",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     fix="Use a whole number from 1 to 100.",
@@ -43,6 +44,7 @@ def shadow_percent(review: Review) -> Iterator[Problem]:
 
 @rule(
     "shadow-zero-replicas",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     fix="Give the shadow at least one replica, or remove it.",
@@ -130,6 +132,7 @@ def _may_idle_by(predictor: Predictor) -> str:
 
 @rule(
     "shadow-ambassador-idle",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.WARN,
     reads=INGRESS_NEEDS,

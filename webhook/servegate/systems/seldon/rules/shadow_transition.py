@@ -18,6 +18,7 @@ from servegate.systems.seldon.rules.shadow_kafka import OUTPUT
 
 @rule(
     "shadow-still-live",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     reads=(VIRTUAL_SERVICE, *INGRESS_NEEDS),

@@ -11,6 +11,7 @@ from servegate.systems.seldon.model import AMBASSADOR_CONFIG, ingress, live, pre
 
 @rule(
     "seldon-negative-weight",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     fix="Use weights from 0 to 100 that add up to 100.",
@@ -32,6 +33,7 @@ def negative_weight(review: Review) -> Iterator[Problem]:
 
 @rule(
     "seldon-weight-sum",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.WARN,
     fix="Make the `traffic` of the live predictors add up to 100. A shadow's does not count.",
@@ -56,6 +58,7 @@ def weight_sum(review: Review) -> Iterator[Problem]:
 
 @rule(
     "seldon-ambassador-split",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
     reads=INGRESS_NEEDS,
@@ -91,13 +94,14 @@ def ambassador_split(review: Review) -> Iterator[Problem]:
             f"{each.name!r} has no traffic, but Ambassador in annotation mode would give it"
             f" {share:.3g}% of real users, taken from {first.name!r} ({ambassador.evidence})",
             subject=each.name,
-            severity=share,
+            magnitude=share,
             action=None if certain else Action.WARN,
         )
 
 
 @rule(
     "seldon-no-ingress",
+    since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.WARN,
     reads=INGRESS_NEEDS,
