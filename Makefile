@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without bytecode, each start of the editable install compiles it anew, as no real install does.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help bench demo cluster test kind lint docs manifests outputs clean
+.PHONY: help bench demo cluster test kind lint generated outputs clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -26,10 +26,8 @@ lint: .venv/.dev ## Run ruff, mypy and import-linter
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/.lab ## Write docs/rules.md from the rules
+generated: .venv/.lab ## Write what derives from the code: the rule reference, the chart's data, the manifests
 	$(BIN)/python -m lab.reference
-
-manifests: .venv/.lab ## Render manifests/install.yaml and audit-rbac.yaml from the chart
 	$(BIN)/python -m lab.chart
 
 outputs: .venv/.dev ## Record the whole output of each rule's fixtures, to be read in the diff

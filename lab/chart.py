@@ -1,4 +1,4 @@
-"""Helm, and the manifests that are rendered from the chart: `make manifests`."""
+"""Helm, and the manifests that are rendered from the chart: `make generated`."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from servegate.identity import DEFAULT_NAMESPACE, NAME
 CHART = ROOT / "manifests/chart"
 INSTALL = ROOT / "manifests/install.yaml"
 AUDIT_RBAC = ROOT / "manifests/audit-rbac.yaml"
-_NOTICE = "# Rendered from manifests/chart by `make manifests`. Edit the chart.\n"
+_NOTICE = "# Rendered from manifests/chart by `make generated`. Edit the chart.\n"
 
 
 def helm(*arguments: str | Path, values: Json | None = None, kubeconfig: Path | None = None) -> str:

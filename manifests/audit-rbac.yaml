@@ -1,25 +1,33 @@
-# Rendered from manifests/chart by `make manifests`. Edit the chart.
+# Rendered from manifests/chart by `make generated`. Edit the chart.
 ---
 # All that `servegate audit` and `servegate snapshot` need. It grants no Secrets.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: servegate-audit}
 rules:
-- {apiGroups: [""], resources: [namespaces, pods, services], verbs: [list]}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [inferenceservice-config], verbs: [list]}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [servegate], verbs: [get]}
-- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [inferenceservice.serving.kserve.io], verbs: [list]}
-- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [servegate], verbs: [get]}
-- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list]}
-- {apiGroups: [apps], resources: [deployments], verbs: [list]}
-- {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}
-- {apiGroups: [flagger.app], resources: [canaries], verbs: [list]}
-- {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses, gateways, httproutes, referencegrants], verbs: [list]}
-- {apiGroups: [machinelearning.seldon.io], resources: [seldondeployments], verbs: [list]}
-- {apiGroups: [networking.istio.io], resources: [virtualservices], verbs: [list]}
-- {apiGroups: [networking.k8s.io], resources: [ingressclasses, ingresses], verbs: [list]}
-- {apiGroups: [servegate.io], resources: [servingpolicies], verbs: [list]}
-- {apiGroups: [serving.kserve.io], resources: [clusterstoragecontainers, inferenceservices], verbs: [list]}
+- {"apiGroups":[""],"resourceNames":["inferenceservice-config"],"resources":["configmaps"],"verbs":["list"]}
+- {"apiGroups":[""],"resourceNames":["servegate"],"resources":["configmaps"],"verbs":["get"]}
+- {"apiGroups":[""],"resources":["namespaces"],"verbs":["list"]}
+- {"apiGroups":[""],"resources":["pods"],"verbs":["list"]}
+- {"apiGroups":[""],"resources":["services"],"verbs":["list"]}
+- {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["inferenceservice.serving.kserve.io"],"resources":["mutatingwebhookconfigurations"],"verbs":["list"]}
+- {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["servegate"],"resources":["mutatingwebhookconfigurations"],"verbs":["get"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["rollouts.argoproj.io"],"resources":["customresourcedefinitions"],"verbs":["list"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["virtualservices.networking.istio.io"],"resources":["customresourcedefinitions"],"verbs":["list"]}
+- {"apiGroups":["apps"],"resources":["deployments"],"verbs":["list"]}
+- {"apiGroups":["argoproj.io"],"resources":["rollouts"],"verbs":["list"]}
+- {"apiGroups":["flagger.app"],"resources":["canaries"],"verbs":["list"]}
+- {"apiGroups":["gateway.networking.k8s.io"],"resources":["gatewayclasses"],"verbs":["list"]}
+- {"apiGroups":["gateway.networking.k8s.io"],"resources":["gateways"],"verbs":["list"]}
+- {"apiGroups":["gateway.networking.k8s.io"],"resources":["httproutes"],"verbs":["list"]}
+- {"apiGroups":["gateway.networking.k8s.io"],"resources":["referencegrants"],"verbs":["list"]}
+- {"apiGroups":["machinelearning.seldon.io"],"resources":["seldondeployments"],"verbs":["list"]}
+- {"apiGroups":["networking.istio.io"],"resources":["virtualservices"],"verbs":["list"]}
+- {"apiGroups":["networking.k8s.io"],"resources":["ingressclasses"],"verbs":["list"]}
+- {"apiGroups":["networking.k8s.io"],"resources":["ingresses"],"verbs":["list"]}
+- {"apiGroups":["servegate.io"],"resources":["servingpolicies"],"verbs":["list"]}
+- {"apiGroups":["serving.kserve.io"],"resources":["clusterstoragecontainers"],"verbs":["list"]}
+- {"apiGroups":["serving.kserve.io"],"resources":["inferenceservices"],"verbs":["list"]}
 ---
 # What `servegate audit --write-reports` needs besides.
 apiVersion: rbac.authorization.k8s.io/v1

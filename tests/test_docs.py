@@ -143,7 +143,7 @@ def test_the_backend_table_is_the_codes():
 
 @pytest.mark.parametrize("path", GENERATED, ids=lambda path: path.name)
 def test_generated_files_are_current(path):
-    assert path.read_text() == GENERATED[path](), "run `make docs`"
+    assert path.read_text() == GENERATED[path](), "run `make generated`"
 
 
 def anchors(page):

@@ -7,13 +7,14 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
+from servegate.systems.summary import Detected
 
 from servegate.engine.findings import Action, Finding
 from servegate.engine.paths import Path
+from servegate.engine.traffic import Role, Route, Target
 from servegate.reports.page import html_page
-from servegate.reports.traffic import Model, Role, Route, Target
+from servegate.reports.traffic import Model
 from servegate.run.report import ClusterFacts, Entry, Report, Subject
-from servegate.systems.summary import Detected
 from tests.audit import estate as layout
 
 HOSTILE = (

@@ -13,8 +13,8 @@ from servegate.engine.resources import DEPLOYMENT
 from servegate.errors import InputError
 from servegate.run.passwords import without_passwords
 from servegate.run.snapshot import STATE_NEEDS, read_state, state_of
+from servegate.systems.catalog import DETECTION_NEEDS, detected
 from servegate.systems.flagger.kinds import CANARY
-from servegate.systems.summary import DETECTION_NEEDS, detected
 from tests.audit import estate as layout
 from tests.flagger.builders import flagger
 from tests.support import kserve

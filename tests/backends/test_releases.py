@@ -8,8 +8,8 @@ from servegate.engine.evidence import Basis
 from servegate.engine.settings import Settings
 from servegate.ingress.istio import DETECTED_ISTIO
 from servegate.ingress.table import MANY, from_declaration
+from servegate.systems.catalog import DETECTION_NEEDS, detected
 from servegate.systems.controllers import parse_controller
-from servegate.systems.summary import DETECTION_NEEDS, detected
 from tests.backends.test_seldon_ingress import AMBASSADOR, ISTIO, edited, ingress
 from tests.flagger.builders import flagger
 from tests.support.engine import declared, evaluate, store_of, verdicts

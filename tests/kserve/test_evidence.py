@@ -3,7 +3,7 @@
 import pytest
 
 from servegate.engine.objects import clone
-from servegate.systems.summary import DETECTION_NEEDS, detected
+from servegate.systems.catalog import DETECTION_NEEDS, detected
 from tests.support import kserve
 from tests.support.engine import evaluate, store_of
 from tests.support.kserve import INTERNAL, account, config_map, env_of, initializer_of, pod, secret

@@ -9,8 +9,8 @@ import pytest
 
 from lab.processes import eventually
 from servegate.engine.resources import SECRET, SERVICE_ACCOUNT
-from servegate.systems.kserve.controller import CONFIG_MAP, STORAGE_CONTAINER
 from servegate.systems.kserve.injector.merge import merged
+from servegate.systems.kserve.kinds import CONFIG_MAP, STORAGE_CONTAINER
 from servegate.systems.kserve.uris import shown
 from tests.support import kserve
 from tests.support.engine import ENGINE, evaluate, review_of, store_of

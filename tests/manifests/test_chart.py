@@ -51,7 +51,7 @@ def permissions(role):
 
 def test_the_rendered_manifests_have_not_drifted():
     for path, content in chart.rendered().items():
-        assert path.read_text() == content, "run `make manifests`"
+        assert path.read_text() == content, "run `make generated`"
 
 
 def test_the_chart_is_of_this_release_and_passes_lint():

@@ -78,12 +78,13 @@ annotations:
 {{- end }}
 {{- end }}
 
-{{/* A rule for creates and updates. Takes (list group version resource). */}}
-{{- define "servegate.writes" -}}
-- apiGroups: [{{ index . 0 }}]
-  apiVersions: [{{ index . 1 | quote }}]
-  resources: [{{ index . 2 }}]
-  operations: [CREATE, UPDATE]
+{{/* The rules of a role, for the release that the policy pins. Takes (list $ role). */}}
+{{- define "servegate.rules" -}}
+{{- $derived := (first .).Files.Get "derived.yaml" | fromYaml -}}
+{{- $release := get ((first .).Values.policy | default dict) "rulesAsOf" | default $derived.latest -}}
+{{- range get (get $derived.roles $release) (last .) }}
+- {{ toJson . }}
+{{- end }}
 {{- end }}
 
 {{/* Takes (list $ path). */}}
@@ -98,17 +99,4 @@ annotations:
     matchLabels: {servegate.io/probe: {{ last . }}}
   matchConditions:
   - {name: dry-run, expression: has(request.dryRun) && request.dryRun}
-{{- end }}
-
-{{- define "servegate.severalShadows" -}}
-!has(object.metadata.deletionTimestamp) && has(object.spec) && has(object.spec.predictors) &&
-(oldObject == null || !has(oldObject.spec) || object.spec != oldObject.spec) &&
-(object.spec.predictors.filter(p, has(p.shadow) && p.shadow == true).size() > 1 ||
-object.spec.predictors.exists(p,
-has(p.annotations) && 'servegate.io/shadow-percent' in p.annotations) ||
-(oldObject != null && has(oldObject.spec) && has(oldObject.spec.predictors) &&
-oldObject.spec.predictors.exists(o,
-has(o.name) && has(o.annotations) && 'servegate.io/shadow-percent' in o.annotations &&
-object.spec.predictors.exists(p, has(p.name) && p.name == o.name &&
-!(has(p.shadow) && p.shadow == true) && !(has(p.traffic) && p.traffic > 0)))))
 {{- end }}

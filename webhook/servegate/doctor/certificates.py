@@ -12,7 +12,8 @@ from servegate.certs.authorities import authorities_in
 from servegate.certs.checks import certificates_in, check_dates, check_host, check_key, moment
 from servegate.certs.issue import KeyPair
 from servegate.doctor.installation import Installation
-from servegate.doctor.results import REAPPLY, Result, Status
+from servegate.doctor.results import REAPPLY
+from servegate.engine.checkups import Result, Status
 from servegate.engine.objects import Json, mappings, text
 from servegate.engine.resources import SECRET
 from servegate.engine.wording import counted

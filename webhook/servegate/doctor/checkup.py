@@ -1,14 +1,15 @@
 """Running the checks. One that may not look does not stop the others."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from servegate.doctor import surroundings, wiring
 from servegate.doctor.certificates import certificates
 from servegate.doctor.installation import Installation
-from servegate.doctor.results import Result, Status
+from servegate.engine.checkups import Result, Status
 from servegate.engine.cluster import Unreadable
+from servegate.systems.catalog import SYSTEMS
 
-_CHECKS = {
+_CHECKS: dict[str, Callable[[Installation], Iterable[Result]]] = {
     "registration": wiring.registration,
     "replicas": wiring.replicas,
     "certificates": certificates,
@@ -16,7 +17,7 @@ _CHECKS = {
     "reachability": wiring.reachability,
     "policies": surroundings.policies,
     "backends": surroundings.backends,
-    "kserve-namespaces": surroundings.kserve_namespaces,
+    **{each.name: each.run for system in SYSTEMS for each in system.checkups},
 }
 
 

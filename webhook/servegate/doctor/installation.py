@@ -12,9 +12,8 @@ from servegate.kube.registration import CONFIGURATIONS
 from servegate.policy.source import Policies
 from servegate.run.chart_policy import UNREAD, add_chart_policy
 from servegate.run.inventory import Inventory
-from servegate.server.scope import SELECTOR
-from servegate.systems.kserve.controller import REACH_NEEDS
-from servegate.systems.kserve.kinds import INFERENCE_SERVICE
+from servegate.server.scope import SELECTOR, in_scope
+from servegate.systems.catalog import SYSTEMS
 
 _ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 
@@ -75,11 +74,15 @@ class Installation:
 
     @cached_property
     def cluster(self) -> Inventory:
-        needs = [*Policies.needs, *REACH_NEEDS, INFERENCE_SERVICE, SELECTOR]
+        checkups = (each for system in SYSTEMS for each in system.checkups)
+        needs = [*Policies.needs, *(need for each in checkups for need in each.reads), SELECTOR]
         inventory = Inventory(self.api, needs)
         self.policy_error = add_chart_policy(inventory, self.policies, self._namespace or "")
         inventory.unread.pop(UNREAD, None)
         return inventory
+
+    def covers(self, namespace: str) -> bool:
+        return in_scope(namespace, self.cluster)
 
     def may(self, verb: str, group: str, resource: str, name: str = "", *, at: str = "") -> bool:
         """Whether servegate's ServiceAccount may do this, in namespace `at` or everywhere."""

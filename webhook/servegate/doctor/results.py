@@ -1,24 +1,9 @@
 """What a check of the doctor says."""
 
 from collections.abc import Iterable
-from enum import StrEnum
-from typing import NamedTuple
 
+from servegate.engine.checkups import Result, Status
 from servegate.run.report import Exit
-
-
-class Status(StrEnum):
-    OK = "ok"
-    WARN = "warn"
-    FAIL = "fail"
-    UNKNOWN = "unknown"  # we may not look
-
-
-class Result(NamedTuple):
-    status: Status
-    message: str
-    fix: str = ""
-
 
 REAPPLY = "Run `helm upgrade --install`, or apply manifests/install.yaml, again."
 

@@ -3,17 +3,14 @@
 from collections.abc import Iterator
 
 from servegate.doctor.installation import Installation
-from servegate.doctor.results import Result, Status
-from servegate.engine.objects import labels_of, name_of
-from servegate.engine.resources import NAMESPACE, SERVING_POLICY
+from servegate.engine.checkups import Result, Status
+from servegate.engine.objects import name_of
+from servegate.engine.resources import SERVING_POLICY
 from servegate.engine.settings import Mode
 from servegate.policy.caveats import caveats
 from servegate.run.chart_policy import InvalidChartPolicy
 from servegate.run.stored import settings_in
-from servegate.server.scope import in_scope
-from servegate.systems.kserve.controller import SKIP_LABEL, reach_in
-from servegate.systems.kserve.kinds import INFERENCE_SERVICE
-from servegate.systems.summary import detected
+from servegate.systems.catalog import detected
 
 _BUSY = 0.8
 
@@ -61,30 +58,3 @@ def backends(install: Installation) -> Iterator[Result]:
     elif not found:
         fix = "If there is one, declare it under `backends` in a ServingPolicy."
         yield Result(Status.WARN, "no ingress backend or controller was detected", fix)
-
-
-def kserve_namespaces(install: Installation) -> Iterator[Result]:
-    """Those that KServe's Pod mutator skips."""
-    cluster = install.cluster
-    if not install.api.discover(INFERENCE_SERVICE):
-        yield Result(Status.OK, "KServe is not installed")
-        return
-    skipped = [each for each in cluster.scan(NAMESPACE) if reach_in(name_of(each), cluster).skipped]
-    for namespace in skipped:
-        name = name_of(namespace)
-        fact = f"KServe skips namespace {name}, {reach_in(name, cluster).why}"
-        if not any(cluster.scan(INFERENCE_SERVICE, name)):
-            yield Result(Status.OK, f"{fact}; it has no InferenceService")
-        elif not in_scope(name, cluster):
-            fix = "Add it to webhooks.namespaces or webhooks.namespaceSelector."
-            yield Result(Status.FAIL, f"{fact}, and so does servegate: Pods get no model", fix)
-        elif not install.may("get", "", "secrets", at=name):
-            message = f"{fact}; servegate may not read its storage credentials"
-            yield Result(Status.WARN, message, "Add it to rbac.secretNamespaces.")
-        elif SKIP_LABEL not in labels_of(namespace):
-            message = f"{fact}; a Pod made while servegate is down gets no model"
-            yield Result(Status.WARN, message, f"Label it {SKIP_LABEL}, and such a Pod waits.")
-        else:
-            yield Result(Status.OK, f"{fact}; servegate gives its Pods their model")
-    if not skipped:
-        yield Result(Status.OK, "KServe skips no namespace")

@@ -3,21 +3,29 @@
 from collections.abc import Iterator
 
 from servegate.doctor.installation import Installation
-from servegate.doctor.results import REAPPLY, Result, Status
+from servegate.doctor.results import REAPPLY
+from servegate.engine.checkups import Result, Status
 from servegate.engine.objects import integer, mappings, text
+from servegate.engine.registration import OnFailure
 from servegate.engine.resources import SERVICE, SERVING_POLICY
+from servegate.engine.rule import Stage
 from servegate.engine.wording import counted
 from servegate.identity import CA_SECRET, NAME
 from servegate.kube.client import ApiError
 from servegate.kube.registration import MUTATING, VALIDATING, call_through
 from servegate.rules.registry import built_in_engine
 from servegate.server.needs import cluster_permissions
+from servegate.systems.webhooks import REGISTRATIONS
 
 _PATHS = {MUTATING: "mutate", VALIDATING: "validate"}
-# Without the first two a shadow goes unmirrored, and without the third unguarded.
+# Without these an object goes unpatched, or a shadow unguarded.
 _ESSENTIAL = {
-    MUTATING: ("models.mutate", "routes.mutate", "skipped-pods.mutate"),
-    VALIDATING: ("shadows.validate",),
+    resource: [
+        each.name
+        for each in REGISTRATIONS
+        if each.stage == path and (each.stage is Stage.MUTATE or each.on_failure is OnFailure.FAIL)
+    ]
+    for resource, path in _PATHS.items()
 }
 
 

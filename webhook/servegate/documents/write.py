@@ -10,11 +10,11 @@ from typing import Any
 import yaml
 
 from servegate.documents.scalars import resolve
+from servegate.engine.cutting import MASK
 from servegate.engine.objects import Json, kind_of, mapping
 from servegate.engine.resources import SECRET
 from servegate.errors import InputError
 
-MASK = "<masked>"
 _NOT_A_TIME = "<masked: to apply this Secret, render it with --show-secrets>"
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 

@@ -51,6 +51,8 @@ class Resource:
     origin: Origin = Origin.APPLICATION
     # Every write of one is reviewed, and a policy's custom rules may name it.
     admitted: bool = False
+    # What is stored can differ from what was applied, because a rule mutates it.
+    rewritten: bool = False
     # Only objects that have this label are our concern.
     label: str = ""
     # What our rules edit or judge cannot change once it is stored.

@@ -108,3 +108,8 @@ def clone(value: Any) -> Any:
         return orjson.loads(orjson.dumps(value))
     except TypeError:
         return copy.deepcopy(value)
+
+
+def number(value: object, *path: str, default: float = 0) -> float:
+    found = dig(value, *path)
+    return found if isinstance(found, int | float) else default

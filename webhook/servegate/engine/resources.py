@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from servegate.engine.cluster import Resource
+from servegate.engine.cluster import Origin, Resource
+from servegate.engine.cutting import keeping
 from servegate.engine.objects import Json, Kind, mapping
 
 
@@ -12,14 +13,27 @@ def _without_conditions(workload: Json) -> Json:
     return {**workload, "status": status}
 
 
-NAMESPACE = Resource(Kind("", "Namespace"), "namespaces", ("v1",), namespaced=False)
+NAMESPACE = Resource(
+    Kind("", "Namespace"),
+    "namespaces",
+    ("v1",),
+    namespaced=False,
+    origin=Origin.ELSEWHERE,
+    snapshot=keeping("metadata.labels"),
+)
 SERVICE = Resource(Kind("", "Service"), "services", ("v1",))
-SECRET = Resource(Kind("", "Secret"), "secrets", ("v1",), live=True)
-SERVICE_ACCOUNT = Resource(Kind("", "ServiceAccount"), "serviceaccounts", ("v1",), live=True)
+SECRET = Resource(Kind("", "Secret"), "secrets", ("v1",), live=True, origin=Origin.ELSEWHERE)
+SERVICE_ACCOUNT = Resource(
+    Kind("", "ServiceAccount"), "serviceaccounts", ("v1",), live=True, origin=Origin.ELSEWHERE
+)
 DEPLOYMENT = Resource(Kind("apps", "Deployment"), "deployments", ("v1",), slim=_without_conditions)
 
 SERVING_POLICY = Resource(
-    Kind("servegate.io", "ServingPolicy"), "servingpolicies", ("v1alpha1",), namespaced=False
+    Kind("servegate.io", "ServingPolicy"),
+    "servingpolicies",
+    ("v1alpha1",),
+    namespaced=False,
+    snapshot=keeping("spec"),
 )
 
 
@@ -32,4 +46,6 @@ def definition_of(resource: Resource, slim: Callable[[Json], Json]) -> Resource:
         namespaced=False,
         only=str(resource),
         slim=slim,
+        origin=Origin.ELSEWHERE,
+        snapshot=keeping("spec"),
     )

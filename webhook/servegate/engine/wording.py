@@ -41,3 +41,7 @@ def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
     """The end of an error message about an unknown word."""
     meant = nearest(word, known)
     return f"did you mean {meant!r}?" if meant else otherwise
+
+
+def scope_words(namespace: str) -> str:
+    return f"namespace {namespace}" if namespace else "all namespaces"

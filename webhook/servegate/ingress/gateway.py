@@ -9,13 +9,13 @@ from servegate.engine.evidence import Basis, Project, Release
 from servegate.engine.objects import Json, labels_of, name_of, namespace_of, sequence, text
 from servegate.engine.resources import DEPLOYMENT
 from servegate.engine.settings import Settings
+from servegate.engine.system import Detected
 from servegate.engine.workloads import container_named, release_of
-from servegate.ingress.detected import Detected, of_backend
 from servegate.ingress.gateway_features import ENVOY_GATEWAY, IMPLEMENTATIONS, Implementation
 from servegate.ingress.istio import ISTIODS, release_of_istiod
 from servegate.ingress.istio_features import ISTIO
 from servegate.ingress.kinds import GATEWAY, GATEWAY_CLASS
-from servegate.ingress.table import MANY, Backend
+from servegate.ingress.table import MANY, Backend, of_backend
 
 
 def _envoy_gateway_key(deployment: Json) -> Iterator[str]:

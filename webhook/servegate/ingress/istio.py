@@ -7,39 +7,13 @@ from dataclasses import replace
 from servegate.engine.cluster import Cluster, Index, Unreadable, View
 from servegate.engine.evidence import Basis, Release
 from servegate.engine.objects import Json, dig, labels_of, mappings, text
-from servegate.engine.resources import DEPLOYMENT, definition_of
+from servegate.engine.resources import DEPLOYMENT
 from servegate.engine.settings import Settings
+from servegate.engine.system import Detected
 from servegate.engine.workloads import VERSION_LABEL, container_named, describe, release_of
-from servegate.ingress.detected import Detected, of_backend
 from servegate.ingress.istio_features import ISTIO, ISTIO_OF_MAISTRA, MIRRORS
-from servegate.ingress.kinds import VIRTUAL_SERVICE
-from servegate.ingress.table import Backend, from_declaration, from_istio, from_table
-
-_MIRRORS = (
-    *("schema", "openAPIV3Schema", "properties", "spec", "properties", "http"),
-    *("items", "properties", "mirrors"),
-)
-
-
-def _only_mirrors(crd: Json) -> Json:
-    """The CRD with each version's schema cut down to whether it keeps `mirrors`."""
-    versions = []
-    for version in mappings(crd, "spec", "versions"):
-        kept: Json = {}
-        # A schema that preserves unknown fields on the way down keeps `mirrors` too.
-        open_ended = any(
-            dig(version, *_MIRRORS[:depth], "x-kubernetes-preserve-unknown-fields") is True
-            and dig(version, *_MIRRORS[: depth + 2]) is None
-            for depth in (2, 4, 7)
-        )
-        if open_ended or dig(version, *_MIRRORS) is not None:
-            kept = {"type": "array"}
-            for key in reversed(_MIRRORS):
-                kept = {key: kept}
-        versions.append({"name": version.get("name"), **kept})
-    return {key: crd.get(key) for key in ("apiVersion", "kind", "metadata")} | {
-        "spec": {"versions": versions}
-    }
+from servegate.ingress.kinds import MIRRORS_SCHEMA, VIRTUAL_SERVICE_CRD
+from servegate.ingress.table import Backend, from_declaration, from_istio, from_table, of_backend
 
 
 def _istiod_key(deployment: Json) -> Iterator[str]:
@@ -47,7 +21,6 @@ def _istiod_key(deployment: Json) -> Iterator[str]:
         yield ""
 
 
-VIRTUAL_SERVICE_CRD = definition_of(VIRTUAL_SERVICE, _only_mirrors)
 ISTIODS = Index(DEPLOYMENT, _istiod_key)
 
 
@@ -89,7 +62,7 @@ def _by_oldest_istiod(istiods: list[Json]) -> Backend:
 
 def _keeps_mirrors(crd: Json) -> bool:
     versions = mappings(crd, "spec", "versions")
-    return bool(versions) and all(dig(version, *_MIRRORS) is not None for version in versions)
+    return bool(versions) and all(dig(version, *MIRRORS_SCHEMA) is not None for version in versions)
 
 
 DETECTED_ISTIO = View(_detect, reads=(ISTIODS, VIRTUAL_SERVICE_CRD))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from servegate.engine.evidence import FIRST, Basis, Release, is_number
 from servegate.engine.settings import DeclaredBackend
+from servegate.engine.system import Detected
 from servegate.engine.wording import did_you_mean
 from servegate.errors import InputError
 from servegate.ingress.istio_features import ISTIO, MIRRORS
@@ -125,3 +126,10 @@ def declare(name: str, version: str, source: str) -> DeclaredBackend:
         wanted = " or ".join(["a release number such as 1.22", *words])
         raise InputError(f"the version of {name} must be {wanted}, not {version!r}")
     return DeclaredBackend(name, version, source)
+
+
+def of_backend(backend: Backend) -> Detected:
+    words = {None: "shadow limit unknown", 0: "no shadows", 1: "one shadow"}
+    limit = words.get(backend.shadows, "many shadows")
+    detail = f"{limit}: {backend.reason}"
+    return Detected(backend.name, backend.title, detail, backend.evidence, caveat=backend.caveat)

@@ -16,18 +16,16 @@ from dataclasses import dataclass, field
 from servegate.engine.cluster import Index, Resource, Unreadable, sources
 from servegate.engine.evaluate import Engine
 from servegate.engine.objects import Json, controller_of, kind_of, name_of, namespace_of, text
+from servegate.engine.registration import OwnedRoutes
 from servegate.engine.rule import Review, Stage
 from servegate.engine.settings import Policy
 from servegate.engine.store import Store
-from servegate.ingress.kinds import HTTP_ROUTE, VIRTUAL_SERVICE
 from servegate.kube.client import MERGE_PATCH, ApiError, Client
-from servegate.systems.kserve.kinds import INFERENCE_SERVICE
-from servegate.systems.rollouts.unsettled import UNSETTLED_ROLLOUTS
-from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
+from servegate.systems.catalog import SYSTEMS
+from servegate.systems.webhooks import OWNED
 
 log = logging.getLogger(__name__)
 
-_OWNERS = (SELDON_DEPLOYMENT.kind, INFERENCE_SERVICE.kind)
 _NOT_PATCHED = "the API server did not reach the webhook, or another one undid its patch"
 _FIRST_DELAY = 0.5
 # While the webhook is unreachable.
@@ -39,13 +37,13 @@ _SWEEP_SECONDS = 10.0
 _POLL_SECONDS = 0.25
 
 
-def _owned(route: Json) -> Iterator[str]:
-    if kind_of(controller_of(route)) in _OWNERS:
-        yield ""
+def _index(owned: OwnedRoutes) -> Index:
+    kind = owned.owner.kind
+    return Index(owned.route, lambda route: [""] if kind_of(controller_of(route)) == kind else [])
 
 
-OWNED_ROUTES = (Index(VIRTUAL_SERVICE, _owned), Index(HTTP_ROUTE, _owned))
-HEALED = (*OWNED_ROUTES, UNSETTLED_ROLLOUTS)
+OWNED_ROUTES = tuple(map(_index, OWNED))
+HEALED = (*OWNED_ROUTES, *(index for system in SYSTEMS for index in system.unsettled))
 
 
 def readmit(api: Client, resource: Resource, obj: Json) -> Json:

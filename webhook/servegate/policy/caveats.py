@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from servegate.engine.cluster import Cluster
 from servegate.engine.settings import Settings
-from servegate.systems.summary import detected
+from servegate.systems.catalog import detected
 
 
 def caveats(cluster: Cluster, settings: Iterable[Settings]) -> list[str]:

@@ -9,13 +9,7 @@ from servegate.engine.rule import Review, Rule, Stage
 from servegate.ingress.table import MANY
 from servegate.policy import cel
 from servegate.policy.schema import CustomEntry
-from servegate.systems.backends import backends_of
-from servegate.systems.flagger.kinds import CANARY
-from servegate.systems.kserve.kinds import INFERENCE_SERVICE
-from servegate.systems.rollouts.kinds import ROLLOUT
-from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
-
-_RESOURCES = (SELDON_DEPLOYMENT, INFERENCE_SERVICE, ROLLOUT, CANARY)
+from servegate.systems.catalog import ADMITTED, backends_of
 
 
 def custom_rule(entry: CustomEntry, action: Action, policy_name: str) -> Rule:
@@ -40,7 +34,7 @@ def custom_rule(entry: CustomEntry, action: Action, policy_name: str) -> Rule:
         id=entry.id,
         run=run,
         stage=Stage.VALIDATE,
-        on=tuple(resource for resource in _RESOURCES if resource.kind.name in entry.kinds),
+        on=tuple(resource for resource in ADMITTED if resource.kind.name in entry.kinds),
         action=action,
         summary=entry.message,
         reason=f"A custom rule of {origin}: `{' '.join(entry.expression.split())}`",
@@ -60,7 +54,7 @@ def _placed(obj: Any, review: Review) -> Any:
 
 
 def _backend(review: Review) -> Json:
-    found = backends_of(review.object, review.namespace, review.cluster, review.settings)
+    found = backends_of(review)
     tightest = min(
         found, key=lambda each: 1 if each.shadows is None else each.shadows, default=None
     )

@@ -4,8 +4,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from servegate.systems.catalog import ADMITTED
+
 API_VERSION = "servegate.io/v1alpha1"
-CUSTOM_KINDS = ("SeldonDeployment", "InferenceService", "Rollout", "Canary")
+CUSTOM_KINDS = tuple(sorted(each.kind.name for each in ADMITTED))
 
 
 def _doc(description: str) -> Meta:

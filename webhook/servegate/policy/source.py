@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from servegate.documents.read import STDIN, Document, FileProblem, read_paths
-from servegate.engine.cluster import Cluster, Need, Unreadable, View
+from servegate.engine.cluster import Cluster, Fetched, Need, Unreadable, View
 from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
 from servegate.engine.objects import Json, kind_of, name_of, text
@@ -16,8 +16,7 @@ from servegate.engine.wording import quoted
 from servegate.errors import InputError
 from servegate.policy.merging import PolicySet
 from servegate.policy.reading import custom_ids, read_policy
-from servegate.systems.backends import BACKEND_NEEDS
-from servegate.systems.summary import DETECTION_NEEDS
+from servegate.systems.catalog import BACKEND_NEEDS, DETECTION_NEEDS
 
 
 def _stored_policies(cluster: Cluster) -> list[Json] | None:
@@ -33,7 +32,12 @@ STORED_POLICIES = View(_stored_policies, reads=(SERVING_POLICY,))
 class Policies:
     """A file replaces the stored policy of its name, so that a change can be tried first."""
 
-    needs: tuple[Need, ...] = (STORED_POLICIES, NAMESPACE, *BACKEND_NEEDS, *DETECTION_NEEDS)
+    needs: tuple[Need, ...] = (
+        STORED_POLICIES,
+        Fetched(NAMESPACE),
+        *BACKEND_NEEDS,
+        *DETECTION_NEEDS,
+    )
 
     def __init__(
         self,

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, annotations_of, labels_of, mappings
 from servegate.engine.rule import Review, Stage, rule
-from servegate.systems.rollouts.kinds import ROLLOUT
-from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
+from servegate.systems.catalog import ADMITTED
 
 _AFTER_EVERY_MUTATION = 1000
+_REWRITTEN = tuple(each for each in ADMITTED if each.rewritten)
 
 
 @rule(
     "argocd-compare-options",
     since="0.1",
-    on=(SELDON_DEPLOYMENT, ROLLOUT),
+    on=_REWRITTEN,
     action=Action.WARN,
     stage=Stage.MUTATE,
     order=_AFTER_EVERY_MUTATION,

@@ -9,10 +9,7 @@ from servegate.engine.rule import Rule
 from servegate.engine.store import Store
 from servegate.errors import InputError
 from servegate.kube.client import ApiError, Client
-from servegate.systems.kserve.kinds import POD
 
-# As in the webhook's objectSelector: no other Pod is our concern.
-_LABELS = {POD: "serving.kserve.io/inferenceservice"}
 # The operator keeps a second copy of each Deployment in this annotation.
 _SELDONS_COPY = "seldon.io/last-applied"
 
@@ -110,9 +107,9 @@ class Inventory(Store):
         self.unread[str(resource)] = f"forbidden outside namespace {self.namespace}"
 
     def _listed(self, resource: Resource, namespace: str) -> Iterator[Json]:
-        if self.api.discover(resource):
-            labels = _LABELS.get(resource, "")
-            for obj in self.api.list(resource, namespace, labels=labels, resume=True):
+        served = self.served[str(resource)] = bool(self.api.discover(resource))
+        if served:
+            for obj in self.api.list(resource, namespace, labels=resource.label, resume=True):
                 annotations_of(obj).pop(_SELDONS_COPY, None)
                 yield obj
 

@@ -14,7 +14,6 @@ from servegate.policy.source import Policies
 from servegate.run.inventory import Inventory, subjects_of
 from servegate.run.report import Subject
 from servegate.run.stored import STORED_STAGES, readmitted, reviews
-from servegate.systems.kserve.kinds import POD
 
 _NOT_PATCHED = (
     "the webhook did not patch it. See that servegate is installed and reachable, and that it runs"
@@ -49,7 +48,7 @@ def repaired_resources(engine: Engine) -> list[Resource]:
 def plan_repairs(inventory: Inventory, engine: Engine, policy: Policies) -> Plan:
     plan, owned = Plan(), set()
     for resource, review in reviews(inventory, repaired_resources(engine), policy):
-        if resource is POD:
+        if resource.admitted_once:
             findings = engine.inspect(review)
             plan.restarts += [each for each in findings if not each.incomplete]
         else:

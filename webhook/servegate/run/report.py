@@ -9,7 +9,7 @@ from typing import NamedTuple
 from servegate.documents.read import FileProblem
 from servegate.engine.findings import Action, Finding
 from servegate.engine.objects import Json, name_of, text
-from servegate.ingress.detected import Detected
+from servegate.engine.system import Detected
 from servegate.run.files import Checked
 
 REPORTED_ACTIONS = (Action.DENY, Action.WARN, Action.MUTATE, Action.AUDIT)

@@ -5,76 +5,49 @@ the fields named here: a field that we do not know could hold a secret.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 
 from servegate.documents.read import read_paths
-from servegate.documents.write import MASK
-from servegate.engine.cluster import Cluster, Index, Need, Resource, expand
+from servegate.engine.cluster import Cluster, Index, Need, expand
+from servegate.engine.cutting import keeping, only
 from servegate.engine.objects import (
     Json,
-    annotations_of,
-    clone,
-    dig,
     kind_of,
-    mapping,
     mappings,
-    sequence,
     text,
 )
-from servegate.engine.resources import DEPLOYMENT, NAMESPACE, SERVING_POLICY
-from servegate.engine.workloads import containers_of
+from servegate.engine.resources import DEPLOYMENT
+from servegate.engine.workloads import arguments_of, containers_of
 from servegate.errors import InputError
-from servegate.ingress.istio import VIRTUAL_SERVICE_CRD
-from servegate.ingress.kinds import GATEWAY, GATEWAY_CLASS, INGRESS_CLASS
 from servegate.run.passwords import without_passwords
-from servegate.systems.kserve.controller import CONFIG_MAP, STORAGE_CONTAINER, WEBHOOKS
-from servegate.systems.rollouts.controller import ROLLOUT_CRD
-from servegate.systems.summary import DETECTION_NEEDS
+from servegate.systems.catalog import DETECTION_NEEDS, KINDS, SYSTEMS
 
 _TYPE = {"apiVersion": "servegate.io/v1alpha1", "kind": "ClusterState"}
 
-# All that `backends` reads of a controller's container.
-_FLAGS = (
-    *("namespace", "instance-id", "alb-ingress-classes", "nginx-ingress-classes"),
-    *("kubeconfig-qps", "mesh-provider"),
+_FLAGS, _SWITCHES, _VARIABLES = (
+    {name for names in column for name in names}
+    for column in zip(*(system.settings for system in SYSTEMS), strict=True)
 )
-_SWITCHES = ("namespaced", "enable-config-tracking")
-_VARIABLES = (
-    *("ISTIO_ENABLED", "AMBASSADOR_ENABLED", "AMBASSADOR_VERSION"),
-    *("CONTROLLER_ID", "WATCH_NAMESPACE"),
-)
-_DEFAULT_CLASS = "ingressclass.kubernetes.io/is-default-class"
-
-
-def _only(obj: Json, *paths: str) -> Json:
-    kept: Json = {}
-    for path in paths:
-        *parents, last = steps = path.split(".")
-        if (value := dig(obj, *steps)) is not None:
-            holder = kept
-            for parent in parents:
-                holder = holder.setdefault(parent, {})
-            holder[last] = value
-    return kept
-
-
-def _fields(*paths: str) -> Callable[[Json], Json]:
-    identity = ("apiVersion", "kind", "metadata.name", "metadata.namespace")
-    return lambda obj: _only(obj, *identity, *paths)
+_KEPT = [resource for resource in KINDS if resource.snapshot]
+_CONTROLLERS = [
+    need
+    for need in dict.fromkeys(expand(DETECTION_NEEDS))
+    if isinstance(need, Index) and need.resource is DEPLOYMENT
+]
+STATE_NEEDS: tuple[Need, ...] = (DEPLOYMENT, *_KEPT)
 
 
 def _controller(deployment: Json) -> Json:
-    kept = _fields("metadata.labels", "spec.replicas")(deployment)
+    kept = keeping("metadata.labels", "spec.replicas")(deployment)
     containers = list(map(_container, containers_of(deployment)))
     kept.setdefault("spec", {})["template"] = {"spec": {"containers": containers}}
     return kept
 
 
 def _container(container: Json) -> Json:
-    words = [str(word) for word in sequence(container, "command") + sequence(container, "args")]
     flags = []
-    for word, following in pairwise([*words, ""]):
+    for word, following in pairwise([*arguments_of(container), ""]):
         key, equals, _ = word.partition("=")
         name = key.lstrip("-") if key.startswith("-") else ""
         if name in _FLAGS or name in _SWITCHES:
@@ -83,57 +56,7 @@ def _container(container: Json) -> Json:
     # Of a value from a Secret or a ConfigMap, only the reference is there.
     env = [each for each in mappings(container, "env") if text(each, "name") in read]
     lists = {"args": flags, "env": env}
-    return _only(container, "name", "image", "envFrom") | {k: v for k, v in lists.items() if v}
-
-
-def _ingress_class(obj: Json) -> Json:
-    kept = _fields("spec.controller")(obj)
-    if _DEFAULT_CLASS in annotations_of(obj):
-        kept["metadata"]["annotations"] = {_DEFAULT_CLASS: annotations_of(obj)[_DEFAULT_CLASS]}
-    return kept
-
-
-def _kserve_webhooks(configuration: Json) -> Json:
-    read = ("name", "clientConfig.service.namespace", "namespaceSelector")
-    webhooks = [_only(each, *read) for each in mappings(configuration, "webhooks")]
-    return _fields()(configuration) | {"webhooks": webhooks}
-
-
-def _storage_container(obj: Json) -> Json:
-    """Tokens such as HF_TOKEN are often written straight into one."""
-    kept = clone(_fields("spec", "disabled")(obj))
-    container = mapping(kept, "spec", "container")
-    for variable in mappings(container, "env"):
-        if "value" in variable:
-            variable["value"] = MASK
-    for key in ("command", "args"):
-        if container.get(key):
-            container[key] = [MASK]
-    for key in ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe"):
-        container.pop(key, None)
-    return dict(kept)
-
-
-_KEPT: dict[Resource, Callable[[Json], Json]] = {
-    SERVING_POLICY: _fields("spec"),
-    # These two are already cut down to the fields whose presence matters.
-    VIRTUAL_SERVICE_CRD: _fields("spec"),
-    ROLLOUT_CRD: _fields("spec"),
-    GATEWAY_CLASS: _fields("spec.controllerName", "status.supportedFeatures"),
-    GATEWAY: _fields("spec.gatewayClassName"),
-    INGRESS_CLASS: _ingress_class,
-    # KServe keeps only the names of credentials here, unless a URL has them inside.
-    CONFIG_MAP: _fields("data"),
-    WEBHOOKS: _kserve_webhooks,
-    STORAGE_CONTAINER: _storage_container,
-    NAMESPACE: _fields("metadata.labels"),
-}
-_CONTROLLERS = [
-    need
-    for need in dict.fromkeys(expand(DETECTION_NEEDS))
-    if isinstance(need, Index) and need.resource is DEPLOYMENT
-]
-STATE_NEEDS: tuple[Need, ...] = (DEPLOYMENT, *_KEPT)
+    return only(container, "name", "image", "envFrom") | {k: v for k, v in lists.items() if v}
 
 
 def state_of(cluster: Cluster) -> Json:
@@ -147,8 +70,9 @@ def _objects(cluster: Cluster) -> Iterator[Json]:
     for deployment in cluster.scan(DEPLOYMENT):
         if any(list(index.keys(deployment)) for index in _CONTROLLERS):
             yield _controller(deployment)
-    for resource, cut in _KEPT.items():
-        yield from map(cut, cluster.scan(resource))
+    for resource in _KEPT:
+        assert resource.snapshot
+        yield from map(resource.snapshot, cluster.scan(resource))
 
 
 def read_state(path: str) -> list[Json]:

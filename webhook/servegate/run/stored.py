@@ -11,7 +11,7 @@ from servegate.engine.objects import is_terminating, name_of, namespace_of
 from servegate.engine.resources import SERVING_POLICY
 from servegate.engine.rule import Review, Stage
 from servegate.engine.settings import Settings
-from servegate.ingress.detected import Detected
+from servegate.engine.system import Detected
 from servegate.policy.source import Policies
 from servegate.run.inventory import Inventory, subjects_of
 from servegate.run.report import (
@@ -22,8 +22,7 @@ from servegate.run.report import (
     Subject,
     without_repeats,
 )
-from servegate.systems.kserve.kinds import POD
-from servegate.systems.summary import detected
+from servegate.systems.catalog import detected
 
 STORED_STAGES = (Stage.MUTATE, Stage.VALIDATE, Stage.INSPECT)
 
@@ -79,8 +78,7 @@ def audit(inventory: Inventory, engine: Engine, policy: Policies) -> Report:
 
 
 def _findings(engine: Engine, resource: Resource, review: Review) -> list[Finding]:
-    # A Pod passes through admission once, and only then could it have been given its model.
-    admitted = [] if resource is POD else engine.evaluate(review).findings
+    admitted = [] if resource.admitted_once else engine.evaluate(review).findings
     if any(each.action is Action.MUTATE for each in admitted):
         fix = _DUE if readmitted(review, engine).changed else _HELD
         admitted = [replace(f, fix=fix) if f.action is Action.MUTATE else f for f in admitted]

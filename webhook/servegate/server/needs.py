@@ -1,26 +1,21 @@
-"""What `serve` reads and writes. A test holds the chart's ClusterRole to exactly this."""
+"""What `serve` and `audit` read and write. The chart's roles are made of this."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from servegate.engine.cluster import Need, Resource, expand
+from servegate.engine.cluster import Fetched, Need, Resource, expand
 from servegate.engine.evaluate import Engine
-from servegate.engine.resources import NAMESPACE, SERVING_POLICY
+from servegate.engine.resources import SERVING_POLICY
 from servegate.engine.rule import Stage
-from servegate.ingress.kinds import VIRTUAL_SERVICE
+from servegate.identity import NAME
 from servegate.kube.healing import HEALED
-from servegate.kube.registration import CONFIGURATIONS
+from servegate.kube.registration import CONFIGURATIONS, MUTATING
 from servegate.policy.source import Policies
+from servegate.reports.traffic import TRAFFIC_NEEDS
+from servegate.run.inventory import subjects_of
+from servegate.run.snapshot import STATE_NEEDS
+from servegate.run.stored import audit_needs, audited_resources
 from servegate.server.scope import SELECTOR
-from servegate.systems.flagger.kinds import CANARY
-from servegate.systems.flagger.load import FLAGGER_LOADS
-from servegate.systems.kserve.kinds import INFERENCE_SERVICE
-from servegate.systems.rollouts.kinds import ROLLOUT
-from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
-
-# The stored objects whose findings are counted.
-SURVEYED = (SELDON_DEPLOYMENT, INFERENCE_SERVICE, ROLLOUT, CANARY)
-# Cached, and also read with `fetch` where the cache may lag.
-_FETCHED = (NAMESPACE, SELDON_DEPLOYMENT, INFERENCE_SERVICE, VIRTUAL_SERVICE)
 
 
 class Permission(NamedTuple):
@@ -35,25 +30,47 @@ class Permission(NamedTuple):
         return f"{self.verb} {collection} {self.name}".rstrip()
 
 
+def surveyed(engine: Engine) -> list[Resource]:
+    """The stored objects whose findings are counted."""
+    return [each for each in subjects_of(engine.rules) if each.admitted]
+
+
 def cache_needs(engine: Engine) -> list[Need]:
     reviews = [*engine.needs(Stage.MUTATE, Stage.VALIDATE), *Policies.needs]
-    return [*reviews, *HEALED, *CONFIGURATIONS, SELECTOR, *SURVEYED, FLAGGER_LOADS]
+    return [*reviews, *HEALED, *CONFIGURATIONS, SELECTOR, *surveyed(engine)]
 
 
 def cluster_permissions(engine: Engine, *, own_ca: bool, heal: bool = True) -> set[Permission]:
     """Without Secrets and ServiceAccounts, which an admin may confine to some namespaces."""
-    needs = expand(cache_needs(engine))
+    needs = list(expand(cache_needs(engine)))
     watched = [each for each in needs if isinstance(each, Resource) and not each.live]
     published = CONFIGURATIONS if own_ca else ()
     by_verb = {
         "list": watched,
         "watch": watched,
-        "get": [*_FETCHED, *published],
+        "get": [*(each.resource for each in needs if isinstance(each, Fetched)), *published],
         "patch": [*(index.resource for index in HEALED if heal), *published],
     }
     status = Permission("patch", SERVING_POLICY.kind.group, f"{SERVING_POLICY.plural}/status")
-    return {status} | {
-        Permission(verb, each.kind.group, each.plural, each.only)
-        for verb, resources in by_verb.items()
-        for each in resources
-    }
+    return {status}.union(*(_permissions(verb, each) for verb, each in by_verb.items()))
+
+
+def live_permissions(engine: Engine) -> set[Permission]:
+    """For what is only ever fetched by name, such as Secrets."""
+    needs = expand(cache_needs(engine))
+    return _permissions("get", (each for each in needs if isinstance(each, Resource) and each.live))
+
+
+def audit_permissions(engine: Engine) -> set[Permission]:
+    """For `audit` and `snapshot`. It grants no Secrets."""
+    needs = expand(
+        [*audit_needs(engine), *audited_resources(engine, ""), *TRAFFIC_NEEDS, *STATE_NEEDS]
+    )
+    listed = (each for each in needs if isinstance(each, Resource) and not each.live)
+    # Our own registration and ConfigMap lead to the chart's policy.
+    own = {Permission("get", "", "configmaps", NAME), *_permissions("get", [MUTATING])}
+    return _permissions("list", listed) | own
+
+
+def _permissions(verb: str, resources: Iterable[Resource]) -> set[Permission]:
+    return {Permission(verb, each.kind.group, each.plural, each.only) for each in resources}

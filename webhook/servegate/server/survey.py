@@ -18,9 +18,9 @@ from servegate.engine.rule import Review
 from servegate.engine.settings import Policy
 from servegate.kube.cache import Cache
 from servegate.policy.caveats import caveats
-from servegate.server.needs import SURVEYED
+from servegate.server.needs import surveyed
 from servegate.server.scope import in_scope
-from servegate.systems.flagger.load import FLAGGER_LOADS
+from servegate.systems.catalog import detected
 
 log = logging.getLogger(__name__)
 
@@ -78,11 +78,10 @@ class Survey(Collector):
             )
 
     def _flagger_utilisations(self) -> list[float]:
-        if self._cache.synced.is_set():
-            with contextlib.suppress(Unreadable):
-                loads = self._cache.view(FLAGGER_LOADS).by_instance.values()
-                return [each.utilisation for each in loads if each.utilisation is not None]
-        return []
+        if not self._cache.synced.is_set():
+            return []
+        found = detected(self._cache, self._policy.settings_for("", self._cache))
+        return [each.utilisation for each in found if each.utilisation is not None]
 
     def _log_caveats(self) -> None:
         namespaces = [""]
@@ -95,7 +94,7 @@ class Survey(Collector):
                 self._caveats.add(caveat)
 
     def _stored(self) -> Iterator[Json]:
-        for resource in SURVEYED:
+        for resource in surveyed(self._engine):
             with contextlib.suppress(Unreadable):
                 yield from self._cache.scan(resource)
 

@@ -3,12 +3,7 @@
 from servegate.engine.evidence import Release
 from servegate.engine.wording import did_you_mean
 from servegate.errors import InputError
-from servegate.systems.flagger.features import FLAGGER
-from servegate.systems.kserve.features import KSERVE
-from servegate.systems.rollouts.features import ARGO_ROLLOUTS
-from servegate.systems.seldon.features import SELDON
-
-PROJECTS = {each.name: each for each in (ARGO_ROLLOUTS, FLAGGER, KSERVE, SELDON)}
+from servegate.systems.catalog import PROJECTS
 
 
 def declare_controller(name: str, version: str, source: str) -> Release:

@@ -21,7 +21,6 @@ from servegate.policy.source import Policies, policies_in
 from servegate.rules.registry import built_in_engine, built_in_rules
 from servegate.run.policy_cases import POLICY_TEST, run_cases
 from servegate.run.report import Exit
-from servegate.systems.kserve.kinds import POD
 
 # The findings of one object under the present policies and under the new ones.
 Pair = tuple[list[Finding], list[Finding]]
@@ -185,7 +184,7 @@ def _on_cluster(
         add_chart_policy(cluster, policies[0])
         # A stored Pod is never admitted again, and no policy changes how policies are judged.
         for _, obj in cluster.objects(
-            each for each in subjects if each not in (POD, SERVING_POLICY)
+            each for each in subjects if not each.admitted_once and each is not SERVING_POLICY
         ):
             own = namespace_of(obj)
             before, after = (

@@ -12,7 +12,7 @@ from servegate.engine.objects import name_of, text
 from servegate.engine.settings import DeclaredBackend
 from servegate.engine.wording import one_line
 from servegate.run.files import Checked
-from servegate.systems.rollouts.additions import without_records
+from servegate.systems.catalog import for_file
 
 
 @click.command("render")
@@ -55,7 +55,7 @@ def command(
     )
     if report.errors:
         raise SystemExit(report.exit_status())
-    rendered = [without_records(result.object) for result in results]
+    rendered = [for_file(result.object) for result in results]
     objects = rendered if show_secrets else list(map(masked, rendered))
     if output == "diff":
         click.echo("".join(line for result in results for line in _diff(result)), nl=False)
@@ -75,7 +75,7 @@ def command(
 
 
 def _diff(result: Checked) -> Iterator[str]:
-    before, after = result.document.object, without_records(result.object)
+    before, after = result.document.object, for_file(result.object)
     if after is not before:
         title = one_line(f"{result.document.file} {text(before, 'kind')}/{name_of(before)}")
         old, new = (to_yaml([obj]).splitlines(keepends=True) for obj in (before, after))

@@ -11,9 +11,10 @@ import jinja2
 from markupsafe import Markup, escape
 
 from servegate import __version__
+from servegate.engine.traffic import Role, Target
 from servegate.engine.wording import counted, one_line
 from servegate.kube.throttle import describe_loss
-from servegate.reports.traffic import Model, Role, Target
+from servegate.reports.traffic import Model
 from servegate.run.report import REPORTED_ACTIONS, Report, title_of
 
 # The height of a target's row, as in page.css.

@@ -3,4 +3,4 @@
 from servegate.engine.cluster import Resource
 from servegate.engine.objects import Kind
 
-CANARY = Resource(Kind("flagger.app", "Canary"), "canaries", ("v1beta1",))
+CANARY = Resource(Kind("flagger.app", "Canary"), "canaries", ("v1beta1",), admitted=True)

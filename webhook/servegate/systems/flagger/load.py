@@ -13,8 +13,8 @@ from servegate.engine.durations import parse_duration
 from servegate.engine.objects import Json, dig, mapping, mappings, name_of, namespace_of, text
 from servegate.engine.resources import DEPLOYMENT
 from servegate.engine.settings import Settings
+from servegate.engine.system import Detected
 from servegate.engine.wording import counted
-from servegate.ingress.detected import Detected
 from servegate.systems.flagger.controller import INSTANCES_BY_SCOPE, Instance, instances_for
 from servegate.systems.flagger.kinds import CANARY
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from servegate.engine.objects import Json, text
+from servegate.engine.objects import Json, mapping, text
 
 _MODES = ("Serverless", "RawDeployment", "ModelMesh", "Knative", "Standard")
 _TYPE_NAMES = {
@@ -90,3 +90,37 @@ def lower_keys(section: Json, depth: int = 2) -> Json:
         key.lower(): lower_keys(value, depth - 1) if type(value) is dict and depth else value
         for key, value in section.items()
     }
+
+
+PINNED_RELEASE = "v0.20.0"
+
+
+# What the pinned release ships, for a cluster or an input without the ConfigMap.
+PINNED: dict[str, Json] = {
+    "storageInitializer": {
+        "image": f"kserve/storage-initializer:{PINNED_RELEASE}",
+        "enableModelcar": True,
+        "uidModelcar": 1010,
+    },
+    "credentials": {
+        "storageSecretNameAnnotation": "serving.kserve.io/storageSecretName",
+        "s3": {
+            "s3AccessKeyIDName": "AWS_ACCESS_KEY_ID",
+            "s3SecretAccessKeyName": "AWS_SECRET_ACCESS_KEY",
+        },
+    },
+    "deploy": {"defaultDeploymentMode": "Serverless"},
+    "ingress": {},
+    "metricsAggregator": {},
+}
+
+
+def sections_only(config_map: Json) -> Json:
+    """Without the `_example` key, which is most of its size."""
+    data = mapping(config_map, "data")
+    kept = {key: data[key] for key in PINNED if key in data}
+    # Of the others, only that they are broken.
+    for key in OTHER_SECTIONS:
+        if key in data and read_section(key, text(data, key))[1]:
+            kept[key] = ""
+    return {**config_map, "data": kept}

@@ -8,11 +8,10 @@ from typing import Any
 
 import orjson
 
-from servegate.engine.cluster import Cluster, Index, Resource, Unreadable, View
+from servegate.engine.cluster import Cluster, Index, Unreadable, View
 from servegate.engine.evidence import Release
 from servegate.engine.objects import (
     Json,
-    Kind,
     labels_of,
     mapping,
     mappings,
@@ -23,12 +22,12 @@ from servegate.engine.objects import (
 from servegate.engine.resources import DEPLOYMENT, NAMESPACE
 from servegate.engine.selectors import selects
 from servegate.engine.settings import Settings
+from servegate.engine.system import Detected
 from servegate.engine.workloads import container_named, release_of
-from servegate.ingress.detected import Detected
-from servegate.systems.kserve.config import OTHER_SECTIONS, lower_keys, read_section
+from servegate.systems.kserve.config import PINNED, PINNED_RELEASE, lower_keys, read_section
 from servegate.systems.kserve.features import KSERVE
+from servegate.systems.kserve.kinds import CONFIG_MAP, WEBHOOKS
 
-PINNED_RELEASE = "v0.20.0"
 SKIP_LABEL = "control-plane"
 _MANAGER = "kserve-controller-manager"
 _USUAL_NAMESPACES = ("kserve", "kubeflow")
@@ -38,58 +37,6 @@ _STOCK_INITIALIZER = re.compile(r"(?:^|/)kserve/storage-initializer:([^@/]+)")
 # OpenShift AI and Open Data Hub, which ship opendatahub-io/kserve.
 _FORK_NAMESPACES = ("opendatahub", "redhat-ods-applications")
 _FORK_IMAGE = re.compile(r"(?:^|/)(?:opendatahub/|rhoai/|modh/|odh-kserve-)")
-
-# What the pinned release ships, for a cluster or an input without the ConfigMap.
-_PINNED: dict[str, Json] = {
-    "storageInitializer": {
-        "image": f"kserve/storage-initializer:{PINNED_RELEASE}",
-        "enableModelcar": True,
-        "uidModelcar": 1010,
-    },
-    "credentials": {
-        "storageSecretNameAnnotation": "serving.kserve.io/storageSecretName",
-        "s3": {
-            "s3AccessKeyIDName": "AWS_ACCESS_KEY_ID",
-            "s3SecretAccessKeyName": "AWS_SECRET_ACCESS_KEY",
-        },
-    },
-    "deploy": {"defaultDeploymentMode": "Serverless"},
-    "ingress": {},
-    "metricsAggregator": {},
-}
-
-
-def _sections_only(config_map: Json) -> Json:
-    """Without the `_example` key, which is most of its size."""
-    data = mapping(config_map, "data")
-    kept = {key: data[key] for key in _PINNED if key in data}
-    # Of the others, only that they are broken.
-    for key in OTHER_SECTIONS:
-        if key in data and read_section(key, text(data, key))[1]:
-            kept[key] = ""
-    return {**config_map, "data": kept}
-
-
-CONFIG_MAP = Resource(
-    Kind("", "ConfigMap"),
-    "configmaps",
-    ("v1",),
-    only="inferenceservice-config",
-    slim=_sections_only,
-)
-WEBHOOKS = Resource(
-    Kind("admissionregistration.k8s.io", "MutatingWebhookConfiguration"),
-    "mutatingwebhookconfigurations",
-    ("v1",),
-    namespaced=False,
-    only="inferenceservice.serving.kserve.io",
-)
-STORAGE_CONTAINER = Resource(
-    Kind("serving.kserve.io", "ClusterStorageContainer"),
-    "clusterstoragecontainers",
-    ("v1alpha1",),
-    namespaced=False,
-)
 
 
 def _manager_key(deployment: Json) -> Iterator[str]:
@@ -182,7 +129,7 @@ def _release(managers: list[Json], initializer: str) -> Release:
 
 
 def _discover(cluster: Cluster) -> Install:
-    sections = {name: lower_keys(section) for name, section in _PINNED.items()}
+    sections = {name: lower_keys(section) for name, section in PINNED.items()}
     namespace, config_map = _USUAL_NAMESPACES[0], None
     try:
         namespace = _home(cluster)

@@ -8,7 +8,8 @@ import re2
 
 from servegate.engine.cluster import Cluster, View
 from servegate.engine.objects import Json, mapping, mappings, name_of, text
-from servegate.systems.kserve.controller import STORAGE_CONTAINER, Install
+from servegate.systems.kserve.controller import Install
+from servegate.systems.kserve.kinds import STORAGE_CONTAINER
 
 _QUIET = re2.Options()
 _QUIET.log_errors = False

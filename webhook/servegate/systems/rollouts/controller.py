@@ -15,18 +15,16 @@ from servegate.engine.objects import (
     sequence,
     text,
 )
-from servegate.engine.resources import DEPLOYMENT, definition_of
+from servegate.engine.resources import DEPLOYMENT
 from servegate.engine.settings import Settings
+from servegate.engine.system import Detected
+from servegate.engine.wording import scope_words
 from servegate.engine.workloads import containers_of, describe, flag, release_of
-from servegate.ingress.detected import Detected, scope_words
 from servegate.systems.rollouts.features import ARGO_ROLLOUTS, SEVERAL_ALBS
-from servegate.systems.rollouts.kinds import ROLLOUT
+from servegate.systems.rollouts.kinds import ALB_SCHEMA, ROLLOUT_CRD
 
 _NAME = "argo-rollouts"
 _INSTANCE_LABEL = "argo-rollouts.argoproj.io/controller-instance-id"
-_ALB = ("spec", "strategy", "canary", "trafficRouting", "alb")
-_ALB_SCHEMA = ("schema", "openAPIV3Schema", *(key for name in _ALB for key in ("properties", name)))
-
 _UNKNOWN = ARGO_ROLLOUTS.unknown()
 
 
@@ -76,25 +74,7 @@ def _controller_key(deployment: Json) -> Iterator[str]:
         yield ""
 
 
-def _only_alb_fields(crd: Json) -> Json:
-    """The CRD with each version's schema cut down to the names of the fields of `alb`."""
-    versions = []
-    for version in mappings(crd, "spec", "versions"):
-        alb = dig(version, *_ALB_SCHEMA)
-        fields = dig(alb, "properties")
-        kept: Json = {}
-        if isinstance(fields, dict) and not dig(alb, "x-kubernetes-preserve-unknown-fields"):
-            kept = {"properties": {name: {} for name in fields}}
-            for key in reversed(_ALB_SCHEMA):
-                kept = {key: kept}
-        versions.append({"name": version.get("name"), **kept})
-    return {key: crd.get(key) for key in ("apiVersion", "kind", "metadata")} | {
-        "spec": {"versions": versions}
-    }
-
-
 _DEPLOYMENTS = Index(DEPLOYMENT, _controller_key)
-ROLLOUT_CRD = definition_of(ROLLOUT, _only_alb_fields)
 
 
 def _repeated_flag(container: Json, name: str) -> frozenset[str]:
@@ -146,7 +126,7 @@ def _crd_lacks_ingresses(cluster: Cluster) -> bool:
         crd = cluster.get(ROLLOUT_CRD, "", ROLLOUT_CRD.only)
     except Unreadable:
         return False
-    fields = [dig(each, *_ALB_SCHEMA, "properties") for each in mappings(crd, "spec", "versions")]
+    fields = [dig(each, *ALB_SCHEMA, "properties") for each in mappings(crd, "spec", "versions")]
     return any(each is not None and "ingresses" not in each for each in fields)
 
 

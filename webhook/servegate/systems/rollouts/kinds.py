@@ -1,6 +1,35 @@
 """The kinds of Argo Rollouts."""
 
 from servegate.engine.cluster import Resource
-from servegate.engine.objects import Kind
+from servegate.engine.objects import Json, Kind, dig, mappings
+from servegate.engine.resources import definition_of
 
-ROLLOUT = Resource(Kind("argoproj.io", "Rollout"), "rollouts", ("v1alpha1",))
+ROLLOUT = Resource(
+    Kind("argoproj.io", "Rollout"), "rollouts", ("v1alpha1",), admitted=True, rewritten=True
+)
+
+
+_ALB = ("spec", "strategy", "canary", "trafficRouting", "alb")
+
+
+ALB_SCHEMA = ("schema", "openAPIV3Schema", *(key for name in _ALB for key in ("properties", name)))
+
+
+def _only_alb_fields(crd: Json) -> Json:
+    """The CRD with each version's schema cut down to the names of the fields of `alb`."""
+    versions = []
+    for version in mappings(crd, "spec", "versions"):
+        alb = dig(version, *ALB_SCHEMA)
+        fields = dig(alb, "properties")
+        kept: Json = {}
+        if isinstance(fields, dict) and not dig(alb, "x-kubernetes-preserve-unknown-fields"):
+            kept = {"properties": {name: {} for name in fields}}
+            for key in reversed(ALB_SCHEMA):
+                kept = {key: kept}
+        versions.append({"name": version.get("name"), **kept})
+    return {key: crd.get(key) for key in ("apiVersion", "kind", "metadata")} | {
+        "spec": {"versions": versions}
+    }
+
+
+ROLLOUT_CRD = definition_of(ROLLOUT, _only_alb_fields)

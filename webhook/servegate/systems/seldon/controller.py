@@ -9,10 +9,11 @@ from servegate.engine.images import image_name
 from servegate.engine.objects import Json, labels_of, name_of, text
 from servegate.engine.resources import DEPLOYMENT, NAMESPACE
 from servegate.engine.settings import Settings
+from servegate.engine.system import Detected
+from servegate.engine.wording import scope_words
 from servegate.engine.workloads import container_named, describe, environment, flag, release_of
-from servegate.ingress.detected import Detected, of_backend, scope_words
 from servegate.ingress.istio import DETECTED_ISTIO, istio
-from servegate.ingress.table import Backend, from_declaration, from_table
+from servegate.ingress.table import Backend, from_declaration, from_table, of_backend
 from servegate.systems.seldon.features import AMBASSADOR_MAPPINGS, PATCHABLE_ROUTES, SELDON
 
 CONTROLLER_ID = "seldon.io/controller-id"

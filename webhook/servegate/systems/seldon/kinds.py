@@ -7,4 +7,6 @@ SELDON_DEPLOYMENT = Resource(
     Kind("machinelearning.seldon.io", "SeldonDeployment"),
     "seldondeployments",
     ("v1", "v1alpha3", "v1alpha2"),
+    admitted=True,
+    rewritten=True,
 )

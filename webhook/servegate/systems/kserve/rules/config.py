@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import kind_of
 from servegate.engine.rule import Review, rule
-from servegate.systems.kserve.controller import CONFIG_MAP, INSTALL
-from servegate.systems.kserve.kinds import INFERENCE_SERVICE
+from servegate.systems.kserve.controller import INSTALL
+from servegate.systems.kserve.kinds import CONFIG_MAP, INFERENCE_SERVICE
 
 
 @rule(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise, takewhile
 
-from servegate.engine.cluster import Cluster, Index, Unreadable, View
+from servegate.engine.cluster import Cluster, Fetched, Index, Unreadable, View
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import (
     Json,
@@ -135,7 +135,7 @@ def shadow_invalid(review: Review) -> Iterator[Problem]:
     since="0.1",
     on=INFERENCE_SERVICE,
     action=Action.DENY,
-    reads=(INSTALL, INFERENCE_SERVICE, _QUEUES, *GATEWAY_NEEDS),
+    reads=(INSTALL, Fetched(INFERENCE_SERVICE), _QUEUES, *GATEWAY_NEEDS),
     fix=f"Use Standard mode with Gateway API and a gateway that can mirror, or remove {SHADOW_OF}.",
 )
 def shadow_unsupported(review: Review) -> Iterator[Problem]:

@@ -6,8 +6,8 @@ from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import text
 from servegate.engine.rule import Review, rule
 from servegate.systems.kserve import features
-from servegate.systems.kserve.controller import INSTALL, STORAGE_CONTAINER, Install
-from servegate.systems.kserve.kinds import INFERENCE_SERVICE
+from servegate.systems.kserve.controller import INSTALL, Install
+from servegate.systems.kserve.kinds import INFERENCE_SERVICE, STORAGE_CONTAINER
 from servegate.systems.kserve.model import MODEL_MESH, components, mode, storage_uris
 from servegate.systems.kserve.pods import INITIALIZER, MODEL_PATH, install_of
 from servegate.systems.kserve.uris import (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from servegate.engine.cluster import Unreadable
+from servegate.engine.cluster import Fetched, Unreadable
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, annotations_of, integer, mapping, mappings, text
 from servegate.engine.rule import Review, rule
@@ -175,7 +175,7 @@ def _added_before(stored: Json | None) -> set[str]:
     since="0.1",
     on=ROLLOUT,
     action=Action.MUTATE,
-    reads=_NEEDS,
+    reads=(Fetched(VIRTUAL_SERVICE), *_NEEDS),
     fix="None needed. To keep Git and the cluster equal, commit the output of `servegate render`.",
 )
 def rollout_add_managed_route(review: Review) -> Iterator[Problem]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from servegate.engine.cluster import Fetched
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import (
     Json,
@@ -33,7 +34,7 @@ ROUTE_NAME = "servegate-mirrors"
     since="0.1",
     on=VIRTUAL_SERVICE,
     action=Action.MUTATE,
-    reads=(SELDON_DEPLOYMENT, *INGRESS_NEEDS),
+    reads=(Fetched(SELDON_DEPLOYMENT), *INGRESS_NEEDS),
     fix="None needed. `servegate serve` also heals a route that was written while it was down.",
 )
 def route_mirrors(review: Review) -> Iterator[Problem]:

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 from typing import Any
 
-from servegate.engine.cluster import Unreadable
+from servegate.engine.cluster import Fetched, Unreadable
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, mapping, mappings, text
 from servegate.engine.rule import Review, rule
@@ -21,7 +21,7 @@ from servegate.systems.seldon.rules.shadow_kafka import OUTPUT
     since="0.1",
     on=SELDON_DEPLOYMENT,
     action=Action.DENY,
-    reads=(VIRTUAL_SERVICE, *INGRESS_NEEDS),
+    reads=(Fetched(VIRTUAL_SERVICE), *INGRESS_NEEDS),
     guards=True,
     fix="Take two steps: first remove it, or make it a shadow with its pods unchanged, and wait"
     " until the SeldonDeployment is Available; then apply this. Or give the shadow a new name.",

@@ -1,0 +1,101 @@
+"""What a system declares about itself. Nothing outside its package names its kinds."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+
+from servegate.engine.checkups import Installed, Result
+from servegate.engine.cluster import Cluster, Index, Need, Resource
+from servegate.engine.evidence import Project
+from servegate.engine.objects import Json
+from servegate.engine.registration import OwnedRoutes, Registration
+from servegate.engine.rule import Review
+from servegate.engine.settings import Settings
+from servegate.engine.traffic import Route
+
+if TYPE_CHECKING:
+    from servegate.ingress.table import Backend
+
+T = TypeVar("T")
+
+
+class Detected(NamedTuple):
+    # A backend of the table, or seldon, kserve, argo-rollouts or flagger.
+    name: str
+    # With the version, where that is known.
+    title: str
+    # What it can do, or how it is set up.
+    detail: str
+    evidence: str
+    # Of a Flagger instance's API rate limit; 1.0 is the limit.
+    utilisation: float | None = None
+    # Set if its release is newer than any that we know.
+    caveat: str = ""
+
+
+class Dependence(NamedTuple):
+    """How a stored object would behave without servegate."""
+
+    # What would happen.
+    message: str
+    # What to do first.
+    fix: str
+
+
+class Detector(NamedTuple):
+    run: Callable[[Cluster, Settings], Iterable[Detected]]
+    reads: tuple[Need, ...]
+
+
+class Checkup(NamedTuple):
+    """A section of `servegate doctor`."""
+
+    name: str
+    run: Callable[[Installed], Iterable[Result]]
+    reads: tuple[Need, ...]
+
+
+@dataclass(frozen=True)
+class Reader(Generic[T]):
+    """Tells one sort of thing about the objects of a kind."""
+
+    on: Resource
+    run: Callable[[Review], Iterable[T]]
+    reads: tuple[Need, ...] = ()
+
+
+class ControllerSettings(NamedTuple):
+    """All that is read of a controller's container, and so all that a snapshot keeps of it."""
+
+    flags: tuple[str, ...] = ()
+    # Boolean flags.
+    switches: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    # Its package's name, and that of its page in the manual.
+    name: str
+    title: str
+    kinds: tuple[Resource, ...]
+    project: Project | None = None
+    detectors: tuple[Detector, ...] = ()
+    settings: ControllerSettings = field(default_factory=ControllerSettings)
+    # For an admitted kind, one that validates takes the place of the general webhook.
+    registrations: tuple[Registration, ...] = ()
+    owned_routes: tuple[OwnedRoutes, ...] = ()
+    # The stored objects whose patch can change while they themselves do not.
+    unsettled: tuple[Index, ...] = ()
+    # Takes off what only a stored object should carry, before one is written to a file.
+    for_file: Callable[[Json], Json] | None = None
+    backends: "tuple[Reader[Backend], ...]" = ()
+    traffic: tuple[Reader[Route], ...] = ()
+    dependences: tuple[Reader[Dependence], ...] = ()
+    checkups: tuple[Checkup, ...] = ()
+
+
+def declared_in(module: ModuleType) -> tuple[Resource, ...]:
+    """The kinds of a module, so that a new one is one declaration."""
+    return tuple(each for each in vars(module).values() if isinstance(each, Resource))

@@ -1,0 +1,39 @@
+"""Where an object's requests go."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Role(StrEnum):
+    LIVE = "live"
+    MIRROR = "mirror"
+    STARVED = "starved"  # a shadow that gets nothing
+
+
+class Target(NamedTuple):
+    name: str
+    role: Role
+    percent: float
+    # What the spec asks for, where that is something else.
+    wanted: float | None = None
+
+
+class Route(NamedTuple):
+    # The kind and name of the object that it was read from, or what stands in for one.
+    source: str
+    targets: list[Target]
+
+
+def live_target(name: str, percent: float, wanted: float) -> Target:
+    return Target(name, Role.LIVE, percent, None if wanted == percent else wanted)
+
+
+def shadow_target(name: str, percent: float, wanted: float | None) -> Target:
+    role = Role.MIRROR if percent else Role.STARVED
+    return Target(name, role, percent, None if wanted == percent else wanted)
+
+
+def shares(weights: Sequence[tuple[str, float]]) -> list[Target]:
+    total = sum(weight for _, weight in weights) or 1
+    return [Target(name, Role.LIVE, round(100 * weight / total, 2)) for name, weight in weights]

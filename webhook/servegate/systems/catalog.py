@@ -1,0 +1,64 @@
+"""Finds the systems: each package here that has a `system.SYSTEM`. There is no list to edit."""
+
+import contextlib
+import importlib
+import pkgutil
+
+from servegate import systems
+from servegate.engine import resources
+from servegate.engine.cluster import Cluster, Unreadable
+from servegate.engine.objects import Json, kind_of
+from servegate.engine.rule import Review
+from servegate.engine.settings import Settings
+from servegate.engine.system import Detected, System, declared_in
+from servegate.ingress import system as ingress
+from servegate.ingress.istio import DETECTED_ISTIO
+from servegate.ingress.named import named_backends
+from servegate.ingress.table import Backend, from_declaration, of_backend
+
+SYSTEMS: tuple[System, ...] = (
+    ingress.SYSTEM,
+    *(
+        importlib.import_module(f"{systems.__name__}.{each.name}.system").SYSTEM
+        for each in pkgutil.iter_modules(systems.__path__)
+        if each.ispkg
+    ),
+)
+KINDS = tuple(
+    dict.fromkeys([*declared_in(resources), *(k for each in SYSTEMS for k in each.kinds)])
+)
+ADMITTED = tuple(each for each in KINDS if each.admitted)
+PROJECTS = {each.project.name: each.project for each in SYSTEMS if each.project}
+
+_DETECTORS = [each for system in SYSTEMS for each in system.detectors]
+DETECTION_NEEDS = tuple(need for each in _DETECTORS for need in each.reads)
+_BACKENDS = {each.on.kind: each for system in SYSTEMS for each in system.backends}
+BACKEND_NEEDS = (DETECTED_ISTIO, *(need for each in _BACKENDS.values() for need in each.reads))
+
+
+def detected(cluster: Cluster, settings: Settings | None = None) -> list[Detected]:
+    """Backends, then controllers. What cannot be read is left out; `settings` add declared ones."""
+    settings = settings or Settings()
+    found = [of_backend(from_declaration(each)) for each in settings.backends]
+    for detector in _DETECTORS:
+        with contextlib.suppress(Unreadable):
+            found += detector.run(cluster, settings)
+    found.sort(key=lambda each: each.name in PROJECTS)
+    titles = {each.title for each in found}
+    return found + [
+        Detected(each.project.name, each.title, "as declared", each.evidence, caveat=each.caveat)
+        for each in settings.controllers
+        if each.title not in titles
+    ]
+
+
+def backends_of(review: Review) -> list[Backend]:
+    """Those in front of an object of any kind. Empty where they are unknown."""
+    reader = _BACKENDS.get(kind_of(review.object))
+    return list(reader.run(review)) if reader else named_backends(review)
+
+
+def for_file(obj: Json) -> Json:
+    for system in SYSTEMS:
+        obj = system.for_file(obj) if system.for_file else obj
+    return obj

@@ -1,0 +1,31 @@
+"""Flagger, as the rest of servegate sees it."""
+
+from servegate.engine.objects import text
+from servegate.engine.rule import Review
+from servegate.engine.system import ControllerSettings, Detector, Reader, System, declared_in
+from servegate.ingress.named import named_backends
+from servegate.ingress.table import Backend
+from servegate.systems.flagger import kinds
+from servegate.systems.flagger.features import FLAGGER
+from servegate.systems.flagger.load import FLAGGER_LOADS, detect_flagger
+from servegate.systems.flagger.traffic import TRAFFIC
+
+
+def _backends(review: Review) -> list[Backend]:
+    provider = text(review.object, "spec", "provider")
+    return named_backends(review, [provider.partition(":")[0]] if provider else None)
+
+
+SYSTEM = System(
+    "flagger",
+    FLAGGER.title,
+    declared_in(kinds),
+    FLAGGER,
+    detectors=(Detector(detect_flagger, (FLAGGER_LOADS,)),),
+    settings=ControllerSettings(
+        flags=("namespace", "kubeconfig-qps", "mesh-provider"),
+        switches=("enable-config-tracking",),
+    ),
+    backends=(Reader(kinds.CANARY, _backends),),
+    traffic=(TRAFFIC,),
+)

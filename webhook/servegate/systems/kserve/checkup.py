@@ -1,0 +1,39 @@
+"""The namespaces that KServe's Pod mutator skips, for `servegate doctor`."""
+
+from collections.abc import Iterator
+
+from servegate.engine.checkups import Installed, Result, Status
+from servegate.engine.objects import labels_of, name_of
+from servegate.engine.resources import NAMESPACE
+from servegate.engine.system import Checkup
+from servegate.systems.kserve.controller import REACH_NEEDS, SKIP_LABEL, reach_in
+from servegate.systems.kserve.kinds import INFERENCE_SERVICE
+
+
+def _skipped(install: Installed) -> Iterator[Result]:
+    cluster = install.cluster
+    if cluster.serves(INFERENCE_SERVICE) is False:
+        yield Result(Status.OK, "KServe is not installed")
+        return
+    skipped = [each for each in cluster.scan(NAMESPACE) if reach_in(name_of(each), cluster).skipped]
+    for namespace in skipped:
+        name = name_of(namespace)
+        fact = f"KServe skips namespace {name}, {reach_in(name, cluster).why}"
+        if not any(cluster.scan(INFERENCE_SERVICE, name)):
+            yield Result(Status.OK, f"{fact}; it has no InferenceService")
+        elif not install.covers(name):
+            fix = "Add it to webhooks.namespaces or webhooks.namespaceSelector."
+            yield Result(Status.FAIL, f"{fact}, and so does servegate: Pods get no model", fix)
+        elif not install.may("get", "", "secrets", at=name):
+            message = f"{fact}; servegate may not read its storage credentials"
+            yield Result(Status.WARN, message, "Add it to rbac.secretNamespaces.")
+        elif SKIP_LABEL not in labels_of(namespace):
+            message = f"{fact}; a Pod made while servegate is down gets no model"
+            yield Result(Status.WARN, message, f"Label it {SKIP_LABEL}, and such a Pod waits.")
+        else:
+            yield Result(Status.OK, f"{fact}; servegate gives its Pods their model")
+    if not skipped:
+        yield Result(Status.OK, "KServe skips no namespace")
+
+
+SKIPPED_NAMESPACES = Checkup("kserve-namespaces", _skipped, (*REACH_NEEDS, INFERENCE_SERVICE))

@@ -1,0 +1,39 @@
+"""KServe, as the rest of servegate sees it."""
+
+from servegate.engine.registration import OnFailure, OwnedRoutes, Registration
+from servegate.engine.rule import Stage
+from servegate.engine.system import Detector, System, declared_in
+from servegate.ingress.kinds import HTTP_ROUTE
+from servegate.systems.kserve import kinds
+from servegate.systems.kserve.checkup import SKIPPED_NAMESPACES
+from servegate.systems.kserve.controller import INSTALL, SKIP_LABEL, detect_kserve
+from servegate.systems.kserve.dependences import DEPENDENCES
+from servegate.systems.kserve.features import KSERVE
+from servegate.systems.kserve.rules.mirrors import MIRRORED
+from servegate.systems.kserve.traffic import TRAFFIC
+
+SYSTEM = System(
+    "kserve",
+    KSERVE.title,
+    declared_in(kinds),
+    KSERVE,
+    detectors=(Detector(detect_kserve, (INSTALL,)),),
+    registrations=(
+        # In the namespaces that KServe skips, a ReplicaSet retries, while a Pod without its model
+        # would stay broken.
+        Registration(
+            "skipped-pods.mutate",
+            Stage.MUTATE,
+            (kinds.POD,),
+            OnFailure.FAIL,
+            namespace_label=(SKIP_LABEL, True),
+        ),
+        Registration(
+            "pods.mutate", Stage.MUTATE, (kinds.POD,), namespace_label=(SKIP_LABEL, False)
+        ),
+    ),
+    owned_routes=(OwnedRoutes(HTTP_ROUTE, kinds.INFERENCE_SERVICE, MIRRORED),),
+    traffic=(TRAFFIC,),
+    dependences=DEPENDENCES,
+    checkups=(SKIPPED_NAMESPACES,),
+)

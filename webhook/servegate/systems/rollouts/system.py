@@ -1,0 +1,37 @@
+"""Argo Rollouts, as the rest of servegate sees it."""
+
+from servegate.engine.objects import mapping
+from servegate.engine.rule import Review
+from servegate.engine.system import ControllerSettings, Detector, Reader, System, declared_in
+from servegate.ingress.named import named_backends
+from servegate.ingress.table import Backend
+from servegate.systems.rollouts import kinds
+from servegate.systems.rollouts.additions import without_records
+from servegate.systems.rollouts.controller import CONTROLLERS, detect_rollouts
+from servegate.systems.rollouts.dependences import DEPENDENCES
+from servegate.systems.rollouts.features import ARGO_ROLLOUTS
+from servegate.systems.rollouts.traffic import TRAFFIC
+from servegate.systems.rollouts.unsettled import UNSETTLED_ROLLOUTS
+
+
+def _backends(review: Review) -> list[Backend]:
+    routing = mapping(review.object, "spec", "strategy", "canary", "trafficRouting")
+    return named_backends(review, (key.lower() for key in routing if routing[key] is not None))
+
+
+SYSTEM = System(
+    "rollouts",
+    ARGO_ROLLOUTS.title,
+    declared_in(kinds),
+    ARGO_ROLLOUTS,
+    detectors=(Detector(detect_rollouts, (CONTROLLERS,)),),
+    settings=ControllerSettings(
+        flags=("namespace", "instance-id", "alb-ingress-classes", "nginx-ingress-classes"),
+        switches=("namespaced",),
+    ),
+    unsettled=(UNSETTLED_ROLLOUTS,),
+    for_file=without_records,
+    backends=(Reader(kinds.ROLLOUT, _backends),),
+    traffic=(TRAFFIC,),
+    dependences=DEPENDENCES,
+)

@@ -1,0 +1,52 @@
+"""Where the requests of a SeldonDeployment go now."""
+
+from collections.abc import Iterator
+
+from servegate.engine.objects import (
+    name_of,
+)
+from servegate.engine.rule import Review
+from servegate.engine.system import Reader
+from servegate.engine.traffic import Route, live_target, shadow_target
+from servegate.ingress.kinds import VIRTUAL_SERVICE
+from servegate.systems.seldon.controller import INGRESS_NEEDS
+from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
+from servegate.systems.seldon.model import ingress, live, shadows
+from servegate.systems.seldon.rules.frozen import Split, actual_splits, stored_route, wanted_split
+
+
+def _routes(review: Review) -> Iterator[Route]:
+    wanted, route = wanted_split(review), stored_route(review)
+    if route and (splits := actual_splits(route, review)):
+        source = f"VirtualService {name_of(route)}"
+        actual = next((each for each in splits if each != wanted), splits[0])
+    else:
+        backends = review.derive(ingress)
+        ambassador = backends.named("ambassador")
+        if backends.named("istio") and not ambassador:
+            source, actual = "no VirtualService yet", Split({}, {})
+        else:
+            source, actual = "as specified; its route was not read", wanted
+            if ambassador:
+                actual = wanted._replace(
+                    mirrored=_mirrored_by_ambassador(review, ambassador.version)
+                )
+    serving = dict.fromkeys([*(each.name for each in review.derive(live)), *actual.live])
+    copied = dict.fromkeys([*(each.name for each in review.derive(shadows)), *actual.mirrored])
+    targets = [
+        live_target(name, actual.live.get(name, 0), wanted.live.get(name, 0)) for name in serving
+    ]
+    targets += [
+        shadow_target(name, actual.mirrored.get(name, 0), wanted.mirrored.get(name, 0))
+        for name in copied
+    ]
+    yield Route(source, targets)
+
+
+def _mirrored_by_ambassador(review: Review, mode: str) -> dict[str, float]:
+    """It keeps the shadow whose name sorts first, and in CRD mode no `traffic` means none."""
+    flagged = sorted((each.name, each.traffic) for each in review.derive(shadows) if each.flagged)
+    return {name: traffic or (0 if mode == "v2" else 100) for name, traffic in flagged[:1]}
+
+
+TRAFFIC = Reader(SELDON_DEPLOYMENT, _routes, (VIRTUAL_SERVICE, *INGRESS_NEEDS))
