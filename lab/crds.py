@@ -10,7 +10,9 @@ from pathlib import Path
 
 from lab.cluster import LocalCluster, load
 from lab.processes import eventually
-from servegate.engine.objects import Json, mappings
+from servegate.engine.cluster import Resource
+from servegate.engine.objects import Json, mappings, name_of
+from servegate.systems.catalog import KINDS
 
 SELDON = "seldon-1.17.1"
 ISTIO = "istio-1.30.3"
@@ -18,7 +20,19 @@ KSERVE = "kserve-v0.20.0"
 ROLLOUTS = "argo-rollouts-v1.9.1"
 FLAGGER = "flagger-v1.44.0"
 GATEWAY_API = "gateway-api-v1.6.1"
+SELDON_2 = "seldon-2.6.0"
 CURRENT = (SELDON, ISTIO, KSERVE, ROLLOUTS, FLAGGER, GATEWAY_API)
+
+_GROUPS = {
+    SELDON: "machinelearning.seldon.io",
+    SELDON_2: "mlops.seldon.io",
+    KSERVE: "serving.kserve.io",
+    "kserve-v0.12.0": "serving.kserve.io",
+    ISTIO: "networking.istio.io",
+    ROLLOUTS: "argoproj.io",
+    FLAGGER: "flagger.app",
+    GATEWAY_API: "gateway.networking.k8s.io",
+}
 
 _ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
@@ -58,6 +72,11 @@ def stand_in(
     }
 
 
+def stand_in_for(resource: Resource) -> Json:
+    scope = "Namespaced" if resource.namespaced else "Cluster"
+    return stand_in(*resource.kind, list(resource.versions), plural=resource.plural, scope=scope)
+
+
 def _istio(versions: list[str], *, mirrors: bool) -> list[Json]:
     """Without `mirrors`, a route has a closed list of fields, so that the API server prunes it."""
     items = {"type": "array", "items": _ANYTHING}
@@ -68,13 +87,6 @@ def _istio(versions: list[str], *, mirrors: bool) -> list[Json]:
     return [
         stand_in("networking.istio.io", "VirtualService", versions, spec=spec),
         stand_in("networking.istio.io", "DestinationRule", versions),
-    ]
-
-
-def _kserve() -> list[Json]:
-    return [
-        stand_in("serving.kserve.io", "InferenceService", ["v1beta1"]),
-        stand_in("serving.kserve.io", "ClusterStorageContainer", ["v1alpha1"], scope="Cluster"),
     ]
 
 
@@ -92,43 +104,20 @@ def _rollouts(*, several_albs: bool) -> list[Json]:
     return [stand_in("argoproj.io", "Rollout", ["v1alpha1"], spec=spec)]
 
 
-def rollouts_companions() -> list[Json]:
-    """The Argo Rollouts controller does not start without these. servegate reads none."""
-    scopes = dict.fromkeys(["Experiment", "AnalysisRun", "AnalysisTemplate"], "Namespaced")
-    return [
-        stand_in("argoproj.io", kind, ["v1alpha1"], scope=scope)
-        for kind, scope in (scopes | {"ClusterAnalysisTemplate": "Cluster"}).items()
-    ]
-
-
-def _gateway_api() -> list[Json]:
-    group, versions = "gateway.networking.k8s.io", ["v1", "v1beta1"]
-    return [
-        stand_in(group, "GatewayClass", versions, plural="gatewayclasses", scope="Cluster"),
-        *(stand_in(group, kind, versions) for kind in ("Gateway", "HTTPRoute", "ReferenceGrant")),
-    ]
-
-
 def _reports(group: str, kind: str, version: str) -> list[Json]:
     cluster_wide = stand_in(group, f"Cluster{kind}", [version], scope="Cluster")
     return [stand_in(group, kind, [version]), cluster_wide]
 
 
+# Those that are more than a declaration says.
 _STAND_INS = {
     "policyreport-openreports-v1alpha1": _reports("openreports.io", "Report", "v1alpha1"),
     "policyreport-wgpolicyk8s-v1alpha2": _reports("wgpolicyk8s.io", "PolicyReport", "v1alpha2"),
-    SELDON: [
-        stand_in("machinelearning.seldon.io", "SeldonDeployment", ["v1", "v1alpha2", "v1alpha3"])
-    ],
     "istio-1.18.7": _istio(["v1alpha3", "v1beta1"], mirrors=False),
     "istio-1.19.10": _istio(["v1alpha3", "v1beta1"], mirrors=True),
     ISTIO: _istio(["v1", "v1beta1", "v1alpha3"], mirrors=True),
-    "kserve-v0.12.0": _kserve(),
-    KSERVE: _kserve(),
     "argo-rollouts-v1.5.1": _rollouts(several_albs=False),
     ROLLOUTS: _rollouts(several_albs=True),
-    FLAGGER: [stand_in("flagger.app", "Canary", ["v1beta1"], plural="canaries")],
-    GATEWAY_API: _gateway_api(),
 }
 
 
@@ -139,8 +128,28 @@ def upstream_folder() -> Path | None:
 
 @cache
 def definitions(release: str) -> list[Json]:
-    upstream = upstream_folder()
-    return load(upstream / "crds" / f"{release}.yaml") if upstream else _STAND_INS[release]
+    """The release's own, and one for each other kind of its API group that a system declares."""
+    declared = {str(each): each for each in KINDS if each.kind.group == _GROUPS.get(release)}
+    found = {name: stand_in_for(each) for name, each in declared.items()}
+    found |= {name_of(each): each for each in _STAND_INS.get(release, ())}
+    if upstream := upstream_folder():
+        found |= {name_of(each): each for each in load(upstream / "crds" / f"{release}.yaml")}
+        for path in sorted((upstream / "crds").glob(f"{release}-*.yaml")):
+            found |= {name_of(each): each for each in load(path) if name_of(each) in declared}
+    return list(found.values())
+
+
+def install_missing(cluster: LocalCluster, *wanted: Json) -> None:
+    """For a controller that does not start without kinds that servegate may not declare."""
+    cluster.apply(*(crd for crd in wanted if cluster.get(crd) is None))
+
+
+def rollouts_companions() -> list[Json]:
+    scopes = dict.fromkeys(["Experiment", "AnalysisRun", "AnalysisTemplate"], "Namespaced")
+    return [
+        stand_in("argoproj.io", kind, ["v1alpha1"], scope=scope)
+        for kind, scope in (scopes | {"ClusterAnalysisTemplate": "Cluster"}).items()
+    ]
 
 
 def install(cluster: LocalCluster, *releases: str) -> None:

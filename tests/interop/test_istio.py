@@ -70,7 +70,9 @@ BOTH_FIELDS = invalid_route(mirrors=[{"destination": {"host": "other"}}])
 def istiod(real_cluster, controllers):
     """With its validating webhook on. Gives the port of its xDS server."""
     cluster = real_cluster
-    cluster.create(crds.stand_in("networking.istio.io", "Gateway", ["v1", "v1beta1", "v1alpha3"]))
+    crds.install_missing(
+        cluster, crds.stand_in("networking.istio.io", "Gateway", ["v1", "v1beta1", "v1alpha3"])
+    )
     server = {"port": {"number": GATEWAY_PORT, "name": "http", "protocol": "HTTP"}, "hosts": ["*"]}
     gateway = reference("networking.istio.io/v1", "Gateway", "seldon-gateway", "istio-system")
     gateway["spec"] = {"selector": {"istio": "ingressgateway"}, "servers": [server]}

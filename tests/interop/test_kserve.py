@@ -55,7 +55,7 @@ def cluster(real_cluster, controllers, kubelet):
     cluster, port = real_cluster, free_port()
     # The manager does not start without these two, which no test uses.
     for kind in ("TrainedModel", "InferenceGraph"):
-        cluster.create(crds.stand_in("serving.kserve.io", kind, ["v1alpha1"]))
+        crds.install_missing(cluster, crds.stand_in("serving.kserve.io", kind, ["v1alpha1"]))
     *objects, mutators = load(upstream("kserve-install-v0.20.0.yaml"))
     data = next(each["data"] for each in objects if each["kind"] == "ConfigMap")
     for section, settings in kserve.GATEWAY_SETTINGS.items():

@@ -53,7 +53,8 @@ ON_PURPOSE = re.compile("would delete that route|could never set a weight")
 
 @pytest.fixture(scope="module")
 def argo(real_cluster, controllers):
-    real_cluster.apply(namespace("argo-rollouts"), *crds.rollouts_companions())
+    real_cluster.apply(namespace("argo-rollouts"))
+    crds.install_missing(real_cluster, *crds.rollouts_companions())
     command = [
         *(CONTROLLER, f"--kubeconfig={real_cluster.kubeconfig}", "--leader-elect=false"),
         *(f"--metricsPort={free_port()}", f"--healthzPort={free_port()}"),

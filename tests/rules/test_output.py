@@ -7,29 +7,29 @@ from itertools import groupby
 import pytest
 
 from servegate.documents.write import to_yaml
-from servegate.engine.evaluate import Engine
 from servegate.engine.rule import Stage
-from servegate.rules.registry import built_in_rules
 from tests.support.cases import FIXTURES, all_cases
-from tests.support.engine import review_of, store_of
 
-RULES = built_in_rules()
 BY_RULE = {key: list(cases) for key, cases in groupby(all_cases(), lambda case: case.rule_id)}
 
 
 def lines_of(case):
-    engine = Engine(RULES.values())
-    store = store_of(case.objects, needs=engine.needs(*Stage))
+    engine = case.engine
+    store = case.store(engine)
     yield f"=== {case.path.name}"
     for document in case.documents:
         obj = document.object
-        review = review_of(obj, old=case.old_of(obj), cluster=store, **case.declared)
+        review = case.review(obj, store)
         rewritten = engine.mutate(review, engine.rules_for(Stage.FIX, review))
         admitted = engine.evaluate(review)
         for each in rewritten.findings + admitted.findings + engine.inspect(review):
             yield f"{each.action} {each.rule} {each.field}:{document.line_of(each.field)}"
             yield f"    {each.message}"
             yield f"    Fix: {each.fix}"
+            for edit in each.remedy.edits if each.remedy else ():
+                grade = "safe" if each.remedy.safe else "unsafe"
+                value = "" if edit.op == "remove" else f" {edit.value}"
+                yield f"    {grade}: {edit.op} {edit.path}{value}"
         for title, outcome in (("rewritten", rewritten), ("patched", admitted)):
             if outcome.changed:
                 before, after = (to_yaml([each]).splitlines() for each in (obj, outcome.object))

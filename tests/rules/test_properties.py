@@ -25,10 +25,11 @@ def places(value):
             yield from places(value[key])
 
 
-def assert_sound(obj, **context):
-    outcome = evaluate(obj, **context)
-    assert jsonpatch.apply_patch(obj, outcome.patch) == outcome.object
-    assert not evaluate(outcome.object, **context).changed
+def assert_sound(obj, engine=ENGINE, **context):
+    outcome = evaluate(obj, engine, **context)
+    if outcome.changed:
+        assert jsonpatch.apply_patch(obj, outcome.patch) == outcome.object
+        assert not evaluate(outcome.object, engine, **context).changed
     return outcome
 
 
@@ -61,17 +62,17 @@ def test_unknown_fields_survive(case):
 def test_any_field_can_have_any_type(case):
     """In the object, its stored form or its neighbours: no crash, and the properties above."""
     chance = random.Random(str(case))
-    for _ in range(DAMAGED_COPIES):
+    for engine in [case.engine] * DAMAGED_COPIES + [ENGINE] * 2:
         objects, old = clone(case.objects), clone(case.old)
         damageable = list(places(chance.choice([*objects, *([old] if old else [])])))
         for parent, key in chance.sample(damageable, chance.choice([1, 1, 2])):
             parent[key] = clone(chance.choice(JUNK))
-        context = {"cluster": store_of(objects), **case.declared}
+        context = {"cluster": case.store(engine, objects), **case.declared}
         for obj in objects:
-            assert_sound(obj, old=old if obj is objects[0] else None, **context)
+            assert_sound(obj, engine, old=old if obj is objects[0] else None, **context)
             review = review_of(obj, **context)
-            rewritten = ENGINE.mutate(review, ENGINE.rules_for(Stage.FIX, review))
-            findings = rewritten.findings + ENGINE.inspect(review)
+            rewritten = engine.mutate(review, engine.rules_for(Stage.FIX, review))
+            findings = rewritten.findings + engine.inspect(review)
             assert [finding.crash for finding in findings if finding.crash] == []
 
 

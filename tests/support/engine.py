@@ -55,9 +55,9 @@ def review_of(obj, *, old=None, cluster=(), backends=(), controllers=(), **setti
     return Review(obj, old, namespace_of(obj) or "default", store, in_force)
 
 
-def evaluate(obj, **context):
+def evaluate(obj, engine=ENGINE, **context):
     """Mutate and validate, as the API server would. Fails the test if a rule crashes."""
-    outcome = ENGINE.evaluate(review_of(obj, **context))
+    outcome = engine.evaluate(review_of(obj, **context))
     for finding in outcome.findings:
         assert not finding.crash, f"{finding.rule} crashed:\n{finding.crash}"
     return outcome

@@ -13,6 +13,10 @@ def _without_conditions(workload: Json) -> Json:
     return {**workload, "status": status}
 
 
+def _without_status(obj: Json) -> Json:
+    return {key: value for key, value in obj.items() if key != "status"}
+
+
 NAMESPACE = Resource(
     Kind("", "Namespace"),
     "namespaces",
@@ -28,6 +32,31 @@ SERVICE_ACCOUNT = Resource(
 )
 DEPLOYMENT = Resource(Kind("apps", "Deployment"), "deployments", ("v1",), slim=_without_conditions)
 
+DAEMON_SET = Resource(Kind("apps", "DaemonSet"), "daemonsets", ("v1",), slim=_without_conditions)
+AUTOSCALER = Resource(
+    Kind("autoscaling", "HorizontalPodAutoscaler"),
+    "horizontalpodautoscalers",
+    ("v2",),
+    slim=_without_status,
+)
+SCALED_OBJECT = Resource(
+    Kind("keda.sh", "ScaledObject"), "scaledobjects", ("v1alpha1",), slim=_without_status
+)
+CLAIM = Resource(
+    Kind("", "PersistentVolumeClaim"), "persistentvolumeclaims", ("v1",), origin=Origin.ELSEWHERE
+)
+QUOTA = Resource(
+    Kind("", "ResourceQuota"),
+    "resourcequotas",
+    ("v1",),
+    slim=_without_status,
+    origin=Origin.ELSEWHERE,
+)
+LIMIT_RANGE = Resource(Kind("", "LimitRange"), "limitranges", ("v1",), origin=Origin.ELSEWHERE)
+# Any of a namespace. Like a Secret, one is only ever fetched by name.
+ANY_CONFIG_MAP = Resource(
+    Kind("", "ConfigMap"), "configmaps", ("v1",), live=True, origin=Origin.ELSEWHERE
+)
 SERVING_POLICY = Resource(
     Kind("servegate.io", "ServingPolicy"),
     "servingpolicies",

@@ -35,6 +35,10 @@ INGRESS_CLASS = Resource(
 VIRTUAL_SERVICE = Resource(
     Kind("networking.istio.io", "VirtualService"), "virtualservices", _ISTIO_VERSIONS
 )
+DESTINATION_RULE = Resource(
+    Kind("networking.istio.io", "DestinationRule"), "destinationrules", _ISTIO_VERSIONS
+)
+GRPC_ROUTE = Resource(Kind(_GATEWAY_API, "GRPCRoute"), "grpcroutes", ("v1", "v1alpha2"))
 HTTP_ROUTE = Resource(Kind(_GATEWAY_API, "HTTPRoute"), "httproutes", ("v1", "v1beta1"))
 GATEWAY = Resource(
     Kind(_GATEWAY_API, "Gateway"),

@@ -27,6 +27,7 @@ def as_json(rule: Rule) -> Json:
         "id": rule.id,
         "action": rule.action.value,
         "kinds": kinds_of(rule),
+        "since": rule.since,
         "summary": rule.summary,
         "reason": rule.reason,
         "fix": rule.fix,
@@ -40,6 +41,8 @@ def as_json(rule: Rule) -> Json:
 def paragraphs(rule: Rule) -> list[str]:
     """The rule's whole entry, as plain text that is also Markdown."""
     facts = [f"Default: {rule.action}", f"On: {', '.join(kinds_of(rule))}"]
+    if rule.since:
+        facts.append(f"Since: {rule.since}")
     if rule.stage in _ONLY_IN:
         facts.append(_ONLY_IN[rule.stage])
     return [
