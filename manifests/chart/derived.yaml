@@ -96,6 +96,10 @@ validating:
       apiVersions: [v1alpha1]
       resources: [rollouts]
       operations: [CREATE, UPDATE]
+    - apiGroups: [argoproj.io]
+      apiVersions: [v1alpha1]
+      resources: [analysistemplates]
+      operations: [CREATE, UPDATE]
     matchConditions:
     - {name: not-terminating, expression: '!has(object.metadata.deletionTimestamp)'}
 - name: policies.validate.servegate.io
@@ -376,6 +380,9 @@ roles:
       resources: [deployments]
       verbs: [list, watch]
     - apiGroups: [argoproj.io]
+      resources: [analysistemplates]
+      verbs: [list, watch]
+    - apiGroups: [argoproj.io]
       resources: [rollouts]
       verbs: [list, patch, watch]
     - apiGroups: [flagger.app]
@@ -469,6 +476,9 @@ roles:
       verbs: [list]
     - apiGroups: [apps]
       resources: [deployments]
+      verbs: [list]
+    - apiGroups: [argoproj.io]
+      resources: [analysistemplates]
       verbs: [list]
     - apiGroups: [argoproj.io]
       resources: [rollouts]

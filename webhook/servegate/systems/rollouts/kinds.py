@@ -7,7 +7,9 @@ from servegate.engine.resources import definition_of
 ROLLOUT = Resource(
     Kind("argoproj.io", "Rollout"), "rollouts", ("v1alpha1",), admitted=True, rewritten=True
 )
-
+ANALYSIS_TEMPLATE = Resource(
+    Kind("argoproj.io", "AnalysisTemplate"), "analysistemplates", ("v1alpha1",), admitted=True
+)
 
 _ALB = ("spec", "strategy", "canary", "trafficRouting", "alb")
 
