@@ -16,6 +16,7 @@ rules:
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["virtualservices.networking.istio.io"],"resources":["customresourcedefinitions"],"verbs":["list"]}
 - {"apiGroups":["apps"],"resources":["deployments"],"verbs":["list"]}
 - {"apiGroups":["argoproj.io"],"resources":["analysistemplates"],"verbs":["list"]}
+- {"apiGroups":["argoproj.io"],"resources":["clusteranalysistemplates"],"verbs":["list"]}
 - {"apiGroups":["argoproj.io"],"resources":["rollouts"],"verbs":["list"]}
 - {"apiGroups":["flagger.app"],"resources":["canaries"],"verbs":["list"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gatewayclasses"],"verbs":["list"]}

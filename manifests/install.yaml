@@ -161,7 +161,7 @@ spec:
                       description: Lower-case letters, digits and dashes.
                       type: string
                     kinds:
-                      description: Any of AnalysisTemplate, Canary, InferenceService, Rollout, SeldonDeployment.
+                      description: Any of AnalysisTemplate, Canary, ClusterAnalysisTemplate, Experiment, InferenceService, Rollout, SeldonDeployment.
                       type: array
                       items:
                         type: string
@@ -257,6 +257,7 @@ rules:
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["virtualservices.networking.istio.io"],"resources":["customresourcedefinitions"],"verbs":["list","watch"]}
 - {"apiGroups":["apps"],"resources":["deployments"],"verbs":["list","watch"]}
 - {"apiGroups":["argoproj.io"],"resources":["analysistemplates"],"verbs":["list","watch"]}
+- {"apiGroups":["argoproj.io"],"resources":["clusteranalysistemplates"],"verbs":["list","watch"]}
 - {"apiGroups":["argoproj.io"],"resources":["rollouts"],"verbs":["list","patch","watch"]}
 - {"apiGroups":["flagger.app"],"resources":["canaries"],"verbs":["list","watch"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gatewayclasses"],"verbs":["list","watch"]}
@@ -629,6 +630,24 @@ webhooks:
     - UPDATE
     resources:
     - analysistemplates
+  - apiGroups:
+    - argoproj.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - clusteranalysistemplates
+  - apiGroups:
+    - argoproj.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - experiments
 - name: policies.validate.servegate.io
   admissionReviewVersions: [v1]
   sideEffects: None

@@ -159,7 +159,7 @@ spec:
                       description: Lower-case letters, digits and dashes.
                       type: string
                     kinds:
-                      description: Any of AnalysisTemplate, Canary, InferenceService, Rollout, SeldonDeployment.
+                      description: Any of AnalysisTemplate, Canary, ClusterAnalysisTemplate, Experiment, InferenceService, Rollout, SeldonDeployment.
                       type: array
                       items:
                         type: string

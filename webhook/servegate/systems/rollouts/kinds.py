@@ -1,6 +1,6 @@
 """The kinds of Argo Rollouts."""
 
-from servegate.engine.cluster import Resource
+from servegate.engine.cluster import Origin, Resource
 from servegate.engine.objects import Json, Kind, dig, mappings
 from servegate.engine.resources import definition_of
 
@@ -9,6 +9,17 @@ ROLLOUT = Resource(
 )
 ANALYSIS_TEMPLATE = Resource(
     Kind("argoproj.io", "AnalysisTemplate"), "analysistemplates", ("v1alpha1",), admitted=True
+)
+CLUSTER_ANALYSIS_TEMPLATE = Resource(
+    Kind("argoproj.io", "ClusterAnalysisTemplate"),
+    "clusteranalysistemplates",
+    ("v1alpha1",),
+    namespaced=False,
+    origin=Origin.PLATFORM,
+    admitted=True,
+)
+EXPERIMENT = Resource(
+    Kind("argoproj.io", "Experiment"), "experiments", ("v1alpha1",), admitted=True
 )
 
 _ALB = ("spec", "strategy", "canary", "trafficRouting", "alb")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from servegate.engine.constraints import Duration, violations
 from servegate.engine.findings import Action, Problem
 from servegate.engine.rule import Review, rule
-from servegate.systems.rollouts.kinds import ANALYSIS_TEMPLATE
+from servegate.systems.rollouts.kinds import ANALYSIS_TEMPLATE, CLUSTER_ANALYSIS_TEMPLATE
 
 _REFUSED = "every run ends in an error and aborts its release"
 
@@ -13,7 +13,7 @@ _REFUSED = "every run ends in an error and aborts its release"
 @rule(
     "analysis-metric",
     since="0.2",
-    on=ANALYSIS_TEMPLATE,
+    on=(ANALYSIS_TEMPLATE, CLUSTER_ANALYSIS_TEMPLATE),
     action=Action.WARN,
     fix="Correct the metric.",
 )
