@@ -161,7 +161,7 @@ spec:
                       description: Lower-case letters, digits and dashes.
                       type: string
                     kinds:
-                      description: Any of AnalysisTemplate, Canary, ClusterAnalysisTemplate, Experiment, InferenceService, Rollout, SeldonDeployment.
+                      description: Any of AnalysisTemplate, Canary, ClusterAnalysisTemplate, Experiment, InferenceGraph, InferenceService, LLMInferenceService, LLMInferenceServiceConfig, Rollout, SeldonDeployment, TrainedModel.
                       type: array
                       items:
                         type: string
@@ -612,6 +612,42 @@ webhooks:
     - UPDATE
     resources:
     - inferenceservices
+  - apiGroups:
+    - serving.kserve.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - inferencegraphs
+  - apiGroups:
+    - serving.kserve.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - trainedmodels
+  - apiGroups:
+    - serving.kserve.io
+    apiVersions:
+    - v1alpha2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - llminferenceservices
+  - apiGroups:
+    - serving.kserve.io
+    apiVersions:
+    - v1alpha2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - llminferenceserviceconfigs
   - apiGroups:
     - argoproj.io
     apiVersions:

@@ -19,7 +19,7 @@ controllers:
   seldon: [[1, 0], [1, 1], [1, 2], [1, 3], [1, 4], [1, 5], [1, 6], [1, 7], [1, 8], [1, 9], [1, 10], [1, 11], [1, 12], [1, 13], [1, 14], [1, 15], [1, 16], [1, 17], [1, 18], [1, 19]]
 custom:
   actions: ["deny", "warn", "audit", "off"]
-  kinds: ["AnalysisTemplate", "Canary", "ClusterAnalysisTemplate", "Experiment", "InferenceService", "Rollout", "SeldonDeployment"]
+  kinds: ["AnalysisTemplate", "Canary", "ClusterAnalysisTemplate", "Experiment", "InferenceGraph", "InferenceService", "LLMInferenceService", "LLMInferenceServiceConfig", "Rollout", "SeldonDeployment", "TrainedModel"]
   params: {}
 rules:
   analysis-metric: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}}

@@ -159,7 +159,7 @@ spec:
                       description: Lower-case letters, digits and dashes.
                       type: string
                     kinds:
-                      description: Any of AnalysisTemplate, Canary, ClusterAnalysisTemplate, Experiment, InferenceService, Rollout, SeldonDeployment.
+                      description: Any of AnalysisTemplate, Canary, ClusterAnalysisTemplate, Experiment, InferenceGraph, InferenceService, LLMInferenceService, LLMInferenceServiceConfig, Rollout, SeldonDeployment, TrainedModel.
                       type: array
                       items:
                         type: string

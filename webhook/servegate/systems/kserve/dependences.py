@@ -20,7 +20,7 @@ def _service(review: Review) -> Iterator[Dependence]:
             f"it would get no more copies once KServe rewrites the route of {primary!r}",
             f"Remove it, or its annotation {SHADOW_OF}, while servegate can still tidy the route.",
         )
-    has_model = any(any(storage_uris(component)) for _, component in components(service))
+    has_model = any(any(storage_uris(each)) for each in components(review.root))
     if has_model and (reach := reach_in(review.namespace, review.cluster)).skipped:
         yield Dependence(
             f"its new Pods would start without a model: KServe skips the namespace, {reach.why}",

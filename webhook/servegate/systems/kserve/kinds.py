@@ -8,6 +8,25 @@ from servegate.systems.kserve.config import sections_only
 INFERENCE_SERVICE = Resource(
     Kind("serving.kserve.io", "InferenceService"), "inferenceservices", ("v1beta1",), admitted=True
 )
+INFERENCE_GRAPH = Resource(
+    Kind("serving.kserve.io", "InferenceGraph"), "inferencegraphs", ("v1alpha1",), admitted=True
+)
+TRAINED_MODEL = Resource(
+    Kind("serving.kserve.io", "TrainedModel"), "trainedmodels", ("v1alpha1",), admitted=True
+)
+LLM_SERVICE = Resource(
+    Kind("serving.kserve.io", "LLMInferenceService"),
+    "llminferenceservices",
+    ("v1alpha2", "v1alpha1"),
+    admitted=True,
+)
+LLM_CONFIG = Resource(
+    Kind("serving.kserve.io", "LLMInferenceServiceConfig"),
+    "llminferenceserviceconfigs",
+    ("v1alpha2", "v1alpha1"),
+    origin=Origin.PLATFORM,
+    admitted=True,
+)
 POD = Resource(
     Kind("", "Pod"), "pods", ("v1",), label="serving.kserve.io/inferenceservice", admitted_once=True
 )

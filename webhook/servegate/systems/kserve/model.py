@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from servegate.engine.objects import Json, annotations_of, entries, mapping, mappings, text
+from servegate.engine.fields import Field
+from servegate.engine.objects import Json, annotations_of, text
 from servegate.engine.rule import Review
 from servegate.systems.kserve import features
 from servegate.systems.kserve.controller import Install
@@ -82,40 +83,44 @@ def mode(review: Review) -> Mode:
     return recorded_mode(review.old) or mode_of(review.object, install_of(review))
 
 
-def components(service: Json) -> Iterator[tuple[str, Json]]:
-    for name in ("predictor", "transformer", "explainer"):
-        if component := mapping(service, "spec", name):
-            yield name, component
+def components(service: Field) -> list[Field]:
+    """Each has its role as its `key`."""
+    spec = service["spec"]
+    return [spec[role] for role in ("predictor", "transformer", "explainer") if spec[role].mapping]
 
 
-def server_of(component: Json) -> tuple[str, Json]:
-    """The component's model server, and its field."""
+def server_of(component: Field) -> Field:
+    """The component's model server. It is not `given` if there is none."""
     for key in _SERVERS:
-        if type(component.get(key)) is dict:
-            return key, component[key]
-    containers = entries(component, "containers")
-    main = [pair for pair in containers if pair[1].get("name") == "kserve-container"]
-    return next(((f"containers[{i}]", each) for i, each in main or containers), ("", {}))
+        if type(component.mapping.get(key)) is dict:
+            return component[key]
+    containers = component["containers"].objects
+    main = [each for each in containers if each["name"].text == "kserve-container"]
+    return next(iter(main or containers), Field(None, component, "model"))
 
 
-def variable_of(server: Json, name: str) -> str:
-    values = (text(each, "value") for each in mappings(server, "env") if each.get("name") == name)
-    return next(values, "")
+def is_custom(server: Field) -> bool:
+    """It is one of the component's own `containers`."""
+    return type(server.key) is int
 
 
-def storage_uris(component: Json) -> Iterator[tuple[str, str]]:
+def variable_of(server: Field, name: str) -> str:
+    return next((each["value"].text for each in server["env"] if each["name"].text == name), "")
+
+
+def storage_uris(component: Field) -> Iterator[tuple[Field, str]]:
     """Each URI, with its field."""
-    field, server = server_of(component)
-    if uri := text(server, "storageUri"):
-        yield f"{field}.storageUri", uri
-    elif field.startswith("containers") and (uri := variable_of(server, "STORAGE_URI")):
-        yield f"{field}.env", uri
-    for i, each in entries(component, "storageUris"):
-        if uri := text(each, "uri"):
-            yield f"storageUris[{i}].uri", uri
+    server = server_of(component)
+    if uri := server["storageUri"].text:
+        yield server["storageUri"], uri
+    elif is_custom(server) and (uri := variable_of(server, "STORAGE_URI")):
+        yield server["env"], uri
+    for each in component.select("storageUris[].uri"):
+        if each.text:
+            yield each, each.text
 
 
-def workload_name(name: str, role: str, component: Json) -> str:
+def workload_name(name: str, component: Field) -> str:
     """What KServe calls a component's Deployment and Service."""
-    own = text(component, "name") if role == "predictor" else ""
-    return "-".join(filter(None, [name, own, role]))
+    own = component["name"].text if component.key == "predictor" else ""
+    return "-".join(filter(None, [name, own, str(component.key)]))

@@ -6,6 +6,7 @@ The names are KServe's exactly, because it recognises finished work by them.
 import re
 from dataclasses import dataclass, field
 
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, annotations_of, labels_of, mapping, mappings, text
 from servegate.engine.rule import Review
@@ -42,8 +43,8 @@ def install_of(review: Review) -> Install:
     return review.cluster.view(INSTALL).under(review.settings)
 
 
-def annotation_field(key: str) -> str:
-    return f"metadata.annotations[{key}]"
+def annotation(review: Review, key: str) -> Field:
+    return review.root["metadata"]["annotations"][key]
 
 
 def named(holder: Json, key: str, name: str) -> Json | None:
@@ -160,7 +161,7 @@ class Draft:
         return text(annotations_of(self.review.object), key)
 
     def warn(self, message: str, fix: str) -> None:
-        self.warnings.append(Problem("spec", message, fix, action=Action.WARN))
+        self.warnings.append(Problem(self.review.spec, message, fix, action=Action.WARN))
 
     def warn_of_release(self, message: str) -> None:
         self.warn(

@@ -9,13 +9,14 @@ from servegate.systems.kserve.checkup import SKIPPED_NAMESPACES
 from servegate.systems.kserve.controller import INSTALL, SKIP_LABEL, detect_kserve
 from servegate.systems.kserve.dependences import DEPENDENCES
 from servegate.systems.kserve.features import KSERVE
+from servegate.systems.kserve.llm import kinds as llm_kinds
 from servegate.systems.kserve.rules.mirrors import MIRRORED
 from servegate.systems.kserve.traffic import TRAFFIC
 
 SYSTEM = System(
     "kserve",
     KSERVE.title,
-    declared_in(kinds),
+    tuple(dict.fromkeys(declared_in(kinds) + declared_in(llm_kinds))),
     KSERVE,
     detectors=(Detector(detect_kserve, (INSTALL,)),),
     registrations=(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from servegate.engine.cluster import Index
 from servegate.engine.objects import (
     Json,
-    mapping,
     mappings,
     name_of,
     namespace_of,
@@ -19,7 +18,7 @@ from servegate.ingress.kinds import HTTP_ROUTE
 from servegate.ingress.traffic import stored_split
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 from servegate.systems.kserve.model import workload_name
-from servegate.systems.kserve.rules.shadows import entry_role, percent_of, primary_name
+from servegate.systems.kserve.rules.shadows import entry_of, percent_of, primary_name
 
 
 def _primary_key(service: Json) -> Iterator[str]:
@@ -44,8 +43,7 @@ def _routes(review: Review) -> Iterator[Route]:
     copies = {each.name: each for each in route.targets if each.role is Role.MIRROR}
     targets = [each for each in route.targets if each.role is Role.LIVE]
     for shadow in cluster.lookup(_ALL_SHADOWS, f"{review.namespace}/{review.name}"):
-        role = entry_role(shadow)
-        copy = copies.pop(workload_name(name_of(shadow), role, mapping(shadow, "spec", role)), None)
+        copy = copies.pop(workload_name(name_of(shadow), entry_of(shadow)), None)
         targets.append(
             shadow_target(name_of(shadow), copy.percent if copy else 0, percent_of(shadow))
         )
@@ -53,7 +51,7 @@ def _routes(review: Review) -> Iterator[Route]:
 
 
 def _revisions(review: Review) -> Route:
-    role = entry_role(review.object)
+    role = str(entry_of(review.object).key)
     traffic = mappings(review.object, "status", "components", role, "traffic")
     weights = [(text(each, "revisionName") or role, number(each, "percent")) for each in traffic]
     source = "Knative's split, from the status" if weights else "as specified; no split recorded"

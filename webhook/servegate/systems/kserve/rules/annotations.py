@@ -1,17 +1,17 @@
 """Annotations that KServe ignores without a word."""
 
-import difflib
 from collections.abc import Iterator
 
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import annotations_of, labels_of, mapping, text
+from servegate.engine.fixes import Remedy, unsafe
 from servegate.engine.rule import Review, rule
-from servegate.engine.wording import quoted
+from servegate.engine.wording import nearest, quoted
 from servegate.systems.kserve.controller import INSTALL
 from servegate.systems.kserve.injector.credentials import OLD_PREFIXES, S3_SETTINGS
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 from servegate.systems.kserve.model import MODE_ANNOTATION, components, mode, mode_names
-from servegate.systems.kserve.pods import PUBLIC, annotation_field, install_of
+from servegate.systems.kserve.pods import PUBLIC, annotation, install_of
 from servegate.systems.kserve.rules.shadows import SHADOW_OF, SHADOW_PERCENT
 
 _S3_NAMES = {annotation for annotation, _ in S3_SETTINGS.values()}
@@ -35,19 +35,19 @@ def mode_unknown(review: Review) -> Iterator[Problem]:
     KServe compares the value exactly, and says nothing of one that it does not know. `Standard` and
     `Knative` are known from v0.16; `RawDeployment`, `Serverless` and `ModelMesh` to every release.
     """
-    if MODE_ANNOTATION not in annotations_of(review.object):
+    if MODE_ANNOTATION not in review.root["metadata"]["annotations"]:
         return
-    written = text(annotations_of(review.object), MODE_ANNOTATION)
-    known = mode_names(install_of(review))
+    field, known = annotation(review, MODE_ANNOTATION), mode_names(install_of(review))
+    written = field.text[:50]
     if written in known:
         return
-    spellings = {name.lower(): name for name in known}
-    alike = difflib.get_close_matches(written[:50].lower(), spellings, n=1, cutoff=0.35)
-    meant = [name for name in known if known[name] == written] or [spellings[x] for x in alike]
+    renamed = (name for name in known if known[name] == written)
+    meant = next(renamed, "") or nearest(written, known, cutoff=0.35)
     yield Problem(
-        annotation_field(MODE_ANNOTATION),
-        f"KServe does not know the mode {written[:50]!r}, and uses {review.derive(mode).described}",
-        f"Did you mean {meant[0]!r}?" if meant else f"The modes are {quoted(known)}.",
+        field,
+        f"KServe does not know the mode {written!r}, and uses {review.derive(mode).described}",
+        f"Did you mean {meant!r}?" if meant else f"The modes are {quoted(known)}.",
+        remedy=unsafe(field.set(meant)) if meant else None,
     )
 
 
@@ -65,33 +65,39 @@ def annotation_ignored(review: Review) -> Iterator[Problem]:
     `serving.kserve.org/`. It takes S3 settings from the Secret or the ServiceAccount, never from
     the InferenceService, and the deployment mode only from the top-level annotations.
     """
-    service = review.object
-    places = {"metadata.annotations": annotations_of(service)}
-    for role, component in components(service):
-        places[f"spec.{role}.annotations"] = mapping(component, "annotations")
-    for place, annotations in places.items():
-        for key in annotations:
-            if fix := _fix_for(key, top_level=place == "metadata.annotations", review=review):
-                yield Problem(f"{place}[{key}]", "this annotation has no effect", fix, subject=key)
+    metadata = review.root["metadata"]
+    own = metadata["annotations"]
+    for holder in (metadata, *components(review.root)):
+        for field in holder["annotations"].entries:
+            fix, remedy = _fix_for(field, own, top_level=holder is metadata)
+            if fix:
+                message = "this annotation has no effect"
+                yield Problem(field, message, fix, subject=str(field.key), remedy=remedy)
     for key in _TOP_LEVEL_ONLY:
-        if key in labels_of(service) and key not in annotations_of(service):
-            fix = "Move it to metadata.annotations."
-            yield Problem(f"metadata.labels[{key}]", "as a label it has no effect", fix, key)
+        if key in metadata["labels"] and key not in own:
+            label, fix = metadata["labels"][key], "Move it to metadata.annotations."
+            yield Problem(label, "as a label it has no effect", fix, key, remedy=_up(label, own))
 
 
-def _fix_for(key: str, *, top_level: bool, review: Review) -> str:
-    name, own = key.partition("/")[2], annotations_of(review.object)
+def _up(field: Field, own: Field) -> Remedy | None:
+    """A shadow that starts to work can be denied, so only the mode is moved."""
+    return unsafe(field.move(own[field.key])) if field.key == MODE_ANNOTATION else None
+
+
+def _fix_for(field: Field, own: Field, *, top_level: bool) -> tuple[str, Remedy | None]:
+    key = str(field.key)
+    name = key.partition("/")[2]
     if name in _S3_NAMES and key.startswith((PUBLIC, *OLD_PREFIXES)):
-        return f"Put it on the Secret that holds the S3 keys, as {PUBLIC}{name}."
+        return f"Put it on the Secret that holds the S3 keys, as {PUBLIC}{name}.", None
     if key == _ROLE:
-        return "Put it on the predictor's ServiceAccount."
+        return "Put it on the predictor's ServiceAccount.", None
     if key.startswith(OLD_PREFIXES) and PUBLIC + name not in own:
-        return f"Rename it to {PUBLIC}{name}."
+        return f"Rename it to {PUBLIC}{name}.", unsafe(field.move(own[PUBLIC + name]))
     if key in _TOP_LEVEL_ONLY and not top_level and key not in own:
-        return "Move it to metadata.annotations."
+        return "Move it to metadata.annotations.", _up(field, own)
     if key.startswith(_OUR_PREFIX) and key not in _TOP_LEVEL_ONLY:
-        alike = difflib.get_close_matches(name[:50].lower(), _OUR_NAMES, n=1)
-        return f"Did you mean {_OUR_PREFIX}{alike[0]}?" if alike else ""
+        meant = nearest(name, _OUR_NAMES)
+        return meant and f"Did you mean {_OUR_PREFIX}{meant}?", None
     if key == SHADOW_PERCENT and SHADOW_OF not in own:
-        return f"Name the primary with {SHADOW_OF}, or remove it."
-    return ""
+        return f"Name the primary with {SHADOW_OF}, or remove it.", None
+    return "", None

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import orjson
 
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import Json, integer, mapping, mappings
+from servegate.engine.fixes import safe
 from servegate.engine.rule import Review, rule
 from servegate.systems.kserve import features
 from servegate.systems.kserve.controller import INSTALL
@@ -23,26 +24,27 @@ _WAY_OUT = (
 )
 
 
-def _served(component: Json) -> str:
+def _served(component: Field) -> str:
     """A digest of what decides a component's answers."""
     containers = [
-        server_of(component)[1],
-        *mappings(component, "containers"),
-        *mappings(component, "initContainers"),
-        *mappings(component, "workerSpec", "containers"),
+        server_of(component),
+        *component["containers"].objects,
+        *component["initContainers"].objects,
+        *component["workerSpec"]["containers"].objects,
     ]
     parts = [
-        [{k: v for k, v in each.items() if v and k not in _OPERATIONAL} for each in containers],
-        mappings(component, "storageUris"),
-        mappings(component, "volumes"),
+        [{k: v for k, v in x.mapping.items() if v and k not in _OPERATIONAL} for x in containers],
+        [each.value for each in component["storageUris"].objects],
+        [each.value for each in component["volumes"].objects],
     ]
     return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
-def _percentages(review: Review) -> Iterator[tuple[str, str, int]]:
-    for role, component in components(review.object):
-        if (percent := integer(component, "canaryTrafficPercent")) is not None:
-            yield role, f"spec.{role}.canaryTrafficPercent", percent
+def _percentages(review: Review) -> Iterator[tuple[str, Field, int]]:
+    for component in components(review.root):
+        field = component["canaryTrafficPercent"]
+        if field.integer is not None:
+            yield str(component.key), field, field.integer
 
 
 @rule(
@@ -71,7 +73,14 @@ def canary_ignored(review: Review) -> Iterator[Problem]:
             continue
         ignored = f"KServe ignores canaryTrafficPercent in {found.described}"
         if percent == 100:
-            yield Problem(field, ignored, "Remove it.", subject=role, action=Action.WARN)
+            yield Problem(
+                field,
+                ignored,
+                "Remove it.",
+                subject=role,
+                action=Action.WARN,
+                remedy=safe(field.remove()),
+            )
         elif 0 <= percent < 100:
             message = f"{ignored}: the new {role} would take all traffic, not {percent}%"
             yield Problem(
@@ -79,8 +88,8 @@ def canary_ignored(review: Review) -> Iterator[Problem]:
                 message,
                 _WAY_OUT if review.old else "",
                 # So that the stored object excuses only the model that it serves already.
-                subject=f"{role} {_served(mapping(review.object, 'spec', role))}",
-                action=None if found.certain else Action.WARN,
+                subject=f"{role} {_served(review.spec[role])}",
+                uncertain=not found.certain,
             )
 
 
@@ -117,9 +126,9 @@ def canary_unrouted(review: Review) -> Iterator[Problem]:
     KServe v0.20 makes a Deployment and a Service for each entry, but its routes send them nothing.
     Earlier releases do not have the field.
     """
-    if not mappings(review.object, "spec", "canary"):
+    if not (canary := review.spec["canary"]).objects:
         return
     release = install_of(review).release
     if not release.known or release.lacks(features.CANARY_WEIGHTS):
         which = f"v{release.number}" if release.known else "up to v0.20"
-        yield Problem("spec.canary", f"the routes of KServe {which} send a canary no traffic")
+        yield Problem(canary, f"the routes of KServe {which} send a canary no traffic")

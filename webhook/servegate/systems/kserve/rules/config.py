@@ -32,7 +32,7 @@ def config_invalid(review: Review) -> Iterator[Problem]:
         return
     for section, fault in install.faults.items():
         yield Problem(
-            f"data.{section}" if itself else "",
+            review.root["data"][section] if itself else review.root,
             f"the key {section!r} of {install.source} {fault}, so KServe cannot read it, and what"
             " depends on it is not checked",
             subject=section,

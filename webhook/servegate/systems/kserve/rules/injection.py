@@ -28,7 +28,7 @@ from servegate.systems.kserve.pods import (
     Draft,
     Refusal,
     add_mount,
-    annotation_field,
+    annotation,
     install_of,
     is_provisioned,
     is_well_typed,
@@ -38,7 +38,6 @@ from servegate.systems.kserve.pods import (
 )
 from servegate.systems.kserve.uris import STORAGE_CONTAINERS, oci_image, oci_mode, shown
 
-_FIELD = annotation_field(SOURCE_URI)
 _CLAIM_PATH = "/mnt/pvc"
 
 
@@ -82,7 +81,7 @@ def storage_initializer(review: Review) -> Iterator[Problem]:
             "Let servegate read KServe's ConfigMap; with files, add it to the input.",
         )
     yield from draft.warnings
-    yield Problem(_FIELD, done)
+    yield Problem(annotation(review, SOURCE_URI), done)
 
 
 def _own_volume_in_the_way(review: Review) -> Iterator[Problem]:
@@ -94,7 +93,7 @@ def _own_volume_in_the_way(review: Review) -> Iterator[Problem]:
         for mount in mappings(each, "volumeMounts")
     ):
         yield Problem(
-            _FIELD,
+            annotation(review, SOURCE_URI),
             f"the model is not fetched, because volume {volume!r} is mounted at {MODEL_PATH}",
             "Remove that mount, or the storage URI.",
             action=Action.WARN,
@@ -106,16 +105,16 @@ def _refused(review: Review, refusal: Refusal) -> Problem:
     if not reach.skipped and (reach.registered or reach.unreadable):
         # KServe may be called after us, and may read what we cannot. A Failure drops our edits.
         message = f"left to KServe's own mutator: {refusal.message}"
-        return Failure(_FIELD, message, refusal.fix, action=Action.WARN)
+        return Failure(annotation(review, SOURCE_URI), message, refusal.fix, action=Action.WARN)
     install = install_of(review)
     if refusal.rests_on and install.why_pinned:
         guess = (
             f"if KServe's settings under {refusal.rests_on!r}, which were not read, are the usual"
         )
         message = f"the Pod gets no model: {refusal.message} ({guess})"
-        return Failure(_FIELD, message, refusal.fix, action=Action.WARN)
+        return Failure(annotation(review, SOURCE_URI), message, refusal.fix, action=Action.WARN)
     kind = Failure if refusal.unreadable else Problem
-    return kind(_FIELD, refusal.message, refusal.fix, action=Action.DENY)
+    return kind(annotation(review, SOURCE_URI), refusal.message, refusal.fix, action=Action.DENY)
 
 
 def _new_draft(review: Review, install: Install) -> Draft:
@@ -240,7 +239,7 @@ def model_missing(review: Review) -> Iterator[Problem]:
         command = shlex.join(["kubectl", "delete", "pod", "-n", review.namespace, review.name])
         again = "" if controller_of(pod) else "Nothing will replace this Pod, so create it again. "
         yield Problem(
-            _FIELD,
+            annotation(review, SOURCE_URI),
             f"nothing puts {shown(text(annotations_of(pod), SOURCE_URI))} at {MODEL_PATH}",
             f"{again}Run: {command}",
         )

@@ -29,7 +29,7 @@ from servegate.systems.kserve.pods import install_of
 from servegate.systems.kserve.rules.shadows import (
     MOST_FILTERS,
     SHADOWS,
-    entry_role,
+    entry_of,
     percent_of,
     shadows_of,
 )
@@ -50,7 +50,7 @@ def _remove_dead(review: Review) -> Iterator[Problem]:
     """A policy may stop new mirrors, but one left to a deleted shadow would harm the primary."""
     if _is_well_typed(review.object) and (ours := _ours(review)):
         _write(review, [target for target in _targets(review) if target.name in ours])
-        yield Problem("spec.rules", "updated the mirrors that servegate had added earlier")
+        yield Problem(review.spec["rules"], "updated the mirrors that servegate had added earlier")
 
 
 @rule(
@@ -74,7 +74,7 @@ def route_mirrors(review: Review) -> Iterator[Problem]:
     if _is_well_typed(review.object) and (_is_primary_route(review) or _ours(review)):
         mirrored = _write(review, _targets(review))
         done = f"mirrors to {quoted(mirrored)}" if mirrored else "removed the mirrors to shadows"
-        yield Problem("spec.rules", done)
+        yield Problem(review.spec["rules"], done)
 
 
 def _is_primary_route(review: Review) -> bool:
@@ -126,8 +126,8 @@ def _targets(review: Review) -> list[_Target]:
     services_known = any(_service(review, name) for name in backends)
     targets = []
     for shadow in shadows:
-        role, percent = entry_role(shadow), percent_of(shadow) or 0
-        name = workload_name(name_of(shadow), role, mapping(shadow, "spec", role))
+        percent = percent_of(shadow) or 0
+        name = workload_name(name_of(shadow), entry_of(shadow))
         found = recorded_mode(shadow) or mode_of(shadow, review.derive(install_of))
         service = _service(review, name)
         # In Knative mode the Service leads back to the gateway, and so to the primary.

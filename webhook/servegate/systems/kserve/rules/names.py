@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import mapping, mappings
 from servegate.engine.rule import Review, rule
 from servegate.systems.kserve.controller import INSTALL, Install
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
@@ -32,12 +31,11 @@ def name_too_long(review: Review) -> Iterator[Problem]:
     on every reconcile. Where the template or the mode is not known, a long host only warns.
     """
     found = review.derive(mode)
-    parts = list(components(review.object))
+    parts = components(review.root)
     if not review.name or not parts or found.name == MODEL_MESH:
         return
-    canaries = mappings(review.object, "spec", "canary")
-    parts += [("predictor", mapping(each, "predictor")) for each in canaries]
-    label = max((workload_name(review.name, role, each) for role, each in parts), key=len)
+    parts += [each["predictor"] for each in review.spec["canary"].objects]
+    label = max((workload_name(review.name, each) for each in parts), key=len)
     install, what, in_doubt = review.cluster.view(INSTALL), "the Service name", False
     if found.name == STANDARD:
         host_label = _longest_host_label(label, review.namespace, install)
@@ -47,11 +45,11 @@ def name_too_long(review: Review) -> Iterator[Problem]:
             label, what = host_label, f"by {install.source}, the host's part"
     if (excess := len(label) - _LONGEST_LABEL) > 0:
         yield Problem(
-            "metadata.name",
+            review.root["metadata"]["name"],
             f"{what} {label!r} would have {len(label)} characters; the limit is {_LONGEST_LABEL}",
             f"Shorten the name by {excess}.",
             magnitude=excess,
-            action=Action.WARN if in_doubt else None,
+            uncertain=in_doubt,
         )
 
 

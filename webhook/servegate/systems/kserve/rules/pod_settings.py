@@ -48,7 +48,7 @@ def initializer_uid(review: Review) -> Iterator[Problem]:
     initializer = named(mapping(review.object, "spec"), "initContainers", INITIALIZER)
     if initializer and _is_new_kserve_pod(review) and (uid := _uid(review.object)) is not None:
         run_as(initializer, uid)
-        yield Problem("spec.initContainers", f"the storage initializer runs as user {uid}")
+        yield Problem(review.spec["initContainers"], f"the storage initializer runs as user {uid}")
 
 
 def _uid(pod: Json) -> int | None:
@@ -80,4 +80,6 @@ def gke_accelerator(review: Review) -> Iterator[Problem]:
     limits = (mapping(each, "resources", "limits") for each in mappings(spec, "containers"))
     if accelerator and _is_new_kserve_pod(review) and any("nvidia.com/gpu" in x for x in limits):
         spec["nodeSelector"] = {**mapping(spec, "nodeSelector"), _GKE_SELECTOR: accelerator}
-        yield Problem("spec.nodeSelector", f"selected nodes with the accelerator {accelerator!r}")
+        yield Problem(
+            review.spec["nodeSelector"], f"selected nodes with the accelerator {accelerator!r}"
+        )

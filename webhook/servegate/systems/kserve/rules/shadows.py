@@ -2,41 +2,51 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 from servegate.engine.cluster import Cluster, Fetched, Index, Unreadable, View
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import (
     Json,
     annotations_of,
     is_terminating,
     labels_of,
-    mapping,
     name_of,
     namespace_of,
-    sequence,
     text,
 )
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import counted, quoted
+from servegate.engine.workloads import flag_values
 from servegate.ingress.gateway import GATEWAY_NEEDS, MirrorSupport, mirror_support
 from servegate.systems.kserve.controller import INSTALL, Install
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
-from servegate.systems.kserve.model import STANDARD, mode, mode_of, server_of, variable_of
-from servegate.systems.kserve.pods import PUBLIC, annotation_field, install_of
+from servegate.systems.kserve.model import (
+    STANDARD,
+    is_custom,
+    mode,
+    mode_of,
+    server_of,
+    variable_of,
+)
+from servegate.systems.kserve.pods import PUBLIC, annotation, install_of
 
 SHADOW_OF = "servegate.io/shadow-of"
 SHADOW_PERCENT = "servegate.io/shadow-percent"
 # The HTTPRoute CRD allows a rule 16 filters, and KServe has one of its own there.
 MOST_FILTERS = 16
 
-_FIELD = annotation_field(SHADOW_OF)
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _MLSERVER = "MLSERVER_MODEL_NAME"
 _DECLARE = (
     "Declare the backend gateway-api as `one` or `many`, in a policy or with --backend, if the"
     " gateway can mirror."
 )
+
+
+def _field(review: Review) -> Field:
+    return annotation(review, SHADOW_OF)
 
 
 def primary_name(service: Json) -> str:
@@ -119,11 +129,11 @@ def shadow_invalid(review: Review) -> Iterator[Problem]:
     if not primary_name(review.object):
         written = annotations[SHADOW_OF]
         fault = "its own name" if written == review.name else "not the name of an object"
-        yield Problem(_FIELD, f"{written!r} is {fault}", subject=SHADOW_OF)
+        yield Problem(_field(review), f"{written!r} is {fault}", subject=SHADOW_OF)
     if percent_of(review.object) is None:
         share = annotations[SHADOW_PERCENT]
         yield Problem(
-            annotation_field(SHADOW_PERCENT),
+            annotation(review, SHADOW_PERCENT),
             f"{share!r} is not a {'percentage' if isinstance(share, str) else 'string'}",
             'Write a whole number from "0" to "100", in quotes.',
             subject=SHADOW_PERCENT,
@@ -169,7 +179,7 @@ def _mode_fault(review: Review, install: Install) -> Problem | None:
     if found.name == STANDARD or (not found.certain and install.assumes("deploy")):
         return None
     message = f"{who} is in {found.described}, and only Standard mode has a route to mirror"
-    return Problem(_FIELD, message, subject="mode", action=None if found.certain else Action.WARN)
+    return Problem(_field(review), message, subject="mode", uncertain=not found.certain)
 
 
 def _set_up_fault(review: Review) -> Problem | None:
@@ -182,9 +192,9 @@ def _set_up_fault(review: Review) -> Problem | None:
         why = install.why_pinned or f"the key 'ingress' of {install.source} is not valid"
         message = f"cannot tell whether KServe writes HTTPRoutes, which a shadow needs: {why}"
         fix = "Let servegate read KServe's ConfigMap; with files, add it to the input."
-        return Problem(_FIELD, message, fix, subject="routes", action=Action.WARN)
+        return Problem(_field(review), message, fix, subject="routes", uncertain=True)
     if why := _why_no_route(install):
-        return Problem(_FIELD, f"{why} in {install.source}", subject="routes")
+        return Problem(_field(review), f"{why} in {install.source}", subject="routes")
     return None
 
 
@@ -203,10 +213,10 @@ def _limit_fault(review: Review) -> Problem | None:
     backend = support.backend
     if backend.shadows == 0:
         message = f"the gateway cannot mirror: {backend.reason} ({backend.evidence})"
-        return Problem(_FIELD, message, subject="gateway")
+        return Problem(_field(review), message, subject="gateway")
     if not support.at_least:
         message = f"nothing is copied until the gateway is known to mirror: {backend.evidence}"
-        return Problem(_FIELD, message, _DECLARE, subject="gateway", action=Action.WARN)
+        return Problem(_field(review), message, _DECLARE, subject="gateway", uncertain=True)
     return _no_room(review, support) or _percent_fault(review, support)
 
 
@@ -228,12 +238,12 @@ def _no_room(review: Review, support: MirrorSupport) -> Problem | None:
     why = why if limit == support.at_least else f"a rule holds {MOST_FILTERS} filters"
     serves = "is known to serve" if backend.shadows is None else "serves"
     return Problem(
-        _FIELD,
+        _field(review),
         f"{primary!r} already has {quoted(ahead)}{doubt}, and the gateway {serves}"
         f" {counted(limit, 'shadow')} a route: {why}",
         f'Remove a shadow, or pause one with {SHADOW_PERCENT}: "0".',
         subject=f"limit of {primary}",
-        action=Action.WARN if doubt or backend.shadows is None else None,
+        uncertain=bool(doubt) or backend.shadows is None,
     )
 
 
@@ -243,11 +253,11 @@ def _percent_fault(review: Review, support: MirrorSupport) -> Problem | None:
     lacks = support.percent is False
     effect = "copies all requests or none, so this gets none" if lacks else "may copy all requests"
     return Problem(
-        annotation_field(SHADOW_PERCENT),
+        annotation(review, SHADOW_PERCENT),
         f"the gateway {effect}: {support.about_percent} ({support.backend.evidence})",
         f"Remove {SHADOW_PERCENT}." if lacks else "Check the gateway's release.",
         subject="percent",
-        action=None if support.published else Action.WARN,
+        uncertain=not support.published,
     )
 
 
@@ -275,13 +285,15 @@ def shadow_primary(review: Review) -> Iterator[Problem]:
         return
     primary = review.derive(_primary)
     if primary is None:
-        yield Problem(_FIELD, f"there is no InferenceService {name!r} in {review.namespace!r}")
+        yield Problem(
+            _field(review), f"there is no InferenceService {name!r} in {review.namespace!r}"
+        )
     elif labels_of(primary).get("networking.kserve.io/visibility") == "cluster-local":
         message = f"{name!r} is cluster-local, so it has no route to copy requests from"
-        yield Problem(_FIELD, message, "Remove the primary's visibility label.")
+        yield Problem(_field(review), message, "Remove the primary's visibility label.")
     elif original := primary_name(primary):
         message = f"{name!r} is a shadow itself, and the copies that it gets are not copied again"
-        yield Problem(_FIELD, message, f"To get the same requests, name {original!r}.")
+        yield Problem(_field(review), message, f"To get the same requests, name {original!r}.")
 
 
 @rule(
@@ -303,14 +315,14 @@ def shadow_model_name(review: Review) -> Iterator[Problem]:
     primary = review.derive(_primary) if primary_name(review.object) else None
     if primary is None:
         return
-    called = _served_name(primary, entry_role(primary)) or name_of(primary)
-    for role in dict.fromkeys([entry_role(review.object), "predictor"]):
-        served = _served_name(review.object, role)
+    called = _served_name(name_of(primary), entry_of(primary)) or name_of(primary)
+    for role in dict.fromkeys([str(entry_of(review.object).key), "predictor"]):
+        served = _served_name(review.name, review.spec[role])
         if served and served != called:
-            field, server = server_of(mapping(review.object, "spec", role))
-            by_variable = "mlserver" in text(server, "runtime") or variable_of(server, _MLSERVER)
+            server = server_of(review.spec[role])
+            by_variable = "mlserver" in server["runtime"].text or variable_of(server, _MLSERVER)
             yield Problem(
-                f"spec.{role}.{field}",
+                server,
                 f"copies ask for the model {called!r}, and this {role} serves {served!r}, so it"
                 " would answer 404",
                 f"Set {_MLSERVER}={called} in its env."
@@ -320,19 +332,20 @@ def shadow_model_name(review: Review) -> Iterator[Problem]:
             )
 
 
-def entry_role(service: Json) -> str:
+def entry_of(service: Json) -> Field:
     """The component that takes the requests."""
-    return "transformer" if mapping(service, "spec", "transformer") else "predictor"
+    spec = Field(service)["spec"]
+    return spec["transformer"] if spec["transformer"].mapping else spec["predictor"]
 
 
-def _served_name(service: Json, role: str) -> str:
+def _served_name(name: str, component: Field) -> str:
     """Empty where we cannot tell."""
-    field, server = server_of(mapping(service, "spec", role))
-    words = [part for word in sequence(server, "args") for part in text(word).split("=", 1)]
-    flagged = [value for flag, value in pairwise(words) if flag == "--model_name"]
+    server = server_of(component)
+    flagged = flag_values(server.mapping, "model_name")
     if given := variable_of(server, _MLSERVER) or "".join(flagged[-1:]):
-        return name_of(service) if "{{" in given else given
-    kind = f"{field} {text(server, 'runtime')} {text(server, 'modelFormat', 'name')}"
-    elsewhere = any(word in kind for word in ("containers", "triton", "torch", "onnx", "tensorrt"))
+        return name if "{{" in given else given
+    kind = f"{server.key} {server['runtime'].text} {server['modelFormat']['name'].text}"
+    by_files = any(word in kind for word in ("triton", "torch", "onnx", "tensorrt"))
     # KServe adds the flag to a transformer that lacks it.
-    return "" if not field or (elsewhere and role == "predictor") else name_of(service)
+    elsewhere = (by_files or is_custom(server)) and component.key == "predictor"
+    return "" if elsewhere or not server.given else name

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import Json, annotations_of, mapping, text
+from servegate.engine.objects import annotations_of
 from servegate.engine.rule import Review, rule
 from servegate.systems.kserve.controller import INSTALL, REACH_NEEDS, Reach, reach_in
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
@@ -11,12 +12,13 @@ from servegate.systems.kserve.model import (
     MODEL_MESH,
     STANDARD,
     components,
+    is_custom,
     mode,
     server_of,
     storage_uris,
     variable_of,
 )
-from servegate.systems.kserve.pods import PUBLIC, annotation_field, named
+from servegate.systems.kserve.pods import PUBLIC, annotation, named
 
 _FIX = "Remove the label `control-plane` from the namespace, or use another namespace."
 _METRICS = {
@@ -40,11 +42,11 @@ def _because(review: Review) -> str:
     return f"KServe's Pod mutator skips namespace {review.namespace!r}, {reach.why}{usual}"
 
 
-def _agent_features(service: Json) -> Iterator[tuple[str, str]]:
-    for role, component in components(service):
-        for feature in ("logger", "batcher"):
-            if type(component.get(feature)) is dict and not named(component, "containers", "agent"):
-                yield f"spec.{role}.{feature}", feature
+def _agent_features(review: Review) -> Iterator[Field]:
+    for component in components(review.root):
+        for feature in (component["logger"], component["batcher"]):
+            if type(feature.value) is dict and not named(component.mapping, "containers", "agent"):
+                yield feature
 
 
 @rule(
@@ -63,15 +65,15 @@ def agent_missing(review: Review) -> Iterator[Problem]:
     every request fails. Without KServe's MutatingWebhookConfiguration this only warns, since some
     installs skip no namespace.
     """
-    for field, feature in _agent_features(review.object):
+    for field in _agent_features(review):
         reach, found = review.derive(_reach), review.derive(mode)
         if reach.skipped and found.name == STANDARD:
             yield Problem(
                 field,
-                f"the Service would point at the {feature}'s agent, which is never injected:"
+                f"the Service would point at the {field.key}'s agent, which is never injected:"
                 f" {_because(review)}",
-                subject=field,
-                action=None if reach.registered and found.certain else Action.WARN,
+                subject=str(field.path),
+                uncertain=not (reach.registered and found.certain),
             )
 
 
@@ -91,29 +93,28 @@ def mutator_skipped(review: Review) -> Iterator[Problem]:
     """
     if review.derive(_reach).skipped and review.derive(mode).name != MODEL_MESH:
         for field, loss in _losses(review):
-            yield Problem(field, f"{loss}: {_because(review)}", subject=field)
+            yield Problem(field, f"{loss}: {_because(review)}", subject=str(field.path))
 
 
-def _losses(review: Review) -> Iterator[tuple[str, str]]:
-    service = review.object
+def _losses(review: Review) -> Iterator[tuple[Field, str]]:
     if review.derive(mode).name != STANDARD:
-        for field, feature in _agent_features(service):
-            yield field, f"the {feature} does nothing without its agent"
-    predictor = mapping(service, "spec", "predictor")
+        for field in _agent_features(review):
+            yield field, f"the {field.key} does nothing without its agent"
+    predictor = review.spec["predictor"]
     if _serves_many_models(predictor):
-        yield "spec.predictor", "no agent will pull models into this multi-model server"
-    annotations = annotations_of(service) | mapping(predictor, "annotations")
-    for annotation, (key, loss) in _METRICS.items():
+        yield predictor, "no agent will pull models into this multi-model server"
+    annotations = annotations_of(review.object) | predictor["annotations"].mapping
+    for name, (key, loss) in _METRICS.items():
         default = review.cluster.view(INSTALL).text("metricsAggregator", key)
-        if annotations.get(annotation, default) == "true":
-            yield annotation_field(annotation), loss
+        if annotations.get(name, default) == "true":
+            yield annotation(review, name), loss
 
 
-def _serves_many_models(predictor: Json) -> bool:
+def _serves_many_models(predictor: Field) -> bool:
     """As KServe's IsMMSPredictor."""
-    field, server = server_of(predictor)
-    if field.startswith("containers"):
+    server = server_of(predictor)
+    if is_custom(server):
         return variable_of(server, "MULTI_MODEL_SERVER") == "true"
-    fetches_itself = "huggingface" in (field, text(server, "modelFormat", "name"))
-    has_model = server.get("storage") or any(storage_uris(predictor))
-    return bool(field) and not (fetches_itself or has_model)
+    fetches_itself = "huggingface" in (server.key, server["modelFormat"]["name"].text)
+    has_model = server["storage"] or any(storage_uris(predictor))
+    return server.given and not (fetches_itself or has_model)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import text
+from servegate.engine.fixes import safe
 from servegate.engine.rule import Review, rule
 from servegate.systems.kserve import features
 from servegate.systems.kserve.controller import INSTALL, Install
@@ -41,7 +41,7 @@ def storage_uri(review: Review) -> Iterator[Problem]:
     """
     if review.derive(mode).name == MODEL_MESH:
         return
-    for role, component in components(review.object):
+    for component in components(review.root):
         for field, uri in storage_uris(component):
             fault = _fault_of(uri, review.derive(install_of))
             if fault and not any(
@@ -49,7 +49,7 @@ def storage_uri(review: Review) -> Iterator[Problem]:
                 for each in review.cluster.view(STORAGE_CONTAINERS)
             ):
                 message = f"nothing can fetch {shown(uri)}: {fault[0]}"
-                yield Problem(f"spec.{role}.{field}", message, fault[1], subject=role)
+                yield Problem(field, message, fault[1], subject=str(component.key))
 
 
 def _fault_of(uri: str, install: Install) -> tuple[str, str] | None:
@@ -88,7 +88,7 @@ def storage_container_name(review: Review) -> Iterator[Problem]:
     refuses the duplicate. Only `check` and `audit` see this kind; the webhook does not.
     """
     found = read_storage_container(review.object)
-    name = text(found.container, "name")
-    if name not in ("", INITIALIZER) and not found.why_unusable:
-        message = f"named {name!r}, the container is injected twice if KServe is called again"
-        yield Problem("spec.container.name", message)
+    name = review.spec["container"]["name"]
+    if name.text not in ("", INITIALIZER) and not found.why_unusable:
+        message = f"named {name.text!r}, the container is injected twice if KServe is called again"
+        yield Problem(name, message, remedy=safe(name.set(INITIALIZER)))

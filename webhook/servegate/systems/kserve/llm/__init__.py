@@ -1,0 +1,1 @@
+"""LLMInferenceServices and their presets."""

@@ -1,0 +1,1 @@
+"""Further kinds that the rules on LLM serving read."""
