@@ -4,15 +4,14 @@ import hashlib
 import re
 from dataclasses import dataclass
 
+from servegate.engine.fields import Field
 from servegate.engine.objects import (
     Json,
-    annotations_of,
     dig,
     entries,
     integer,
     mapping,
     name_of,
-    sequence,
     text,
 )
 from servegate.engine.rule import Review
@@ -31,6 +30,7 @@ _PERCENT = re.compile(r"100|[1-9][0-9]?")
 
 @dataclass(slots=True)
 class Predictor:
+    field: Field
     index: int
     raw: Json
     name: str
@@ -41,10 +41,6 @@ class Predictor:
     # To Seldon an ordinary predictor of weight 0; a shadow by our marker.
     demoted: bool
     shadow: bool
-
-    @property
-    def field(self) -> str:
-        return f"spec.predictors[{self.index}]"
 
     @property
     def marked_percent(self) -> int | None:
@@ -65,20 +61,23 @@ class Predictor:
 
 def predictors_of(deployment: Json | None) -> list[Predictor]:
     found = []
-    for index, raw in entries(deployment, "spec", "predictors"):
+    listed = Field(deployment)["spec"]["predictors"]
+    for index, raw in entries(listed.value):
         annotations = mapping(raw, "annotations")
         flagged = raw.get("shadow") is True
         demoted = not flagged and MARKER in annotations
         name, traffic = text(raw, "name"), integer(raw, "traffic") or 0
+        field, shadow = Field(raw, listed, index), flagged or demoted
         found.append(
-            Predictor(index, raw, name, traffic, annotations, flagged, demoted, flagged or demoted)
+            Predictor(field, index, raw, name, traffic, annotations, flagged, demoted, shadow)
         )
     return found
 
 
-def ill_typed(deployment: Json) -> tuple[str, str] | None:
+def ill_typed(deployment: Json) -> tuple[Field, str] | None:
     """The first field that demotion would have to guess at, and the type that it should have."""
-    for index, raw in enumerate(sequence(deployment, "spec", "predictors")):
+    for predictor in Field(deployment)["spec"]["predictors"]:
+        raw = predictor.value
         for key, wanted, holds in (
             ("name", "a string", bool(text(raw, "name"))),
             ("shadow", "true or false", isinstance(dig(raw, "shadow"), bool | None)),
@@ -91,7 +90,7 @@ def ill_typed(deployment: Json) -> tuple[str, str] | None:
             ("labels", "a mapping", isinstance(dig(raw, "labels"), dict | None)),
         ):
             if not holds:
-                return f"spec.predictors[{index}].{key}", wanted
+                return predictor[key], wanted
     return None
 
 
@@ -102,10 +101,10 @@ def shortened(name: str) -> str:
     return "seldon-" + hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()
 
 
-def setting(deployment: Json, key: str) -> str:
+def setting(review: Review, key: str) -> Field:
     """One of Seldon's tuning annotations; that in the spec wins."""
-    in_spec = mapping(deployment, "spec", "annotations")
-    return text(in_spec if key in in_spec else annotations_of(deployment), key)
+    in_spec = review.spec["annotations"]
+    return (in_spec if key in in_spec else review.root["metadata"]["annotations"])[key]
 
 
 def has_separate_orchestrator(deployment: Json) -> bool:

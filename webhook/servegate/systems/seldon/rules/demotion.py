@@ -29,13 +29,11 @@ from servegate.systems.seldon.model import (
 )
 from servegate.systems.seldon.rules.route import route_mirrors
 
-_FIELD = "spec.predictors"
-
 
 def _keep_demoted(review: Review) -> Iterator[Problem]:
     """Without this, Seldon would reject every later apply of the manifest, rollbacks included."""
     if kept := _rewrite(review, demote_new=False):
-        yield _kept(kept, "the policy turns demotion off")
+        yield _kept(review, kept, "the policy turns demotion off")
     yield from _unmirrored(review)
 
 
@@ -67,11 +65,15 @@ def shadow_demotion(review: Review) -> Iterator[Problem]:
     may_demote = len(found) > 1 and review.derive(ingress).serves_many
     if demoted := _rewrite(review, demote_new=may_demote):
         if not may_demote:
-            yield _kept(demoted, "the backend no longer serves several shadows")
-        yield Problem(_FIELD, f"demoted {quoted(demoted)}, to be mirrored by the VirtualService")
+            yield _kept(review, demoted, "the backend no longer serves several shadows")
+        yield Problem(
+            review.spec["predictors"],
+            f"demoted {quoted(demoted)}, to be mirrored by the VirtualService",
+        )
     else:
         yield Problem(
-            _FIELD, "brought the labels, annotations and weights in line with the markers"
+            review.spec["predictors"],
+            "brought the labels, annotations and weights in line with the markers",
         )
     if not found:
         return
@@ -90,7 +92,7 @@ def _overwritten_weight(review: Review) -> Iterator[Problem]:
     [lone] = serving
     if lone.traffic not in (0, 100) and lone.raw["traffic"] == 100:
         yield Problem(
-            f"{lone.field}.traffic",
+            lone.field["traffic"],
             f"{lone.name!r} is the only live predictor, so it serves 100%, not {lone.traffic}%",
             "Set its `traffic` to 100. A shadow's `traffic` is a share of copies, not of users.",
             action=Action.WARN,
@@ -116,13 +118,16 @@ def _unmirrored(review: Review) -> Iterator[Problem]:
     else:
         return
     yield Problem(
-        _FIELD, f"{quoted(demoted)} will get no traffic: {cause}", fix, action=Action.WARN
+        review.spec["predictors"],
+        f"{quoted(demoted)} will get no traffic: {cause}",
+        fix,
+        action=Action.WARN,
     )
 
 
-def _kept(names: list[str], although: str) -> Problem:
+def _kept(review: Review, names: list[str], although: str) -> Problem:
     return Problem(
-        _FIELD,
+        review.spec["predictors"],
         f"kept {quoted(names)} demoted although {although}, or Seldon would reject this update",
         "Go down to one shadow, and the object no longer depends on servegate.",
         action=Action.WARN,

@@ -235,7 +235,7 @@ def route_mismatch(review: Review) -> Iterator[Problem]:
         return
     starved = sorted(wanted.keys() - stale[0].keys())
     yield Problem(
-        "spec.predictors",
+        review.spec["predictors"],
         f"VirtualService {name_of(route)} mirrors to {_percentages(stale[0])}, but the spec asks"
         f" for {_percentages(wanted)}"
         + (f", so no copies reach {quoted(starved)}" if starved else ""),

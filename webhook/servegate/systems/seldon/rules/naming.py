@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from servegate.engine.findings import Action, Problem
+from servegate.engine.fixes import unsafe
 from servegate.engine.objects import Json, entries, mapping, mappings, text
 from servegate.engine.rule import Review, rule
 from servegate.systems.seldon.controller import INGRESS_NEEDS
@@ -25,12 +26,13 @@ _GO_INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 _RETRIES = "seldon.io/istio-retries"
 
 
-def _certain_on_istio(review: Review) -> Action | None:
-    """DENY where Istio is on, WARN where the backend is unknown, None where Istio is off."""
+def _may_be_istio(review: Review) -> bool:
     backends = review.derive(ingress)
-    if backends.named("istio"):
-        return Action.DENY
-    return None if backends.backends or backends.switched_off else Action.WARN
+    return _is_istio(review) or not (backends.backends or backends.switched_off)
+
+
+def _is_istio(review: Review) -> bool:
+    return review.derive(ingress).named("istio") is not None
 
 
 @rule(
@@ -54,24 +56,24 @@ def invalid_name(review: Review) -> Iterator[Problem]:
         custom, service = SERVICE_NAME in each.annotations, each.service(review.object)
         if (custom or review.name) and not _SERVICE.fullmatch(service):
             yield Problem(
-                f"{each.field}.{'annotations' if custom else 'name'}",
+                each.field["annotations" if custom else "name"],
                 f"{each.name!r} would get the Service {service!r}, which is not a valid name",
                 subject=each.name,
             )
-        elif not _SUBSET.fullmatch(each.name) and (action := _certain_on_istio(review)):
+        elif not _SUBSET.fullmatch(each.name) and _may_be_istio(review):
             yield Problem(
-                f"{each.field}.name",
+                each.field["name"],
                 f"{each.name!r} is not a valid name for an Istio subset",
                 subject=each.name,
-                action=action,
+                uncertain=not _is_istio(review),
             )
         elif (custom or review.name) and service[0].isdigit():
             yield Problem(
-                f"{each.field}.{'annotations' if custom else 'name'}",
+                each.field["annotations" if custom else "name"],
                 f"{each.name!r} would get the Service {service!r}, and Kubernetes before 1.36"
                 " refuses a name that starts with a digit",
                 subject=each.name,
-                action=Action.WARN,
+                uncertain=True,
             )
 
 
@@ -162,13 +164,15 @@ def version_label(review: Review) -> Iterator[Problem]:
             actual = mapping(component, "metadata", "labels").get("version", selected)
             if actual == selected or not _takes_requests(index, component, each, review.object):
                 continue
-            if action := _certain_on_istio(review):
+            if _may_be_istio(review):
+                label = each.field["componentSpecs"][index].at("metadata.labels.version")
                 yield Problem(
-                    f"{each.field}.componentSpecs[{index}].metadata.labels.version",
+                    label,
                     f"the pods of {each.name!r} are labelled version={actual!r}, but Istio looks"
                     f" for version={selected!r} and would find none",
+                    remedy=unsafe(label.remove()),
                     subject=each.name,
-                    action=action,
+                    uncertain=not _is_istio(review),
                 )
 
 
@@ -195,15 +199,15 @@ def istio_retries(review: Review) -> Iterator[Problem]:
     Seldon reads `seldon.io/istio-retries` and `seldon.io/istio-retries-timeout` only in the
     reconciler, which then fails before it has created anything.
     """
-    if not setting(review.object, _RETRIES):
+    if not setting(review, _RETRIES).text:
         return
     for key in (_RETRIES, f"{_RETRIES}-timeout"):
-        value = setting(review.object, key)
-        if value and not _GO_INTEGER.fullmatch(value) and (action := _certain_on_istio(review)):
-            section = "spec" if key in mapping(review.object, "spec", "annotations") else "metadata"
+        field = setting(review, key)
+        value = field.text
+        if value and not _GO_INTEGER.fullmatch(value) and _may_be_istio(review):
             yield Problem(
-                f"{section}.annotations[{key}]",
+                field,
                 f"`{key}` is {value!r}, on which the operator fails",
                 subject=key,
-                action=action,
+                uncertain=not _is_istio(review),
             )

@@ -59,7 +59,7 @@ def route_mirrors(review: Review) -> Iterator[Problem]:
     if not any_demoted or (backends.limit_is_known and not backends.serves_many):
         for route in patched:
             _take_back(route, shadows)
-        yield Problem("spec.http", "put back the operator's one `mirror`")
+        yield Problem(review.spec["http"], "put back the operator's one `mirror`")
         return
     # The route would lose the one mirror that it has, and the operator would rewrite it for ever.
     if not backends.serves_many or prunes_mirrors(review.cluster):
@@ -71,7 +71,7 @@ def route_mirrors(review: Review) -> Iterator[Problem]:
             route.pop("mirrorPercentage", None)
             route.update(name=ROUTE_NAME, mirrors=mirrors)
             mirrored |= dict.fromkeys(text(each, "destination", "subset") for each in mirrors)
-    yield Problem("spec.http", f"mirrors requests to {quoted(mirrored)}")
+    yield Problem(review.spec["http"], f"mirrors requests to {quoted(mirrored)}")
 
 
 def _take_back(route: Json, shadows: dict[str, Predictor]) -> None:

@@ -44,7 +44,7 @@ def shadow_limit(review: Review, *, max: int | None) -> Iterator[Problem]:
             surplus[0].field,
             f"{_names(surplus)} {'would' if certain else 'may'} get no traffic: {_why(backends)}",
             f"Remove {_names(surplus)}. {_remedy(backends)}" if certain else _DECLARE,
-            action=None if certain else Action.WARN,
+            uncertain=not certain,
             subject="backend",
             # A second `shadow: true` is worse than a demoted shadow: Seldon refuses it.
             magnitude=len(surplus) + sum(each.flagged for each in surplus),

@@ -76,10 +76,10 @@ def shadow_kafka_output(review: Review) -> Iterator[Problem]:
             certain = bool(stream.brokers & brokers) and "$(" not in topic
             effect = f"it would answer real users beside {name!r}"
         yield Problem(
-            f"{each.field}.svcOrchSpec.env",
+            each.field.at("svcOrchSpec.env"),
             f"with `serverType: kafka` the shadow {each.name!r} publishes to the live topic"
             f" {topic!r}, so {effect}" + ("" if certain else ", if it is one topic on one cluster"),
             subject=f"{each.name} {topic}",
-            action=None if certain else Action.WARN,
+            uncertain=not certain,
             guard=certain and each.demoted,
         )

@@ -38,7 +38,7 @@ def shadow_needs_live(review: Review) -> Iterator[Problem]:
         demoted = [each.name for each in found if each.demoted]
         effect = f"{quoted(demoted)} would answer real users" if demoted else "nothing would answer"
         yield Problem(
-            "spec.predictors",
+            review.spec["predictors"],
             f"there is no live predictor, only shadows, so {effect}",
             magnitude=len(demoted),
             guard=bool(demoted),
@@ -63,7 +63,7 @@ def shadow_has_traffic(review: Review) -> Iterator[Problem]:
     for each in review.derive(shadows):
         if each.demoted and each.traffic:
             yield Problem(
-                f"{each.field}.traffic",
+                each.field["traffic"],
                 f"{each.name!r} is marked as a shadow, yet `traffic: {each.traffic}` would have it"
                 " answer real users",
                 subject=each.name,
@@ -92,7 +92,7 @@ def shadow_unmarked(review: Review) -> Iterator[Problem]:
     """
     for each in review.derive(unmarked).values():
         yield Problem(
-            f"{each.field}.annotations",
+            each.field["annotations"],
             f"{each.name!r} is stored as a shadow, and this edit would make it a live predictor"
             " without promoting it",
             subject=each.name,
@@ -123,7 +123,7 @@ def shadow_ambassador_exposed(review: Review) -> Iterator[Problem]:
         is_new = each.name not in review.derive(previously_demoted)
         if is_new and (ambassador := review.derive(ingress).named("ambassador")):
             yield Problem(
-                f"{each.field}.annotations",
+                each.field["annotations"],
                 f"{each.name!r} is marked as a demoted shadow while Ambassador is on"
                 f" ({ambassador.evidence}), where a predictor of weight 0 can answer real users",
                 subject=f"{each.name} marked",
@@ -131,7 +131,7 @@ def shadow_ambassador_exposed(review: Review) -> Iterator[Problem]:
             )
         elif each.annotations.get(AMBASSADOR_CONFIG) != "":
             yield Problem(
-                f"{each.field}.annotations",
+                each.field["annotations"],
                 f"the demoted shadow {each.name!r} lacks an empty `{AMBASSADOR_CONFIG}` annotation,"
                 " so Ambassador could send real users to it",
                 f'Set `{AMBASSADOR_CONFIG}: ""` on it, or make it the first shadow, which is not'

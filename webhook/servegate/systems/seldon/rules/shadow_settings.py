@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import Json, entries, integer, mappings, text
+from servegate.engine.fixes import unsafe
 from servegate.engine.rule import Review, rule
 from servegate.systems.seldon.controller import INGRESS_NEEDS
 from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
 from servegate.systems.seldon.model import (
     MARKER,
-    Predictor,
-    has_separate_orchestrator,
     ingress,
     live,
     shadows,
 )
+from servegate.systems.seldon.replicas import may_idle_by, zeroed_by
 
 
 @rule(
@@ -32,7 +31,7 @@ def shadow_percent(review: Review) -> Iterator[Problem]:
     """
     for each in review.derive(shadows):
         if each.flagged and not 0 <= each.traffic <= 100:
-            field, value = f"{each.field}.traffic", repr(each.traffic)
+            field, value = each.field["traffic"], repr(each.traffic)
         elif each.demoted and each.marked_percent is None:
             field, value = each.field, f"{each.annotations[MARKER]!r} (`traffic`, or `{MARKER}`)"
         else:
@@ -60,74 +59,28 @@ def shadow_zero_replicas(review: Review) -> Iterator[Problem]:
     warns; KEDA's does unless `minReplicaCount` is set.
     """
     found, serving = review.derive(shadows), review.derive(live)
-    if not found or all(_zeroed_by(each, review.object) for each in serving):
+    if not found or all(zeroed_by(each, review) is not None for each in serving):
         return
     # Where the live predictors go idle too, no shadow is to blame.
-    all_idle = all(map(_may_idle_by, serving))
+    all_idle = all(may_idle_by(each) is not None for each in serving)
     for each in found:
-        if field := _zeroed_by(each, review.object):
+        if (field := zeroed_by(each, review)) is not None:
             yield Problem(
                 field,
                 f"the shadow {each.name!r} has 0 replicas, which freezes the route of the whole"
                 " SeldonDeployment",
-                f"Set `{field}` to 1 or more, or remove the shadow.",
+                f"Set `{field.path}` to 1 or more, or remove the shadow.",
                 subject=each.name,
             )
-        elif not all_idle and (field := _may_idle_by(each)):
+        elif not all_idle and (field := may_idle_by(each)) is not None:
             yield Problem(
                 field,
                 f"its autoscaler may take the shadow {each.name!r} to 0 replicas, which freezes the"
                 " route of the whole SeldonDeployment",
                 "Keep one replica: a minimum of 1 or more, and no `idleReplicaCount`.",
                 subject=each.name,
-                action=Action.WARN,
+                uncertain=True,
             )
-
-
-def _zeroed_by(predictor: Predictor, deployment: Json) -> str:
-    """The field that leaves one of the predictor's Deployments without replicas, if any."""
-    raw = predictor.raw
-    inherited = [
-        (predictor.field, integer(raw, "replicas")),
-        ("spec", integer(deployment, "spec", "replicas")),
-    ]
-    # For each Deployment, the settings that count, the strongest first.
-    chains = [
-        [(f"{predictor.field}.componentSpecs[{index}]", integer(component, "replicas")), *inherited]
-        for index, component in entries(raw, "componentSpecs") or [(0, {})]
-        if component.get("hpaSpec") is None and component.get("kedaSpec") is None
-    ]
-    if predictor.has_orchestrator and has_separate_orchestrator(deployment):
-        own = (f"{predictor.field}.svcOrchSpec", integer(raw, "svcOrchSpec", "replicas"))
-        chains.append([own, *inherited])
-    if text(raw, "explainer", "type"):
-        own = (f"{predictor.field}.explainer", integer(raw, "explainer", "replicas"))
-        # An inherited 0 beats the explainer's own count, and any other number does not.
-        first = [each for each in inherited if each[1] is not None][:1]
-        chains += [first, [own]]
-    for chain in chains:
-        field, replicas = next((each for each in chain if each[1] is not None), ("", None))
-        if replicas == 0:
-            return f"{field}.replicas"
-    return ""
-
-
-def _may_idle_by(predictor: Predictor) -> str:
-    """The field that lets an autoscaler take one of the predictor's Deployments to zero, if any."""
-    for index, component in entries(predictor.raw, "componentSpecs"):
-        field, keda = f"{predictor.field}.componentSpecs[{index}]", component.get("kedaSpec")
-        if keda is None:
-            if integer(component, "hpaSpec", "minReplicas") == 0:
-                return f"{field}.hpaSpec.minReplicas"
-        # These two triggers measure running pods, so KEDA keeps one.
-        elif any(
-            text(each, "type") not in ("cpu", "memory") for each in mappings(keda, "triggers")
-        ):
-            if not integer(keda, "minReplicaCount"):
-                return f"{field}.kedaSpec.minReplicaCount"
-            if integer(keda, "idleReplicaCount") == 0:
-                return f"{field}.kedaSpec.idleReplicaCount"
-    return ""
 
 
 @rule(
@@ -153,4 +106,5 @@ def shadow_ambassador_idle(review: Review) -> Iterator[Problem]:
             first.field,
             f"the shadow {first.name!r} has no `traffic`, so Ambassador mirrors nothing to it",
             subject=first.name,
+            remedy=unsafe(first.field["traffic"].set(100)),
         )

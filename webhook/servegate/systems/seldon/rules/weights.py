@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from servegate.engine.findings import Action, Problem
+from servegate.engine.fixes import unsafe
 from servegate.engine.rule import Review, rule
 from servegate.systems.seldon.controller import INGRESS_NEEDS
 from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
@@ -25,7 +26,7 @@ def negative_weight(review: Review) -> Iterator[Problem]:
     for each in review.derive(live):
         if each.traffic < 0:
             yield Problem(
-                f"{each.field}.traffic",
+                each.field["traffic"],
                 f"{each.name!r} has the weight {each.traffic}",
                 subject=each.name,
             )
@@ -48,12 +49,16 @@ def weight_sum(review: Review) -> Iterator[Problem]:
     serving = review.derive(live)
     total = sum(each.traffic for each in serving)
     if len(serving) == 1 and total > 0 and total != 100:
+        traffic = serving[0].field["traffic"]
         yield Problem(
-            f"{serving[0].field}.traffic",
+            traffic,
             f"{serving[0].name!r} is the only live predictor, so it serves 100%, not {total}%",
+            remedy=unsafe(traffic.set(100)),
         )
     elif len(serving) > 1 and total != 100:
-        yield Problem("spec.predictors", f"the live weights add up to {total}; Seldon requires 100")
+        yield Problem(
+            review.spec["predictors"], f"the live weights add up to {total}; Seldon requires 100"
+        )
 
 
 @rule(
@@ -79,7 +84,7 @@ def ambassador_split(review: Review) -> Iterator[Problem]:
     idle = [
         each for each in serving if not each.traffic and AMBASSADOR_CONFIG not in each.annotations
     ]
-    if not idle or setting(review.object, "seldon.io/ambassador-config"):
+    if not idle or setting(review, "seldon.io/ambassador-config").text:
         return
     backends = review.derive(ingress)
     ambassador = backends.named("ambassador")
@@ -95,7 +100,7 @@ def ambassador_split(review: Review) -> Iterator[Problem]:
             f" {share:.3g}% of real users, taken from {first.name!r} ({ambassador.evidence})",
             subject=each.name,
             magnitude=share,
-            action=None if certain else Action.WARN,
+            uncertain=not certain,
         )
 
 
@@ -114,4 +119,6 @@ def no_ingress(review: Review) -> Iterator[Problem]:
     Service and nothing more.
     """
     if len(review.derive(predictors)) > 1 and (backends := review.derive(ingress)).switched_off:
-        yield Problem("spec.predictors", f"weights and shadows do nothing: {backends.why_none}")
+        yield Problem(
+            review.spec["predictors"], f"weights and shadows do nothing: {backends.why_none}"
+        )
