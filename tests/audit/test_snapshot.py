@@ -166,7 +166,7 @@ def test_a_failed_write_keeps_the_previous_file(auditor, tmp_path, monkeypatch):
     assert (result.exit_code, file.read_text()) == (2, "as it was")
     assert sorted(tmp_path.iterdir()) == [link, file]
     run("snapshot", link, "--kubeconfig", auditor)
-    assert read_state(str(file))
+    assert read_state(str(file)).objects
     assert file.stat().st_mode & 0o777 == 0o640
 
 
@@ -178,7 +178,7 @@ def test_a_snapshot_cut_off_anywhere_is_refused_and_one_without_marks_opens(tmp_
         with pytest.raises(InputError):
             read_state(str(file))
     file.write_text(to_yaml([{key: state[key] for key in ("apiVersion", "kind", "objects")}]))
-    assert read_state(str(file)) == state["objects"]
+    assert read_state(str(file)).objects == state["objects"]
 
 
 @pytest.mark.parametrize("odd", ["/", "@", " ", '"', "'", "#", "?", "://", "\\", "\n", "é", ":"])

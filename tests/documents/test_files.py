@@ -9,6 +9,7 @@ import pytest
 
 from servegate.documents import read
 from servegate.documents.read import read_paths, read_text
+from servegate.engine.paths import parse_path
 
 YAML = """\
 apiVersion: v1
@@ -179,12 +180,12 @@ def test_a_field_has_its_line(tmp_path, form):
     expected = [number for number, line in enumerate(lines, 1) if "greeting" in line]
     documents = read_bytes(tmp_path, content).documents
     for field in ("data.greeting", "data[greeting]", "data.greeting.absent[3]"):
-        assert [each.line_of(field) for each in documents] == expected
+        assert [each.line_of(parse_path(field)) for each in documents] == expected
 
 
 def test_a_field_has_its_line_in_json_with_an_escaped_emoji():
     content = json.dumps({"note": "😀", **FIRST}, indent=2)
-    assert read_text(content).documents[0].line_of("metadata.name") == 6
+    assert read_text(content).documents[0].line_of(parse_path("metadata.name")) == 6
 
 
 def test_damaged_files_raise_nothing(tmp_path):
@@ -202,5 +203,5 @@ def test_damaged_files_raise_nothing(tmp_path):
             start = chance.randrange(len(content))
             content[start : start + chance.randint(0, 3)] = chance.choice(pieces)
         inputs = read_bytes(tmp_path, bytes(content))
-        assert all(each.line_of("data.greeting") > 0 for each in inputs.documents)
+        assert all(each.line_of(parse_path("data.greeting")) > 0 for each in inputs.documents)
         assert all(each.line > 0 and each.cause for each in inputs.problems)

@@ -4,10 +4,8 @@ import json
 
 import pytest
 
-from servegate.documents.read import read_text
-from servegate.documents.write import to_yaml
 from servegate.engine.settings import Settings
-from servegate.run.files import check_documents
+from servegate.run.runner import Runner
 from tests.rollouts.builders import (
     ACTION,
     ALB,
@@ -228,8 +226,8 @@ def test_an_update_that_appends_an_ingress_is_told_to_prepend_it():
 
 
 def rendered(*objects):
-    documents = read_text(to_yaml(list(objects))).documents
-    results = check_documents(documents, ENGINE, store_of(), Settings(), "default", rewrite=True)
+    runner = Runner(ENGINE, Settings(), store_of(), "default")
+    results = runner.admit_together(objects, rewrite=True)
     left = [f.rule for each in results for f in each.findings if f.action != "mutate"]
     return [each.object for each in results], left
 

@@ -23,7 +23,7 @@ def lines_of(case):
         rewritten = engine.mutate(review, engine.rules_for(Stage.FIX, review))
         admitted = engine.evaluate(review)
         for each in rewritten.findings + admitted.findings + engine.inspect(review):
-            yield f"{each.action} {each.rule} {each.field}:{document.line_of(each.field)}"
+            yield f"{each.action} {each.rule} {each.field}:{document.line_of(each.path)}"
             yield f"    {each.message}"
             yield f"    Fix: {each.fix}"
             for edit in each.remedy.edits if each.remedy else ():

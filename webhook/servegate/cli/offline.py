@@ -4,11 +4,9 @@ from servegate.cli.printing import complain, tell_crashes
 from servegate.documents.read import read_paths
 from servegate.engine.evidence import Release
 from servegate.engine.settings import DeclaredBackend
-from servegate.engine.store import Store
-from servegate.policy.caveats import caveats
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine, built_in_rules
-from servegate.run.files import FILE_STAGES, Checked, check_documents
+from servegate.run.files import Checked, Files
 from servegate.run.report import Report, report_of_files
 from servegate.run.snapshot import read_state
 
@@ -27,15 +25,10 @@ def check_paths(
     inputs = read_paths(paths)
     for problem in inputs.problems:
         complain(str(problem))
-    engine = built_in_engine()
-    store = Store([*engine.needs(*FILE_STAGES), *policy.needs], of_files=True)
-    for obj in read_state(cluster_state) if cluster_state is not None else ():
-        store.add(obj)
-    policy.pin(store)
-    results = check_documents(inputs.documents, engine, store, policy, namespace, rewrite=rewrite)
-    namespaces = {each.namespace for each in results if each.covered}
-    settings = (policy.settings_for(each, store) for each in namespaces)
-    for remark in (*policy.doubts(namespaces, store), *caveats(store, settings)):
+    snapshot = read_state(cluster_state) if cluster_state is not None else None
+    files = Files(built_in_engine(), policy, snapshot)
+    results = files.check(inputs.documents, namespace, rewrite=rewrite)
+    for remark in files.remarks:
         complain(remark)
     report = report_of_files(results, inputs.problems)
     tell_crashes(report)

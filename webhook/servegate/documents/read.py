@@ -2,18 +2,19 @@
 
 import codecs
 import os
+import pathlib
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
 from servegate.documents.parse import UNRENDERED, Loader, Parsed, SyntaxProblem, parse
 from servegate.engine.objects import Json, text
+from servegate.engine.paths import WHOLE, Key, Path
 
 STDIN = "-"
 STDIN_NAME = "<stdin>"
@@ -23,7 +24,6 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
 # JSON writes an emoji as two of these, which YAML refuses.
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]\w\w")
-_STEP = re.compile(r"\[([^\]]*)\]|([^.\[]+)")
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -49,11 +49,11 @@ class Document:
     file: str
     parsed: Parsed
     # Where the object sits in the parsed text, when that is a List.
-    place: str = ""
+    place: Path = WHOLE
 
-    def line_of(self, field_path: str = "") -> int:
+    def line_of(self, path: Path = WHOLE) -> int:
         """The line of a field such as `spec.predictors[1]`, or of its nearest written parent."""
-        return _line_of(self.parsed, f"{self.place}.{field_path}")
+        return _line_of(self.parsed, (*self.place, *path))
 
 
 @dataclass
@@ -88,7 +88,7 @@ def _files_under(folder: str, problems: list[FileProblem]) -> Iterator[str]:
     for parent, folders, files in os.walk(folder, onerror=report):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(files):
-            path = Path(parent, name)
+            path = pathlib.Path(parent, name)
             # Reading a pipe would never end. A dangling link is read, and so reported.
             readable = os.path.isfile(path) or not os.path.exists(path)
             if name.lower().endswith(_SUFFIXES) and not name.startswith(".") and readable:
@@ -143,9 +143,9 @@ def _collect(content: str, file: str, inputs: Inputs, *, named: bool) -> None:
         if isinstance(parsed, SyntaxProblem):
             inputs.problems.append(FileProblem(file, parsed.line, parsed.cause))
             continue
-        for place, value in _unlisted(parsed.value, ""):
+        for place, value in _unlisted(parsed.value, WHOLE):
             if templated := _templated_field(value):
-                line = _line_of(parsed, f"{place}.{templated}")
+                line = _line_of(parsed, (*place, *templated))
                 inputs.problems.append(FileProblem(file, line, UNRENDERED))
             elif text(value, "apiVersion") and text(value, "kind"):
                 inputs.documents.append(Document(value, file, parsed, place))
@@ -154,17 +154,17 @@ def _collect(content: str, file: str, inputs: Inputs, *, named: bool) -> None:
                 inputs.problems.append(FileProblem(file, _line_of(parsed, place), cause))
 
 
-def _templated_field(value: Any) -> str:
+def _templated_field(value: Any) -> tuple[str, ...]:
     """A template can be valid YAML. Elsewhere `{{` may be meant, as in Argo's `{{args.x}}`."""
-    return next((".".join(path) for path in _IDENTITY if "{{" in text(value, *path)), "")
+    return next((path for path in _IDENTITY if "{{" in text(value, *path)), ())
 
 
-def _unlisted(value: Any, place: str) -> Iterator[tuple[str, Any]]:
+def _unlisted(value: Any, place: Path) -> Iterator[tuple[Path, Any]]:
     """The items of a List or an array, at any depth; anything else as it is."""
     kind = text(value, "kind")
     if isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _unlisted(item, f"{place}[{index}]")
+            yield from _unlisted(item, place / index)
     elif kind.endswith("List") and isinstance(value.get("items", 0), list | None):
         # The API server leaves the type off the items of a typed list.
         implied = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
@@ -172,7 +172,7 @@ def _unlisted(value: Any, place: str) -> Iterator[tuple[str, Any]]:
             implied | item if isinstance(item, dict) and "kind" not in item else item
             for item in value["items"] or []
         ]
-        yield from _unlisted(items, f"{place}.items")
+        yield from _unlisted(items, place / "items")
     elif value is not None:
         yield place, value
 
@@ -197,13 +197,12 @@ def _nodes(source: str) -> Any:
         return None
 
 
-def _line_of(parsed: Parsed, path: str) -> int:
+def _line_of(parsed: Parsed, path: Iterable[Key]) -> int:
     node = _nodes(parsed.source)
     if node is None:
         return parsed.line
     line: int = node.start_mark.line
-    for bracketed, plain in _STEP.findall(path):
-        step = plain or bracketed.strip("'\"")
+    for step in map(str, path):
         if isinstance(node, yaml.SequenceNode) and step.isdecimal() and int(step) < len(node.value):
             marked = node = node.value[int(step)]
         elif isinstance(node, yaml.MappingNode) and (

@@ -57,6 +57,8 @@ class Engine:
         for rule in self.rules:
             for resource in rule.on:
                 self._by_kind.setdefault((rule.stage, resource.kind), []).append(rule)
+        # What the rules are on.
+        self.subjects = {on.kind: on for rule in self.rules for on in rule.on}
         # The kinds of which some rule is about one object only.
         self._confined = {on.kind for rule in self.rules for on in rule.on if on.only}
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator
+from copy import copy
 from itertools import count
 from typing import Any, TypeVar, cast
 
@@ -37,6 +38,16 @@ class _Table:
         self.indexed: dict[Index, dict[str, set[_Key]]] = {index: {} for index in indexes}
         self.revisions: dict[Need, int] = dict.fromkeys([resource, *self.indexed], next(_revisions))
         self.failure = ""
+
+    def copy(self) -> "_Table":
+        table = copy(self)
+        table.rows = {namespace: dict(rows) for namespace, rows in self.rows.items()}
+        table.indexed = {
+            index: {key: set(places) for key, places in found.items()}
+            for index, found in self.indexed.items()
+        }
+        table.revisions = dict(self.revisions)
+        return table
 
     def put(self, obj: Json, default_namespace: str = "") -> None:
         namespace = (namespace_of(obj) or default_namespace) if self.resource.namespaced else ""
@@ -105,7 +116,16 @@ class Store:
         for resource in self.resources:
             self._by_kind.setdefault(resource.kind, []).append(resource)
         self._computed: dict[View[Any], tuple[list[int], Any]] = {}
+        # The tables that a fork has too. Each is copied before its first change.
+        self._shared: set[Resource] = set()
         self._lock = threading.Lock()
+
+    def fork(self) -> "Store":
+        """A store with the same objects and computed views, which changes by itself from now on."""
+        other = copy(self)
+        other._tables, other._computed = dict(self._tables), dict(self._computed)
+        self._shared, other._shared = set(self._tables), set(self._tables)
+        return other
 
     def add(self, obj: Json, default_namespace: str = "") -> None:
         """Keep an object of any kind, if it is one that we hold."""
@@ -115,11 +135,11 @@ class Store:
 
     def put(self, resource: Resource, obj: Json, default_namespace: str = "") -> None:
         with self._lock:
-            self._tables[resource].put(obj, default_namespace)
+            self._writable(resource).put(obj, default_namespace)
 
     def remove(self, resource: Resource, namespace: str, name: str) -> None:
         with self._lock:
-            self._tables[resource].remove(namespace, name)
+            self._writable(resource).remove(namespace, name)
 
     def replace(self, resource: Resource, objects: Iterable[Json]) -> None:
         """Swap in a whole listing. If `objects` raises, what was there stays."""
@@ -193,6 +213,12 @@ class Store:
 
     def _new_table(self, resource: Resource) -> _Table:
         return _Table(resource, [index for index in self._indexes if index.resource is resource])
+
+    def _writable(self, resource: Resource) -> _Table:
+        if resource in self._shared:
+            self._shared.remove(resource)
+            self._tables[resource] = self._tables[resource].copy()
+        return self._tables[resource]
 
     def _readable(self, resource: Resource) -> _Table:
         table = self._tables.get(resource)

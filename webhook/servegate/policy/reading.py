@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
 from servegate.engine.objects import Json, mappings, name_of, text
+from servegate.engine.paths import Path, parse_path
 from servegate.engine.resources import SERVING_POLICY
 from servegate.engine.rule import Param, Rule
 from servegate.engine.settings import DeclaredBackend, Mode
@@ -36,7 +37,7 @@ class Allowance(NamedTuple):
     """An entry of `exceptions`."""
 
     entry: schema.ExceptionEntry
-    field: str
+    path: Path
     # Seconds since the epoch; infinite without an expiry.
     until: float
 
@@ -180,7 +181,7 @@ class _Reader:
         if entry.kind and entry.kind not in kinds:
             raise Flaw(f"{place}.kind", unknown("kind", entry.kind, kinds))
         until = moment(entry.expires, f"{place}.expires") if entry.expires else float("inf")
-        self.policy.exceptions.append(Allowance(entry, place, until))
+        self.policy.exceptions.append(Allowance(entry, parse_path(place), until))
 
     def _custom(self, value: Any, place: str) -> None:
         entry = convert(value, schema.CustomEntry, place)

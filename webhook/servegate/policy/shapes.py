@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from servegate.engine.paths import parse_path
 from servegate.engine.wording import did_you_mean
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ class Flaw(Exception):
 
     def __init__(self, field: str, cause: str) -> None:
         super().__init__(f"{field}: {cause}" if field else cause)
-        self.field = field
+        self.path = parse_path(field)
         self.cause = cause
 
 

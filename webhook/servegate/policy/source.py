@@ -151,7 +151,7 @@ def policies_in(
             cause = "a ServingPolicy needs a metadata.name"
             problems.append(FileProblem(document.file, document.line_of(), cause))
         problems += [
-            FileProblem(document.file, document.line_of(flaw.field), str(flaw))
+            FileProblem(document.file, document.line_of(flaw.path), str(flaw))
             for flaw in read_policy(document.object, rules, custom).flaws
         ]
     return documents, problems

@@ -10,8 +10,9 @@ from servegate.engine.objects import (
 from servegate.engine.rule import Review
 from servegate.engine.traffic import Route
 from servegate.policy.source import Policies
+from servegate.rules.registry import built_in_engine
 from servegate.run.inventory import Inventory
-from servegate.run.stored import reviews
+from servegate.run.runner import Runner
 from servegate.systems.catalog import SYSTEMS
 
 
@@ -27,9 +28,10 @@ TRAFFIC_NEEDS = tuple(need for each in _READERS.values() for need in (each.on, *
 
 
 def models(inventory: Inventory, policy: Policies) -> Iterator[Model]:
-    for resource, review in reviews(inventory, (each.on for each in _READERS.values()), policy):
+    runner = Runner(built_in_engine(), policy, inventory)
+    for review in runner.reviews(inventory.objects(each.on for each in _READERS.values())):
         if routes := routes_of(review):
-            yield Model(review.namespace, resource.kind.name, review.name, routes)
+            yield Model(review.namespace, kind_of(review.object).name, review.name, routes)
 
 
 def routes_of(review: Review) -> list[Route]:

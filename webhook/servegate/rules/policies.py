@@ -36,7 +36,7 @@ def policy_invalid(review: Review) -> Iterator[Problem]:
     seen: Counter[str] = Counter()
     for flaw in review.derive(_policy).flaws:
         seen[flaw.cause] += 1
-        yield Problem(flaw.field, flaw.cause, subject=flaw.cause, magnitude=seen[flaw.cause])
+        yield Problem(flaw.path, flaw.cause, subject=flaw.cause, magnitude=seen[flaw.cause])
 
 
 @rule(
@@ -52,11 +52,11 @@ def exception_expired(review: Review) -> Iterator[Problem]:
 
     The rule holds again for the objects that it covered. No policy can tune this rule.
     """
-    for entry, field, until in review.derive(_policy).exceptions:
+    for entry, path, until in review.derive(_policy).exceptions:
         if until <= review.settings.now:
             covered = f"{entry.rule} for {entry.namespace}/{entry.name}"
             yield Problem(
-                f"{field}.expires",
+                path / "expires",
                 f"the exception from {covered} expired on {entry.expires} ({entry.reason})",
                 subject=covered,
             )

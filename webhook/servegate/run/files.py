@@ -1,16 +1,20 @@
-"""The engine on a set of files, where the other documents stand in for the cluster."""
+"""Files as the runner's source: the other documents of a set stand in for the cluster."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from servegate.documents.read import Document
 from servegate.engine.evaluate import Engine
-from servegate.engine.findings import Finding
-from servegate.engine.objects import Json, Kind, controller_of, kind_of, name_of, namespace_of
-from servegate.engine.rule import Review, Rule, Stage
-from servegate.engine.settings import Policy
+from servegate.engine.findings import Action, Finding
+from servegate.engine.fixes import edits_between, safe
+from servegate.engine.objects import Json
+from servegate.engine.rule import Stage
 from servegate.engine.store import Store
+from servegate.policy.caveats import caveats
+from servegate.policy.source import Policies
+from servegate.run.runner import Judged, Runner
+from servegate.run.snapshot import Snapshot
+from servegate.systems.catalog import for_file
 
 FILE_STAGES = (Stage.FIX, Stage.MUTATE, Stage.VALIDATE)
 
@@ -22,64 +26,63 @@ class Checked:
     object: Json
     # Its own or the default one; empty for a cluster-scoped kind.
     namespace: str
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding]
     # Whether any rule looks at its kind.
-    covered: bool = False
+    covered: bool
 
 
-def check_documents(
-    documents: Sequence[Document],
-    engine: Engine,
-    store: Store,
-    policy: Policy,
-    namespace: str,
-    *,
-    rewrite: bool = False,
-    stored: Sequence[Json] = (),
-) -> list[Checked]:
-    """Mutate every document, then validate each beside the mutated others.
+class Files:
+    """The set-up that all sets of files in a run share. No set sees another's documents."""
 
-    `store` holds whatever is known besides the documents, and `namespace` is for objects without
-    one. `rewrite` first makes the edits that only files can take. A document with a namesake in
-    `stored` is judged as an update of it.
+    def __init__(self, engine: Engine, policy: Policies, snapshot: Snapshot | None = None) -> None:
+        self._engine, self._policy = engine, policy
+        self._base = Store([*engine.needs(*FILE_STAGES), *policy.needs], of_files=True)
+        if snapshot:
+            snapshot.fill(self._base)
+        policy.pin(self._base)
+        # What to tell the user beside the findings, of all sets so far; each once, in order.
+        self.remarks: dict[str, None] = {}
+
+    def runner(self, namespace: str, neighbours: Iterable[Json] = ()) -> Runner:
+        """For a new set. `neighbours` are there to be found, and are not judged."""
+        store = self._base.fork()
+        for obj in neighbours:
+            store.add(obj, namespace)
+        return Runner(self._engine, self._policy, store, namespace)
+
+    def check(
+        self,
+        documents: Sequence[Document],
+        namespace: str,
+        *,
+        neighbours: Iterable[Json] = (),
+        rewrite: bool = False,
+        stored: Sequence[Json] = (),
+    ) -> list[Checked]:
+        """One set, as `Runner.admit_together` judges it. `namespace` is for objects without one."""
+        runner = self.runner(namespace, neighbours)
+        objects = [each.object for each in documents]
+        judged = runner.admit_together(objects, rewrite=rewrite, stored=stored)
+        namespaces = sorted({each.namespace for each in judged if each.covered})
+        self.remarks |= dict.fromkeys(self._policy.doubts(namespaces, runner.store))
+        self.remarks |= dict.fromkeys(caveats(runner.store, map(runner.settings_for, namespaces)))
+        return [
+            Checked(doc, each.object, each.namespace, list(_remedied(doc, each)), each.covered)
+            for doc, each in zip(documents, judged, strict=True)
+        ]
+
+
+def _remedied(document: Document, judged: Judged) -> Iterator[Finding]:
+    """Each mutation's first finding carries the edits from the file to what would be stored.
+
+    They are those of all mutations, since one's edits may not apply without another's.
     """
-    unscoped = {on.kind for rule in engine.rules for on in rule.on if not on.namespaced}
-
-    def identity(obj: Json) -> tuple[Kind, str, str]:
-        kind = kind_of(obj)
-        return kind, "" if kind in unscoped else namespace_of(obj) or namespace, name_of(obj)
-
-    old = {identity(obj): obj for obj in stored}
-    results = [Checked(each, each.object, identity(each.object)[1]) for each in documents]
-    for result in results:
-        store.add(result.object, namespace)
-
-    settings_for = cache(lambda own: policy.settings_for(own, store))
-
-    def review(result: Checked) -> Review:
-        own = result.namespace
-        before = old.get(identity(result.object)) if old else None
-        return Review(result.object, before, own, store, settings_for(own))
-
-    def mutate(result: Checked, rules: list[Rule]) -> None:
-        outcome = engine.mutate(review(result), rules)
-        result.covered |= bool(rules)
-        result.findings += outcome.findings
-        if outcome.changed:
-            result.object = outcome.object
-            store.add(outcome.object, namespace)
-
-    # Rule by rule, since one rewrite may rest on another's edit of a different document.
-    for rule in engine.rules:
-        if rewrite and rule.stage is Stage.FIX:
-            for result in results:
-                if rule in engine.rules_for(Stage.FIX, review(result)):
-                    mutate(result, [rule])
-    # Owners first, as in a cluster: a route is patched from its owner's mutated form.
-    for result in sorted(results, key=lambda each: controller_of(each.object) is not None):
-        mutate(result, engine.rules_for(Stage.MUTATE, review(result)))
-    for result in results:
-        mutated = review(result)
-        result.covered |= bool(engine.rules_for(Stage.VALIDATE, mutated))
-        result.findings += engine.validate(mutated)
-    return results
+    changed = judged.object is not document.object
+    edits = tuple(edits_between(document.object, for_file(judged.object))) if changed else ()
+    seen = set()
+    for finding in judged.findings:
+        if edits and finding.action is Action.MUTATE and finding.rule not in seen:
+            seen.add(finding.rule)
+            yield replace(finding, remedy=finding.remedy or safe(*edits))
+        else:
+            yield finding

@@ -50,7 +50,7 @@ class Inventory(Store):
             if resource is NAMESPACE:
                 self._insist_on_namespace()
 
-    def objects(self, resources: Iterable[Resource]) -> Iterator[tuple[Resource, Json]]:
+    def objects(self, resources: Iterable[Resource]) -> Iterator[Json]:
         """The stored objects. Those that no rule reads back pass through without being kept."""
         for resource in resources:
             try:
@@ -59,8 +59,7 @@ class Inventory(Store):
                     found = self.scan(resource, scope or None)
                 else:
                     found = self._listed(resource, self.namespace)
-                for obj in self._counted(f"Checking {resource}", found):
-                    yield resource, obj
+                yield from self._counted(f"Checking {resource}", found)
             except Unreadable as error:
                 self.unread.setdefault(str(resource), _cause(error))
 

@@ -14,14 +14,13 @@ from servegate.documents.read import Document, read_paths, read_text
 from servegate.engine.findings import Action, Finding
 from servegate.engine.objects import Json, Kind, name_of, text
 from servegate.engine.patches import diff
-from servegate.engine.store import Store
 from servegate.errors import InputError
 from servegate.ingress.table import parse_declaration
 from servegate.policy.reading import moment
 from servegate.policy.shapes import Flaw, convert
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine, built_in_rules
-from servegate.run.files import FILE_STAGES, Checked, check_documents
+from servegate.run.files import Checked, Files
 from servegate.systems.controllers import parse_controller
 
 POLICY_TEST = Kind("servegate.io", "PolicyTest")
@@ -96,7 +95,7 @@ def run_cases(document: Document, policy_files: Sequence[str] = ()) -> Iterator[
             mismatches = [*_finding_mismatches(case, results), *_patch_mismatches(case, results)]
             yield Result(document.file, case.name, mismatches)
     except Flaw as flaw:
-        raise InputError(f"{document.file}:{document.line_of(flaw.field)}: {flaw}") from None
+        raise InputError(f"{document.file}:{document.line_of(flaw.path)}: {flaw}") from None
 
 
 def _run(case: Case, files: list[str], folder: str, place: str) -> list[Checked]:
@@ -104,12 +103,9 @@ def _run(case: Case, files: list[str], folder: str, place: str) -> list[Checked]
     backends = tuple(parse_declaration(each, "by the test case") for each in case.backends)
     controllers = tuple(parse_controller(each, "by the test case") for each in case.controllers)
     policy = Policies(built_in_rules(), files, backends, controllers, clock=lambda: now)
-    engine = built_in_engine()
-    store = Store([*engine.needs(*FILE_STAGES), *policy.needs], of_files=True)
-    policy.pin(store)
     documents = _documents(case.manifests, folder, f"{place}.manifests")
     stored = [each.object for each in _documents(case.stored, folder, f"{place}.stored")]
-    results = check_documents(documents, engine, store, policy, case.namespace, stored=stored)
+    results = Files(built_in_engine(), policy).check(documents, case.namespace, stored=stored)
     if not any(result.covered for result in results):
         raise Flaw(f"{place}.manifests", "no rule looks at any of them, so the case proves nothing")
     return results

@@ -6,14 +6,15 @@ from typing import NamedTuple
 from servegate.engine.cluster import Need, Resource
 from servegate.engine.evaluate import Engine
 from servegate.engine.findings import Action, Finding
-from servegate.engine.objects import controller_of
-from servegate.engine.rule import Review, Stage
+from servegate.engine.objects import controller_of, kind_of
+from servegate.engine.rule import Stage
 from servegate.kube.client import ApiError
 from servegate.kube.healing import readmit
 from servegate.policy.source import Policies
 from servegate.run.inventory import Inventory, subjects_of
 from servegate.run.report import Subject
-from servegate.run.stored import STORED_STAGES, readmitted, reviews
+from servegate.run.runner import Runner
+from servegate.run.stored import STORED_STAGES
 
 _NOT_PATCHED = (
     "the webhook did not patch it. See that servegate is installed and reachable, and that it runs"
@@ -47,12 +48,14 @@ def repaired_resources(engine: Engine) -> list[Resource]:
 
 def plan_repairs(inventory: Inventory, engine: Engine, policy: Policies) -> Plan:
     plan, owned = Plan(), set()
-    for resource, review in reviews(inventory, repaired_resources(engine), policy):
+    runner = Runner(engine, policy, inventory)
+    for review in runner.reviews(inventory.objects(repaired_resources(engine))):
+        resource = engine.subjects[kind_of(review.object)]
         if resource.admitted_once:
-            findings = engine.inspect(review)
+            findings = runner.standing(review.object)
             plan.restarts += [each for each in findings if not each.incomplete]
         else:
-            outcome = readmitted(review, engine)
+            outcome = runner.readmit(review.object)
             findings = outcome.findings
             if outcome.changed:
                 subject = Subject.of(review.object, review.namespace)
@@ -75,5 +78,4 @@ def apply_repair(repair: Repair, inventory: Inventory, engine: Engine, policy: P
     except ApiError as error:
         return "" if error.status == 404 else str(error)
     inventory.add(stored)
-    review = Review(stored, None, namespace, inventory, policy.settings_for(namespace, inventory))
-    return _NOT_PATCHED if readmitted(review, engine).changed else ""
+    return _NOT_PATCHED if Runner(engine, policy, inventory).readmit(stored).changed else ""

@@ -154,7 +154,7 @@ def without_repeats(entries: Iterable[Entry]) -> list[Entry]:
 
 def report_of_files(results: list[Checked], errors: list[FileProblem]) -> Report:
     entries = (
-        Entry(finding, result.document.file, result.document.line_of(finding.field))
+        Entry(finding, result.document.file, result.document.line_of(finding.path))
         for result in results
         for finding in result.findings
     )

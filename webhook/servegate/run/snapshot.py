@@ -6,6 +6,7 @@ the fields named here: a field that we do not know could hold a secret.
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 
 from servegate.documents.read import read_paths
@@ -18,6 +19,7 @@ from servegate.engine.objects import (
     text,
 )
 from servegate.engine.resources import DEPLOYMENT
+from servegate.engine.store import Store
 from servegate.engine.workloads import arguments_of, containers_of
 from servegate.errors import InputError
 from servegate.run.passwords import without_passwords
@@ -36,6 +38,15 @@ _CONTROLLERS = [
     if isinstance(need, Index) and need.resource is DEPLOYMENT
 ]
 STATE_NEEDS: tuple[Need, ...] = (DEPLOYMENT, *_KEPT)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    objects: list[Json]
+
+    def fill(self, store: Store) -> None:
+        for obj in self.objects:
+            store.add(obj)
 
 
 def _controller(deployment: Json) -> Json:
@@ -75,7 +86,7 @@ def _objects(cluster: Cluster) -> Iterator[Json]:
         yield from map(resource.snapshot, cluster.scan(resource))
 
 
-def read_state(path: str) -> list[Json]:
+def read_state(path: str) -> Snapshot:
     inputs = read_paths([path])
     if inputs.problems:
         raise InputError("\n".join(f"--cluster-state: {each}" for each in inputs.problems))
@@ -89,4 +100,4 @@ def read_state(path: str) -> list[Json]:
     objects = mappings(state, "objects")
     if state.get("objects") != objects or not all(text(each, "kind") for each in objects):
         raise InputError(f"--cluster-state: {path} is damaged: `objects` must list objects")
-    return objects
+    return Snapshot(objects)

@@ -1,15 +1,12 @@
-"""The engine on the objects stored in a cluster."""
+"""The audit: a report on the objects stored in a cluster."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache
 
 from servegate.engine.cluster import Need, Resource
-from servegate.engine.evaluate import Engine, Outcome
-from servegate.engine.findings import Action, Finding
-from servegate.engine.objects import is_terminating, name_of, namespace_of
+from servegate.engine.evaluate import Engine
+from servegate.engine.objects import kind_of, name_of
 from servegate.engine.resources import SERVING_POLICY
-from servegate.engine.rule import Review, Stage
+from servegate.engine.rule import Stage
 from servegate.engine.settings import Settings
 from servegate.engine.system import Detected
 from servegate.policy.source import Policies
@@ -22,12 +19,10 @@ from servegate.run.report import (
     Subject,
     without_repeats,
 )
+from servegate.run.runner import Runner
 from servegate.systems.catalog import detected
 
 STORED_STAGES = (Stage.MUTATE, Stage.VALIDATE, Stage.INSPECT)
-
-_DUE = "The stored object lacks this patch. `servegate repair` has the webhook make it."
-_HELD = "The stored object lacks this patch, which waits until its other findings are mended."
 
 
 def audit_needs(engine: Engine) -> list[Need]:
@@ -40,32 +35,20 @@ def audited_resources(engine: Engine, namespace: str) -> list[Resource]:
     return [each for each in every if each.namespaced or each is SERVING_POLICY or not namespace]
 
 
-def reviews(
-    inventory: Inventory, resources: Iterable[Resource], policy: Policies
-) -> Iterator[tuple[Resource, Review]]:
-    """Each stored object as if it were being created, but for those that are being deleted."""
-    settings_for = cache(lambda namespace: policy.settings_for(namespace, inventory))
-    for resource, obj in inventory.objects(resources):
-        if not is_terminating(obj):
-            namespace = namespace_of(obj)
-            yield resource, Review(obj, None, namespace, inventory, settings_for(namespace))
-
-
 def audit(inventory: Inventory, engine: Engine, policy: Policies) -> Report:
     entries: list[Entry] = []
     subjects: list[Subject] = []
     skipped = _skipped_policies(inventory, policy)
-    resources = audited_resources(engine, inventory.namespace)
-    for resource, review in reviews(inventory, resources, policy):
-        if resource is not SERVING_POLICY or review.name not in skipped:
+    runner = Runner(engine, policy, inventory)
+    for review in runner.reviews(inventory.objects(audited_resources(engine, inventory.namespace))):
+        if kind_of(review.object) != SERVING_POLICY.kind or review.name not in skipped:
             subjects.append(Subject.of(review.object, review.namespace))
-            entries += map(Entry, _findings(engine, resource, review))
+            entries += map(Entry, runner.standing(review.object))
     for document in policy.documents:
-        review = Review(document.object, None, "", inventory, policy.settings_for("", inventory))
         subjects.append(Subject.of(document.object, "", document.file))
         entries += [
-            Entry(finding, document.file, document.line_of(finding.field))
-            for finding in _findings(engine, SERVING_POLICY, review)
+            Entry(finding, document.file, document.line_of(finding.path))
+            for finding in runner.standing(document.object)
         ]
     entries.sort(key=_order)
     facts = ClusterFacts(
@@ -75,20 +58,6 @@ def audit(inventory: Inventory, engine: Engine, policy: Policies) -> Report:
         inventory.api.throttle.seconds_lost,
     )
     return Report(without_repeats(entries), len(subjects), sorted(subjects), cluster=facts)
-
-
-def _findings(engine: Engine, resource: Resource, review: Review) -> list[Finding]:
-    admitted = [] if resource.admitted_once else engine.evaluate(review).findings
-    if any(each.action is Action.MUTATE for each in admitted):
-        fix = _DUE if readmitted(review, engine).changed else _HELD
-        admitted = [replace(f, fix=fix) if f.action is Action.MUTATE else f for f in admitted]
-    return admitted + engine.inspect(review)
-
-
-def readmitted(review: Review, engine: Engine) -> Outcome:
-    """What the webhook makes of an update that changes nothing."""
-    obj = review.object
-    return engine.mutate(Review(obj, obj, review.namespace, review.cluster, review.settings))
 
 
 def _skipped_policies(inventory: Inventory, policy: Policies) -> set[str]:

@@ -14,10 +14,10 @@ from servegate.engine.cluster import Unreadable
 from servegate.engine.evaluate import Engine
 from servegate.engine.objects import Json, name_of, namespace_of
 from servegate.engine.resources import NAMESPACE
-from servegate.engine.rule import Review
 from servegate.engine.settings import Policy
 from servegate.kube.cache import Cache
 from servegate.policy.caveats import caveats
+from servegate.run.runner import Runner
 from servegate.server.needs import surveyed
 from servegate.server.scope import in_scope
 from servegate.systems.catalog import detected
@@ -50,7 +50,7 @@ class Survey(Collector):
             if revision != seen or time.monotonic() >= due:
                 seen, due = revision, time.monotonic() + _LONGEST_PAUSE
                 try:
-                    self._counts = Counter(key for obj in self._stored() for key in self._of(obj))
+                    self._count()
                     self._log_caveats()
                 except Exception:
                     log.exception("cannot count the findings of stored objects")
@@ -93,20 +93,20 @@ class Survey(Collector):
                 log.warning("%s", caveat)
                 self._caveats.add(caveat)
 
+    def _count(self) -> None:
+        runner = Runner(self._engine, self._policy, self._cache)
+        self._counts = Counter(key for obj in self._stored() for key in self._of(obj, runner))
+
     def _stored(self) -> Iterator[Json]:
         for resource in surveyed(self._engine):
             with contextlib.suppress(Unreadable):
                 yield from self._cache.scan(resource)
 
-    def _of(self, obj: Json) -> set[_Series]:
+    def _of(self, obj: Json, runner: Runner) -> set[_Series]:
         # Hands the interpreter to a waiting review now, and not at the next switch, in 5 ms.
         time.sleep(0)
-        namespace = namespace_of(obj)
-        if not in_scope(namespace, self._cache):
+        if not in_scope(namespace_of(obj), self._cache):
             return set()
-        settings = self._policy.settings_for(namespace, self._cache)
-        findings = self._engine.evaluate(
-            Review(obj, None, namespace, self._cache, settings)
-        ).findings
+        findings = runner.admit(obj).findings
         observed = {(_OBSERVED, each.rule, each.would.value) for each in findings if each.would}
         return observed | {(_FOUND, each.rule, each.action.value) for each in findings}

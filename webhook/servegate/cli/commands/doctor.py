@@ -91,7 +91,8 @@ def _dependents(api: "Client", as_json: bool) -> Exit:
     found = [
         {"kind": resource.kind.name, "namespace": namespace_of(obj), "name": name_of(obj)}
         | dependence._asdict()
-        for resource, obj in cluster.objects(SUBJECTS)
+        for resource in SUBJECTS
+        for obj in cluster.objects([resource])
         for dependence in dependences(resource, obj, cluster)
     ]
     for resource, cause in cluster.unread.items():

@@ -10,9 +10,9 @@ from servegate.cli.printing import complain, print_json
 from servegate.documents.read import STDIN, read_paths
 from servegate.engine.evidence import Release
 from servegate.engine.findings import Finding
-from servegate.engine.objects import kind_of, namespace_of
+from servegate.engine.objects import kind_of
 from servegate.engine.resources import SERVING_POLICY
-from servegate.engine.rule import Review, Stage
+from servegate.engine.rule import Stage
 from servegate.engine.settings import DeclaredBackend
 from servegate.engine.wording import counted, one_line
 from servegate.errors import InputError
@@ -21,6 +21,7 @@ from servegate.policy.source import Policies, policies_in
 from servegate.rules.registry import built_in_engine, built_in_rules
 from servegate.run.policy_cases import POLICY_TEST, run_cases
 from servegate.run.report import Exit
+from servegate.run.runner import Runner
 
 # The findings of one object under the present policies and under the new ones.
 Pair = tuple[list[Finding], list[Finding]]
@@ -182,16 +183,12 @@ def _on_cluster(
     with access.session() as api:
         cluster = Inventory(api, [*engine.needs(*stages), *Policies.needs], namespace)
         add_chart_policy(cluster, policies[0])
+        before, after = (Runner(engine, each, cluster) for each in policies)
         # A stored Pod is never admitted again, and no policy changes how policies are judged.
-        for _, obj in cluster.objects(
+        for obj in cluster.objects(
             each for each in subjects if not each.admitted_once and each is not SERVING_POLICY
         ):
-            own = namespace_of(obj)
-            before, after = (
-                engine.evaluate(Review(obj, None, own, cluster, each.settings_for(own, cluster)))
-                for each in policies
-            )
-            yield before.findings, after.findings
+            yield before.admit(obj).findings, after.admit(obj).findings
         unread += [f"could not read {name}: {why}" for name, why in cluster.unread.items()]
 
 
