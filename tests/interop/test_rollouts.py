@@ -16,7 +16,7 @@ from lab.webhook import Servegate
 from servegate.engine.objects import clone, mappings
 from servegate.kube.client import ApiError
 from servegate.systems.rollouts.ingresses import forwarded_to
-from servegate.systems.rollouts.model import read
+from servegate.systems.rollouts.model import Rollout
 from tests.rollouts import cases
 from tests.rollouts.builders import (
     ACTION,
@@ -104,7 +104,7 @@ def corpus():
             found[f"fixture-{number}"] = (case.objects[0], usual + others)
     for number, obj in enumerate(objects_in(upstream("examples/rollouts.yaml"))):
         # A missing Service would be the controller's first complaint, and hide the later ones.
-        named = [service(each.name) for each in read(obj).services]
+        named = [service(each.text) for each in Rollout(obj).services]
         for each in named:
             del each["spec"]["selector"]
         found[f"upstream-{number}"] = (obj, named)
@@ -290,9 +290,9 @@ def test_added_names_follow_the_virtual_service_and_the_routes(real_cluster, arg
     assert len(app.read(virtual_service())["spec"]["http"]) == 3
 
     manifest["spec"]["strategy"]["canary"]["steps"] = [ONE_POD, PAUSE]
-    assert read(put(real_cluster, app.place, manifest)).managed_routes == {"shadow", "testers"}
+    assert Rollout(put(real_cluster, app.place, manifest)).managed_routes == {"shadow", "testers"}
     real_cluster.patch(app.rollout, {"status": {"abort": True}}, "status")
-    app.until(lambda: not read(app.stored()).managed_routes, "the names to be taken back")
+    app.until(lambda: not Rollout(app.stored()).managed_routes, "the names to be taken back")
     assert app.routes() == [("main", 0)]
 
 

@@ -12,18 +12,19 @@ import orjson
 
 from servegate.engine.objects import Json, annotations_of, dig, mapping, mappings, sequence, text
 from servegate.engine.rule import Review
-from servegate.systems.rollouts.model import ROUTING, names_in, parsed
+from servegate.systems.rollouts.model import names_in, parsed
 
+_ROUTING = ("spec", "strategy", "canary", "trafficRouting")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @dataclass(frozen=True)
 class Additions:
     annotation: str
-    field: str
+    path: tuple[str, ...]
 
     def listed(self, obj: Json | None) -> list[str]:
-        entries = sequence(obj, *self.field.split("."))
+        entries = sequence(obj, *self.path)
         return [text(each) or text(each, "name") for each in entries]
 
     def recorded(self, obj: Json | None) -> set[str]:
@@ -45,7 +46,7 @@ class Additions:
     def unwritten(self, obj: Json | None) -> bool:
         """No client wrote the list: the API server gives no manager to what a webhook adds."""
         managers = mappings(obj, "metadata", "managedFields")
-        path = [f"f:{key}" for key in self.field.split(".")]
+        path = [f"f:{key}" for key in self.path]
         wrote_the_rest = any(dig(each, "fieldsV1", *path[:-1]) for each in managers)
         return wrote_the_rest and all(dig(each, "fieldsV1", *path) is None for each in managers)
 
@@ -62,8 +63,8 @@ class Additions:
         return hashlib.sha256(orjson.dumps(self.listed(obj))).hexdigest()[:12]
 
 
-ADDED_ROUTES = Additions("servegate.io/added-managed-routes", f"{ROUTING}.managedRoutes")
-ADDED_ALBS = Additions("servegate.io/added-alb-ingresses", f"{ROUTING}.alb.ingresses")
+ADDED_ROUTES = Additions("servegate.io/added-managed-routes", (*_ROUTING, "managedRoutes"))
+ADDED_ALBS = Additions("servegate.io/added-alb-ingresses", (*_ROUTING, "alb", "ingresses"))
 
 
 def last_applied(obj: Json | None) -> Json:

@@ -5,14 +5,12 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from servegate.engine.cluster import Cluster
+from servegate.engine.fields import Field
 from servegate.engine.objects import (
     Json,
     annotations_of,
-    dig,
-    integer,
     is_terminating,
     mappings,
-    text,
 )
 from servegate.engine.resources import SERVICE
 from servegate.engine.rule import Review
@@ -30,16 +28,13 @@ from servegate.systems.rollouts.ingresses import (
     service_of,
 )
 from servegate.systems.rollouts.model import (
-    ROUTING,
     Rollout,
     controller_of,
     names_in,
-    read,
     rollout_of,
 )
 
 AUTO = "servegate.io/alb-ingresses"
-ALB = f"{ROUTING}.alb"
 ALB_NEEDS = (*CONTROLLER_NEEDS, *INGRESS_NEEDS, SERVICE)
 LISTENER_OR_SERVICE_PORT = (
     "`servicePort` is the port of the Services, which all ALBs share, not the port an ALB listens "
@@ -51,7 +46,7 @@ LISTENER_OR_SERVICE_PORT = (
 
 @dataclass(frozen=True, slots=True)
 class Alb:
-    raw: Json
+    config: Field
     # The name that the Ingress's rules must use, and that the action is named after.
     action_service: str
     # The Services that the action forwards to.
@@ -63,24 +58,24 @@ class Alb:
 
     @property
     def port(self) -> str:
-        return str(integer(self.raw, "servicePort") or "")
+        return str(self.config["servicePort"].integer or "")
 
     @property
     def listed(self) -> list[str]:
-        single = text(self.raw, "ingress")
-        return list(dict.fromkeys(filter(None, [*names_in(self.raw, "ingresses"), single])))
+        names = [*self.config["ingresses"], self.config["ingress"]]
+        return list(dict.fromkeys(each.text for each in names if each.text))
 
     @property
     def uses_list(self) -> bool:
-        return bool(names_in(self.raw, "ingresses")) and not self.raw.get("ingress")
+        return bool(names_in(self.config.value, "ingresses")) and not self.config["ingress"]
 
     @property
-    def field(self) -> str:
-        return f"{ALB}.ingresses" if self.raw.get("ingresses") else f"{ALB}.ingress"
+    def field(self) -> Field:
+        return self.config["ingresses"] or self.config["ingress"]
 
     @property
     def action_key(self) -> str:
-        prefix = text(self.raw, "annotationPrefix") or "alb.ingress.kubernetes.io"
+        prefix = self.config["annotationPrefix"].text or "alb.ingress.kubernetes.io"
         return f"{prefix}/actions.{self.action_service}"
 
     def is_service_port(self, service: str, port: str, namespace: str, cluster: Cluster) -> bool:
@@ -94,18 +89,16 @@ class Alb:
 
 
 def read_alb(obj: Json | None) -> Alb | None:
-    return None if obj is None else _alb(obj, read(obj))
+    return None if obj is None else _alb(obj, Rollout(obj))
 
 
 def _alb(obj: Json, rollout: Rollout) -> Alb | None:
-    raw = rollout.routing.get("alb")
-    if not isinstance(raw, dict):
-        return None
-    action_service = text(raw, "rootService") or rollout.stable
-    if not action_service:
+    config = rollout.routing["alb"]
+    action_service = config["rootService"].text or rollout.stable
+    if not isinstance(config.value, dict) or not action_service:
         return None
     return Alb(
-        raw=raw,
+        config=config,
         action_service=action_service,
         targets=(
             rollout.ping_pong if rollout.has_ping_pong else (rollout.stable, rollout.canary_service)
@@ -206,7 +199,7 @@ def _by_action(ingress: Ingress, alb: Alb, review: Review) -> Unlisted | None:
         and alb.is_service_port(each.service, each.port, review.namespace, review.cluster)
         for each in targets
     )
-    if ordinary and (not is_sticky(action) or dig(alb.raw, "stickinessConfig", "enabled")):
+    if ordinary and (not is_sticky(action) or alb.config.at("stickinessConfig.enabled")):
         return Unlisted(name, Fit.SAFE, "has a fixed split of its own")
     what = "stickiness" if ordinary else "another target or port"
     edit = f"If the Rollout's action may replace it, remove the annotation {alb.action_key}"

@@ -12,14 +12,13 @@ from servegate.engine.objects import (
     labels_of,
     mappings,
     namespace_of,
-    sequence,
     text,
 )
 from servegate.engine.resources import DEPLOYMENT
 from servegate.engine.settings import Settings
 from servegate.engine.system import Detected
 from servegate.engine.wording import scope_words
-from servegate.engine.workloads import containers_of, describe, flag, release_of
+from servegate.engine.workloads import containers_of, describe, flag, flag_values, release_of
 from servegate.systems.rollouts.features import ARGO_ROLLOUTS, SEVERAL_ALBS
 from servegate.systems.rollouts.kinds import ALB_SCHEMA, ROLLOUT_CRD
 
@@ -77,15 +76,6 @@ def _controller_key(deployment: Json) -> Iterator[str]:
 _DEPLOYMENTS = Index(DEPLOYMENT, _controller_key)
 
 
-def _repeated_flag(container: Json, name: str) -> frozenset[str]:
-    words = [str(word) for word in sequence(container, "command") + sequence(container, "args")]
-    return frozenset(
-        word.partition("=")[2] or following
-        for word, following in zip(words, [*words[1:], ""], strict=False)
-        if word.partition("=")[0] == f"--{name}"
-    )
-
-
 def _by_scope(cluster: Cluster) -> dict[tuple[str, str], Controller]:
     """By instance id and namespace; the namespace is empty for one that watches them all."""
     try:
@@ -102,8 +92,8 @@ def _by_scope(cluster: Cluster) -> dict[tuple[str, str], Controller]:
         controller = Controller(
             release_of(ARGO_ROLLOUTS, deployment, container),
             describe(deployment),
-            _repeated_flag(container, "alb-ingress-classes"),
-            _repeated_flag(container, "nginx-ingress-classes"),
+            frozenset(flag_values(container, "alb-ingress-classes")),
+            frozenset(flag_values(container, "nginx-ingress-classes")),
         )
         found[scope] = _either(found.get(scope), controller)
     return found

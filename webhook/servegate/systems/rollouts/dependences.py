@@ -9,7 +9,7 @@ from servegate.engine.wording import quoted
 from servegate.systems.rollouts.additions import ADDED_ROUTES, last_applied
 from servegate.systems.rollouts.alb import AUTO
 from servegate.systems.rollouts.kinds import ROLLOUT
-from servegate.systems.rollouts.model import read
+from servegate.systems.rollouts.model import Rollout
 
 _COMMIT_RENDERED = "Commit the output of `servegate render` for it."
 
@@ -22,10 +22,10 @@ def _rollout(review: Review) -> Iterator[Dependence]:
             " new ALB would get no canary traffic",
             f"{_COMMIT_RENDERED} Give it the Ingresses as input too.",
         )
-    stored = read(rollout)
+    stored = Rollout(rollout)
     used = {step.name for step in stored.route_steps} & stored.managed_routes
     applied, recorded = last_applied(rollout), ADDED_ROUTES.recorded(rollout)
-    if added := sorted(recorded or used - read(applied).managed_routes):
+    if added := sorted(recorded or used - Rollout(applied).managed_routes):
         certain = recorded or applied
         lacks = "its manifest lacks" if certain else "if its manifest lacks"
         yield Dependence(

@@ -1,19 +1,18 @@
 """A Rollout as its controller reads it: an empty list or string is the same as none."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import orjson
 
+from servegate.engine.fields import Field
 from servegate.engine.findings import Problem
-from servegate.engine.objects import Json, dig, entries, mapping, mappings, sequence, text
+from servegate.engine.objects import Json, sequence
 from servegate.engine.rule import Review
 from servegate.systems.rollouts.controller import Controller, controller_for
 
-CANARY = "spec.strategy.canary"
-ROUTING = f"{CANARY}.trafficRouting"
 MIRROR, HEADER = "setMirrorRoute", "setHeaderRoute"
 
 ROUTER_TITLES = {
@@ -27,14 +26,11 @@ ROUTER_TITLES = {
     "smi": "SMI",
     "traefik": "Traefik",
 }
-_SERVICE_FIELDS = {
-    field: field.split(".")[1:]
-    for field in (
-        *("spec.strategy.blueGreen.activeService", "spec.strategy.blueGreen.previewService"),
-        *(f"{CANARY}.stableService", f"{CANARY}.canaryService"),
-        *(f"{CANARY}.pingPong.pingService", f"{CANARY}.pingPong.pongService"),
-    )
-}
+_SERVICES = (
+    *("blueGreen.activeService", "blueGreen.previewService"),
+    *("canary.stableService", "canary.canaryService"),
+    *("canary.pingPong.pingService", "canary.pingPong.pongService"),
+)
 
 
 class RouteStep(NamedTuple):
@@ -43,100 +39,109 @@ class RouteStep(NamedTuple):
     position: int
     kind: str
     name: str
-    raw: Json
-
-    @property
-    def field(self) -> str:
-        return f"{CANARY}.steps[{self.position}].{self.kind}"
+    field: Field
 
     @property
     def removes(self) -> bool:
-        return not sequence(self.raw, "match")
-
-
-class ServiceRef(NamedTuple):
-    field: str
-    name: str
+        return not sequence(self.field.value, "match")
 
 
 class VirtualServiceRef(NamedTuple):
-    field: str
+    field: Field
     # Empty for the Rollout's own.
     namespace: str
     name: str
-    raw: Json
 
     @property
     def routes(self) -> list[str]:
-        return names_in(self.raw, "routes")
+        return names_in(self.field.value, "routes")
 
 
-@dataclass
+class Stage(NamedTuple):
+    """The canary once a step has run."""
+
+    step: Field
+    weight: int
+    # The `replicas` or `weight` of the `setCanaryScale` in force. Without one, size follows weight.
+    pinned: Field | None
+
+    @property
+    def has_pods(self) -> bool:
+        return bool(self.weight if self.pinned is None else self.pinned.integer)
+
+
 class Rollout:
-    spec: Json
-    canary: Json
-    routing: Json
-    # `trafficRouting: {}` counts as routed, with no router.
-    routed: bool
-    routers: frozenset[str]
-    steps: list[tuple[int, Json]]
-    route_steps: list[RouteStep]
-    managed_routes: frozenset[str]
-
-    @property
-    def stable(self) -> str:
-        return text(self.canary, "stableService")
-
-    @property
-    def canary_service(self) -> str:
-        return text(self.canary, "canaryService")
+    def __init__(self, obj: Json | None) -> None:
+        self.spec = Field(obj)["spec"]
+        self.canary = self.spec["strategy"]["canary"]
+        self.routing = routing = self.canary["trafficRouting"]
+        # `trafficRouting: {}` counts as routed, with no router.
+        self.routed = routing.given
+        routers = {key for key in routing.mapping if key in ROUTER_TITLES and routing[key].given}
+        self.routers = frozenset(routers if routing["plugins"] else routers - {"plugins"})
+        self.stable = self.canary["stableService"].text
+        self.canary_service = self.canary["canaryService"].text
+        self.steps = self.canary["steps"].objects
+        self.route_steps = [
+            RouteStep(position, kind, step[kind]["name"].text, step[kind])
+            for position, step in enumerate(self.steps)
+            for kind in (HEADER, MIRROR)
+            if isinstance(step.value.get(kind), dict)
+        ]
+        self.managed_routes = frozenset(e["name"].text for e in routing["managedRoutes"].objects)
 
     @property
     def has_ping_pong(self) -> bool:
-        return given(self.canary, "pingPong")
+        return self.canary["pingPong"].given
 
     @property
     def ping_pong(self) -> tuple[str, str]:
-        services = mapping(self.canary, "pingPong")
-        return text(services, "pingService"), text(services, "pongService")
+        services = self.canary["pingPong"]
+        return services["pingService"].text, services["pongService"].text
+
+    @property
+    def subsets(self) -> Field:
+        return self.routing["istio"]["destinationRule"]
 
     @property
     def router_titles(self) -> str:
         return " and ".join(ROUTER_TITLES[each] for each in sorted(self.routers)) or "no router"
 
     @cached_property
-    def services(self) -> list[ServiceRef]:
-        """The Services whose selectors the controller manages."""
-        return [
-            ServiceRef(field, name)
-            for field, path in _SERVICE_FIELDS.items()
-            if (name := text(self.spec, *path))
-        ]
+    def stages(self) -> list[Stage]:
+        weight, pinned, stages = 0, None, []
+        for step in self.steps:
+            if step["setWeight"].given:
+                weight = step["setWeight"].integer or 0
+            if (scale := step["setCanaryScale"]).given:
+                sizes = [e for e in (scale["replicas"], scale["weight"]) if e.integer is not None]
+                pinned = sizes[0] if sizes and not scale["matchTrafficWeight"] else None
+            stages.append(Stage(step, weight, pinned))
+        return stages
+
+    @cached_property
+    def services(self) -> list[Field]:
+        """The names of the Services whose selectors the controller manages."""
+        return [name for name in map(self.spec["strategy"].at, _SERVICES) if name.text]
 
     @property
     def nginx_ingresses(self) -> list[str]:
-        if "nginx" not in self.routers:
-            return []
-        nginx = mapping(self.routing, "nginx")
-        names = [*names_in(nginx, "stableIngresses"), text(nginx, "stableIngress")]
+        nginx = self.routing["nginx"]
+        names = [*names_in(nginx.value, "stableIngresses"), nginx["stableIngress"].text]
         return list(dict.fromkeys(filter(None, names)))
 
     @cached_property
     def virtual_services(self) -> list[VirtualServiceRef]:
-        if "istio" not in self.routers:
-            return []
-        istio = mapping(self.routing, "istio")
-        listed = [(f"virtualServices[{i}]", each) for i, each in entries(istio, "virtualServices")]
-        found = []
-        for key, raw in listed or [("virtualService", mapping(istio, "virtualService"))]:
-            name, namespace, *_ = [*text(raw, "name").split("."), ""]
+        istio, found = self.routing["istio"], []
+        for field in istio["virtualServices"].objects or [istio["virtualService"]]:
+            name, namespace, *_ = [*field["name"].text.split("."), ""]
             if name:
-                found.append(VirtualServiceRef(f"{ROUTING}.istio.{key}", namespace, name, raw))
+                found.append(VirtualServiceRef(field, namespace, name))
         return found
 
 
-def given(value: object, *path: str) -> bool:
-    return dig(value, *path) is not None
+def integer_or(field: Field, default: int) -> int:
+    return default if field.integer is None else field.integer
 
 
 def names_in(value: object, *path: str) -> list[str]:
@@ -151,33 +156,8 @@ def parsed(annotation: object) -> Any:
         return None
 
 
-def read(obj: Json | None) -> Rollout:
-    spec = mapping(obj, "spec")
-    canary = mapping(spec, "strategy", "canary")
-    routing = mapping(canary, "trafficRouting")
-    routers = {name for name in routing if name in ROUTER_TITLES and routing[name] is not None}
-    if not routing.get("plugins"):
-        routers.discard("plugins")
-    steps = entries(canary, "steps")
-    return Rollout(
-        spec=spec,
-        canary=canary,
-        routing=routing,
-        routed=given(canary, "trafficRouting"),
-        routers=frozenset(routers),
-        steps=steps,
-        route_steps=[
-            RouteStep(position, kind, text(step, kind, "name"), step[kind])
-            for position, step in steps
-            for kind in (HEADER, MIRROR)
-            if isinstance(step.get(kind), dict)
-        ],
-        managed_routes=frozenset(text(e, "name") for e in mappings(routing, "managedRoutes")),
-    )
-
-
 def rollout_of(review: Review) -> Rollout:
-    return read(review.object)
+    return Rollout(review.object)
 
 
 def controller_of(review: Review) -> Controller:

@@ -13,14 +13,14 @@ from servegate.engine.system import Reader
 from servegate.engine.traffic import Route, shares
 from servegate.ingress.kinds import INGRESS, VIRTUAL_SERVICE
 from servegate.ingress.traffic import stored_split
-from servegate.systems.rollouts import model as rollout
 from servegate.systems.rollouts.alb import read_alb
 from servegate.systems.rollouts.ingresses import forwarded_to
 from servegate.systems.rollouts.kinds import ROLLOUT
+from servegate.systems.rollouts.model import rollout_of
 
 
 def _routes(review: Review) -> Iterator[Route]:
-    read, alb, routes = rollout.read(review.object), read_alb(review.object), []
+    read, alb, routes = review.derive(rollout_of), read_alb(review.object), []
     for each in read.virtual_services:
         namespace = each.namespace or review.namespace
         if route := stored_split(review, VIRTUAL_SERVICE, each.name, namespace):
@@ -37,7 +37,7 @@ def _routes(review: Review) -> Iterator[Route]:
     elif recorded:
         recorded_weights = [(name, number(recorded, side, "weight")) for name, side in sides]
         yield Route("from the status", shares(recorded_weights))
-    elif active := text(read.spec, "strategy", "blueGreen", "activeService"):
+    elif active := review.spec.at("strategy.blueGreen.activeService").text:
         yield Route("blue-green, as specified", shares([(active, 1)]))
     else:
         yield Route("no weights recorded" if read.routed else "split by replica count", [])

@@ -7,11 +7,11 @@ from servegate.engine.objects import Json, annotations_of
 from servegate.systems.rollouts.additions import has_record
 from servegate.systems.rollouts.alb import AUTO
 from servegate.systems.rollouts.kinds import ROLLOUT
-from servegate.systems.rollouts.model import read
+from servegate.systems.rollouts.model import Rollout
 
 
 def _key(obj: Json) -> Iterator[str]:
-    rollout = read(obj)
+    rollout = Rollout(obj)
     unlisted = {step.name for step in rollout.route_steps} - rollout.managed_routes
     if unlisted or has_record(obj) or AUTO in annotations_of(obj):
         yield ""

@@ -1,15 +1,15 @@
 """ALB fixes that only files can take, and the list form that no webhook ever sees."""
 
+import re
 from collections.abc import Iterator
 
 from servegate.engine.cluster import Index
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.fixes import safe, unsafe
 from servegate.engine.objects import (
     Json,
     annotations_of,
-    mapping,
-    mappings,
     namespace_of,
     text,
 )
@@ -17,7 +17,6 @@ from servegate.engine.rule import Review, Stage, rule
 from servegate.engine.wording import quoted
 from servegate.ingress.kinds import INGRESS
 from servegate.systems.rollouts.alb import (
-    ALB,
     ALB_NEEDS,
     AUTO,
     LISTENER_OR_SERVICE_PORT,
@@ -64,9 +63,9 @@ def rollout_alb_list(review: Review) -> Iterator[Problem]:
     before any webhook can help, so only `servegate check` reports this. `servegate render`
     rewrites a list under `alb` if its entries agree.
     """
-    entries = review.derive(rollout_of).routing.get("alb")
-    if not isinstance(entries, list):
-        yield from _misshapen_names(mapping(entries))
+    alb = review.derive(rollout_of).routing["alb"]
+    if not isinstance(entries := alb.value, list):
+        yield from _misshapen_names(alb)
         return
     message, fix = "is a list, which the API server rejects: `alb` is one object", ""
     if _is_list_of_ingresses(entries):
@@ -79,19 +78,24 @@ def rollout_alb_list(review: Review) -> Iterator[Problem]:
             fix += f", after an upgrade to 1.6 or later: {obstacle}."
         else:
             fix += ", or let `servegate render` do it."
-    yield Problem(ALB, message, fix)
+    yield Problem(alb, message, fix)
 
 
-def _misshapen_names(alb: Json) -> Iterator[Problem]:
+def _misshapen_names(alb: Field) -> Iterator[Problem]:
     rejected = "which the API server rejects"
     fix = "Write the names alone, as `ingresses: [first, second]`."
-    if isinstance(alb.get("ingress"), list):
-        yield Problem(f"{ALB}.ingress", f"is a list, {rejected}", fix, "ingress")
-    if mappings(alb, "ingresses"):
+    one, several = alb["ingress"], alb["ingresses"]
+    if isinstance(one.value, list):
+        remedy = None if several.given or one.objects else safe(one.move(several))
+        yield Problem(one, f"is a list, {rejected}", fix, "ingress", remedy=remedy)
+    if several.objects:
         message = f"holds objects, {rejected}: an Ingress has no settings of its own there"
-        yield Problem(f"{ALB}.ingresses", message, f"{fix} {LISTENER_OR_SERVICE_PORT}", "ingresses")
-    elif not isinstance(alb.get("ingresses"), list | None):
-        yield Problem(f"{ALB}.ingresses", f"is not a list, {rejected}", fix, "ingresses")
+        yield Problem(several, message, f"{fix} {LISTENER_OR_SERVICE_PORT}", "ingresses")
+    elif not isinstance(several.value, list | None):
+        remedy = (
+            safe(several.set([several.text])) if re.fullmatch(r"[\w.-]+", several.text) else None
+        )
+        yield Problem(several, f"is not a list, {rejected}", fix, "ingresses", remedy=remedy)
 
 
 @rule(
@@ -111,9 +115,8 @@ def rollout_rewrite_alb(review: Review) -> Iterator[Problem]:
     Rollout annotated `servegate.io/alb-ingresses: auto` it also converts a single `ingress`, so
     that further Ingresses can be added. Nothing is changed for a controller older than 1.6.
     """
-    routing = review.derive(rollout_of).routing
-    written = routing.get("alb")
-    if isinstance(written, list):
+    alb = review.derive(rollout_of).routing["alb"]
+    if isinstance(written := alb.value, list):
         entries, was = written, "the list"
     elif annotations_of(review.object).get(AUTO) == "auto":
         entries, was = [written], "`ingress`"
@@ -124,7 +127,6 @@ def rollout_rewrite_alb(review: Review) -> Iterator[Problem]:
     if _is_list_of_ingresses(entries) and not _differing(entries):
         names = list(dict.fromkeys(entry["ingress"] for entry in entries))
         shared = {key: value for key, value in entries[0].items() if key not in _NAMES}
-        alb = review.root.at(ALB)
         yield Problem(
             alb,
             f"rewrote {was} as `ingresses` with {quoted(names)}",
@@ -169,7 +171,7 @@ def rollout_rewrite_ingress(review: Review) -> Iterator[Problem]:
             backends = review.spec.select("rules[].http.paths[].backend")
             ports = [each.at("service.port") for each in backends if each.value in moved]
             yield Problem(
-                "spec.rules",
+                review.spec["rules"],
                 f"moved the backend {service!r} to `{USE_ANNOTATION}`, for Rollout {owner.name!r}",
                 subject=service,
                 remedy=unsafe(*(port.set({"name": USE_ANNOTATION}) for port in ports)),

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import mappings
 from servegate.engine.resources import SERVICE
 from servegate.engine.rule import Review, Stage, rule
 from servegate.engine.wording import quoted
 from servegate.systems.rollouts.alb import (
-    ALB,
-    ALB_NEEDS,
     LISTENER_OR_SERVICE_PORT,
     Alb,
     alb_of,
     read_alb,
 )
+from servegate.systems.rollouts.controller import CONTROLLER_NEEDS
 from servegate.systems.rollouts.features import ALB_BESIDE_NGINX
 from servegate.systems.rollouts.ingresses import (
     INGRESSES,
@@ -25,7 +25,7 @@ from servegate.systems.rollouts.ingresses import (
     port_of,
 )
 from servegate.systems.rollouts.kinds import ROLLOUT
-from servegate.systems.rollouts.model import ROUTING, controller_of, rollout_of
+from servegate.systems.rollouts.model import controller_of, rollout_of
 
 
 def _listed_albs(review: Review) -> list[Ingress]:
@@ -38,7 +38,7 @@ def _listed_albs(review: Review) -> list[Ingress]:
     since="0.1",
     on=ROLLOUT,
     action=Action.WARN,
-    reads=ALB_NEEDS,
+    reads=(*CONTROLLER_NEEDS, INGRESSES, SERVICE),
     fix="Give each listed Ingress a rule to the Rollout's `rootService`, or else `stableService`.",
 )
 def rollout_ingress(review: Review) -> Iterator[Problem]:
@@ -52,7 +52,7 @@ def rollout_ingress(review: Review) -> Iterator[Problem]:
     rollout = review.derive(rollout_of)
     if rollout.stable:
         for ingress in existing(review.cluster, review.namespace, rollout.nginx_ingresses):
-            yield from _rejected(ingress, rollout.stable, f"{ROUTING}.nginx")
+            yield from _rejected(ingress, rollout.stable, rollout.routing["nginx"])
     alb = review.derive(alb_of)
     if alb is None:
         return
@@ -64,7 +64,7 @@ def rollout_ingress(review: Review) -> Iterator[Problem]:
     yield from _appended(alb, review)
 
 
-def _rejected(ingress: Ingress, service: str, field: str) -> Iterator[Problem]:
+def _rejected(ingress: Ingress, service: str, field: Field) -> Iterator[Problem]:
     name = ingress.name
     if ingress.crashes_controller(service):
         yield Problem(
@@ -128,7 +128,7 @@ def _service_port(alb: Alb, review: Review) -> Iterator[Problem]:
         ports = [str(each.get("port")) for each in mappings(service, "spec", "ports")]
         if alb.port and ports and alb.port not in ports:
             yield Problem(
-                f"{ALB}.servicePort",
+                alb.config["servicePort"],
                 f"is {alb.port}, but Service {name!r} has only port {', '.join(ports)}",
                 LISTENER_OR_SERVICE_PORT,
                 subject=f"servicePort {name}",

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
+from servegate.engine.fixes import safe
 from servegate.engine.objects import Json, integer, mappings, text
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
@@ -18,7 +20,6 @@ from servegate.systems.rollouts.model import (
     Rollout,
     RouteStep,
     VirtualServiceRef,
-    given,
     rollout_of,
 )
 from servegate.systems.rollouts.rules.virtual_services import (
@@ -30,14 +31,14 @@ from servegate.systems.rollouts.rules.virtual_services import (
 _NOT_INHERITED = ("rewrite", "headers", "corsPolicy", "timeout", "retries")
 
 
-def _replay(rollout: Rollout) -> Iterator[tuple[Json, int, int]]:
+def _replay(rollout: Rollout) -> Iterator[tuple[Field, int, int]]:
     """Each step, with the number of live routes and of live mirrors once it has run."""
     at: dict[int, list[RouteStep]] = {}
     for route in rollout.route_steps:
         at.setdefault(route.position, []).append(route)
     live: set[str] = set()
     mirrors: set[str] = set()
-    for position, step in rollout.steps:
+    for position, step in enumerate(rollout.steps):
         for route in at.get(position, ()):
             live.discard(route.name)
             mirrors.discard(route.name)
@@ -60,7 +61,7 @@ def _companions(rollout: Rollout, routes: list[RouteStep]) -> Iterator[tuple[int
     fresh: dict[str, int] = {}
     live: dict[str, tuple[int, int]] = {}
     begun = ended = 0
-    for position, step in rollout.steps:
+    for position, step in enumerate(rollout.steps):
         for place, route in at.get(position, ()):
             fresh.pop(route.name, None)
             if route.name in live:
@@ -69,8 +70,8 @@ def _companions(rollout: Rollout, routes: list[RouteStep]) -> Iterator[tuple[int
                 ended |= 1 << replaced
             if not route.removes:
                 fresh[route.name] = place
-        waits = any(given(step, kind) for kind in ("pause", "analysis", "experiment", "plugin"))
-        if waits or position == rollout.steps[-1][0]:
+        waits = any(step[kind].given for kind in ("pause", "analysis", "experiment", "plugin"))
+        if waits or step is rollout.steps[-1]:
             for name, place in fresh.items():
                 live[name] = place, ended
                 begun |= 1 << place
@@ -162,16 +163,15 @@ def _label(route: Json) -> str:
 
 def _percentages(steps: list[RouteStep]) -> Iterator[Problem]:
     for step in steps:
-        share = integer(step.raw, "percentage")
-        if share is not None and not 0 <= share <= 100:
+        field = step.field["percentage"]
+        if (share := field.integer) is not None and not 0 <= share <= 100:
             message = f"is {share}; Istio rejects such a route, so the release would stall here"
-            fix = "Use 0 to 100."
-            yield Problem(f"{step.field}.percentage", message, fix, f"percentage {step.name}")
+            yield Problem(field, message, "Use 0 to 100.", f"percentage {step.name}")
 
 
 def _weights_while_mirroring(rollout: Rollout) -> Iterator[Problem]:
     """`generateVirtualServicePatches` appends the mirror's name to `routes`, empty or not."""
-    if any(mirrors and given(step, "setWeight") for step, _, mirrors in _replay(rollout)):
+    if any(mirrors and step["setWeight"].given for step, _, mirrors in _replay(rollout)):
         for reference in rollout.virtual_services:
             if not reference.routes:
                 yield Problem(
@@ -190,12 +190,13 @@ def _second_live_route(
     name = text(main, "name")
     if not name or reference.routes:
         return
-    if any(live > 1 and mappings(step, MIRROR, "match") for step, live, _ in _replay(rollout)):
+    if any(live > 1 and step[MIRROR]["match"].objects for step, live, _ in _replay(rollout)):
         yield Problem(
             reference.field,
             "omits `routes`, so the controller fails on a mirror step while another route is live",
             f"Set `routes: [{name}]`.",
             subject=f"second {reference.name}",
+            remedy=safe(reference.field["routes"].set([name])),
         )
 
 

@@ -23,14 +23,12 @@ from servegate.systems.rollouts.model import (
     RouteStep,
     VirtualServiceRef,
     controller_of,
-    read,
     rollout_of,
 )
 from servegate.systems.rollouts.rules.mirror_routers import accepts_mirrors
 from servegate.systems.rollouts.rules.steps import routes_by_header
 
-_FIELD = ADDED_ROUTES.field
-_NEEDS = (*CONTROLLER_NEEDS, VIRTUAL_SERVICE, INGRESSES)
+_NEEDS = (*CONTROLLER_NEEDS, Fetched(VIRTUAL_SERVICE), INGRESSES)
 _HEADER_ROUTE_KEYS = {"name", "match", "route"}
 _MIRROR_ROUTE_KEYS = {*_HEADER_ROUTE_KEYS, "mirror", "mirrorPercentage"}
 
@@ -61,7 +59,7 @@ def _is_generated(route: Json, rollout: Rollout) -> bool:
         canary = mapping(targets[0], "destination")
     else:
         return False
-    if subset := text(rollout.routing, "istio", "destinationRule", "canarySubsetName"):
+    if subset := rollout.subsets["canarySubsetName"].text:
         return canary.get("subset") == subset
     return text(canary, "host").partition(".")[0] in {rollout.canary_service, *rollout.ping_pong}
 
@@ -86,7 +84,7 @@ class _Guards:
     def __init__(self, review: Review) -> None:
         self._review, self._rollout = review, review.derive(rollout_of)
         # Without an older form, as in an audit or a restore, the object speaks for itself.
-        self._stored = read(review.old or review.submitted)
+        self._stored = Rollout(review.old or review.submitted)
         self._references = self._rollout.virtual_services
         self._weighted = {name for each in self._references for name in each.routes}
         known = {(each.namespace, each.name) for each in self._stored.virtual_services}
@@ -163,7 +161,7 @@ def _added_before(stored: Json | None) -> set[str]:
     """By the record, or for a Rollout stored without one, by what its manifest did not have."""
     if ADDED_ROUTES.annotation in annotations_of(stored):
         return ADDED_ROUTES.recorded(stored)
-    rollout, manifest = read(stored), read(last_applied(stored))
+    rollout, manifest = Rollout(stored), Rollout(last_applied(stored))
     if ADDED_ROUTES.unwritten(stored):
         return set(rollout.managed_routes - manifest.managed_routes)
     used = {step.name for step in manifest.route_steps}
@@ -175,7 +173,7 @@ def _added_before(stored: Json | None) -> set[str]:
     since="0.1",
     on=ROLLOUT,
     action=Action.MUTATE,
-    reads=(Fetched(VIRTUAL_SERVICE), *_NEEDS),
+    reads=_NEEDS,
     fix="None needed. To keep Git and the cluster equal, commit the output of `servegate render`.",
 )
 def rollout_add_managed_route(review: Review) -> Iterator[Problem]:
@@ -191,13 +189,14 @@ def rollout_add_managed_route(review: Review) -> Iterator[Problem]:
     adds a name whose VirtualService comes later.
     """
     obj, rollout = review.object, review.derive(rollout_of)
-    routing, listed = rollout.routing, rollout.managed_routes
-    if not isinstance(routing.get("managedRoutes"), list | None):
+    routing, field = rollout.routing.mapping, rollout.routing["managedRoutes"]
+    listed = rollout.managed_routes
+    if not isinstance(field.value, list | None):
         return
     used = {step.name for step in rollout.route_steps}
     ours = ADDED_ROUTES.ours(review)
     if "istio" in rollout.routers and ADDED_ROUTES.unwritten(obj):
-        ours |= listed - used - read(last_applied(obj)).managed_routes
+        ours |= listed - used - Rollout(last_applied(obj)).managed_routes
     guards = _Guards(review)
     wanted = [e.name for e in _unlisted(review, listed - ours) if not guards.obstacle(e.name)]
     # The controller deletes a generated route only while its name is listed.
@@ -220,7 +219,7 @@ def rollout_add_managed_route(review: Review) -> Iterator[Problem]:
         )
         if names
     ]
-    yield Problem(_FIELD, ", and ".join(done) or "noted that the listed names are now your own")
+    yield Problem(field, ", and ".join(done) or "noted that the listed names are now your own")
 
 
 @rule(
@@ -244,12 +243,12 @@ def rollout_unlisted_route(review: Review) -> Iterator[Problem]:
     guards, adding = _Guards(review), rollout_add_managed_route
     off = review.settings.actions.get(adding.id) is Action.OFF or exemption_from(adding, review)
     for step in steps:
-        field, message = f"{step.field}.name", f"{step.name!r} is not in `managedRoutes`"
+        field, message = step.field["name"], f"{step.name!r} is not in `managedRoutes`"
         obstacle = guards.obstacle(step.name)
         if obstacle and obstacle.passing and not off:
             message += f" yet: {obstacle.reason}"
             fix = "Create it. servegate then adds the name, unless a route of yours has it."
-            yield Problem(field, message, fix, step.name, action=Action.WARN)
+            yield Problem(field, message, fix, step.name, uncertain=True)
         else:
             message += f", and was not added: {obstacle.reason}" if obstacle else ""
             yield Problem(field, message, subject=step.name)
@@ -273,7 +272,7 @@ def rollout_route_deleted(review: Review) -> Iterator[Problem]:
         for name in dict.fromkeys(reference.routes):
             if name in rollout.managed_routes:
                 yield Problem(
-                    _FIELD,
+                    rollout.routing["managedRoutes"],
                     f"{name!r} is also a weighted route of VirtualService {reference.name!r}; "
                     "Argo Rollouts would delete that route, and its traffic with it",
                     subject=f"{reference.name} {name}",

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import dig, integer
 from servegate.engine.rule import Review, rule
 from servegate.systems.rollouts.controller import CONTROLLER_NEEDS, Controller
 from servegate.systems.rollouts.features import MIRROR_ROUTERS, PLUGIN_MIRRORS
@@ -11,10 +10,8 @@ from servegate.systems.rollouts.kinds import ROLLOUT
 from servegate.systems.rollouts.model import (
     MIRROR,
     ROUTER_TITLES,
-    ROUTING,
     Rollout,
     controller_of,
-    given,
     numbered,
     rollout_of,
 )
@@ -89,7 +86,7 @@ def rollout_mirror_ignored(review: Review) -> Iterator[Problem]:
     for step in steps:
         # A step that ends a mirror is often a copy of the one that began it, percentage and all.
         ends_one = begun.get(step.name, step.position) < step.position
-        if step.removes and integer(step.raw, "percentage") and not ends_one:
+        if step.removes and step.field["percentage"].integer and not ends_one:
             yield Problem(
                 step.field,
                 f"has no `match`, so it removes the route {step.name!r} and mirrors nothing",
@@ -104,10 +101,10 @@ def rollout_mirror_ignored(review: Review) -> Iterator[Problem]:
             message = "a plugin may mirror nothing: the Gateway API plugin ignores mirror steps"
             if "istio" not in rollout.routers and not controller.release.has(PLUGIN_MIRRORS):
                 message += ", and Argo Rollouts before 1.10 rejects them"
-        yield Problem(f"{ROUTING}.{router}", message, subject=router)
-    without_pods = set(_steps_without_pods(rollout))
+        yield Problem(rollout.routing[router], message, subject=router)
+    stages = rollout.stages
     for step in setting:
-        if step.position in without_pods:
+        if not stages[step.position].has_pods:
             yield Problem(
                 step.field,
                 f"the canary has no pod at this step, so the controller removes {step.name!r} "
@@ -115,18 +112,3 @@ def rollout_mirror_ignored(review: Review) -> Iterator[Problem]:
                 "Put a step such as `setCanaryScale: {replicas: 1}` before it.",
                 subject=f"no pods {step.name}",
             )
-
-
-def _steps_without_pods(rollout: Rollout) -> Iterator[int]:
-    """The canary's size is that of the last `setCanaryScale`, or else follows the weight."""
-    weight, scale = 0, None
-    for position, step in rollout.steps:
-        if given(step, "setWeight"):
-            weight = integer(step, "setWeight") or 0
-        if given(step, "setCanaryScale"):
-            sizes = (integer(step, "setCanaryScale", key) for key in ("replicas", "weight"))
-            scale = next((size for size in sizes if size is not None), None)
-            if dig(step, "setCanaryScale", "matchTrafficWeight"):
-                scale = None
-        if not (weight if scale is None else scale):
-            yield position

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from servegate.engine.cluster import Cluster, Resource
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import Json, annotations_of, kind_of, mapping, text
+from servegate.engine.objects import Json, annotations_of, kind_of, mapping
 from servegate.engine.resources import DEPLOYMENT, SERVICE
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
@@ -14,15 +15,15 @@ from servegate.systems.rollouts.controller import CONTROLLER_NEEDS
 from servegate.systems.rollouts.features import SELECTOR_CHECK
 from servegate.systems.rollouts.ingresses import INGRESSES
 from servegate.systems.rollouts.kinds import ROLLOUT
-from servegate.systems.rollouts.model import ROUTING, controller_of, given, rollout_of
+from servegate.systems.rollouts.model import controller_of, rollout_of
 
 _MANAGED_BY = "argo-rollouts.argoproj.io/managed-by-rollouts"
 _HASH_LABEL = "rollouts-pod-template-hash"
 
 
-def _referenced_deployment(spec: Json) -> str:
-    reference = mapping(spec, "workloadRef")
-    return text(reference, "name") if kind_of(reference) == DEPLOYMENT.kind else ""
+def _referenced_deployment(spec: Field) -> str:
+    reference = spec["workloadRef"]
+    return reference["name"].text if kind_of(reference.value) == DEPLOYMENT.kind else ""
 
 
 @rule(
@@ -40,13 +41,13 @@ def rollout_missing_reference(review: Review) -> Iterator[Problem]:
     only warns, once for the Rollout.
     """
     rollout, alb = review.derive(rollout_of), review.derive(alb_of)
-    named = [(each.field, SERVICE, "", each.name) for each in rollout.services]
+    named = [(each, SERVICE, "", each.text) for each in rollout.services]
     if alb:
         named += [(alb.field, INGRESS, "", name) for name in alb.listed]
-    named += [(f"{ROUTING}.nginx", INGRESS, "", name) for name in rollout.nginx_ingresses]
+    named += [(rollout.routing["nginx"], INGRESS, "", name) for name in rollout.nginx_ingresses]
     named += [(e.field, VIRTUAL_SERVICE, e.namespace, e.name) for e in rollout.virtual_services]
     if deployment := _referenced_deployment(rollout.spec):
-        named.append(("spec.workloadRef", DEPLOYMENT, "", deployment))
+        named.append((rollout.spec["workloadRef"], DEPLOYMENT, "", deployment))
     missing: dict[str, list[str]] = {}
     fields = []
     for field, resource, namespace, name in named:
@@ -56,7 +57,7 @@ def rollout_missing_reference(review: Review) -> Iterator[Problem]:
     if missing:
         objects = "; ".join(f"{kind} {quoted(names)}" for kind, names in missing.items())
         yield Problem(
-            fields[0] if len(set(fields)) == 1 else "spec",
+            fields[0] if len({each.path for each in fields}) == 1 else review.spec,
             f"the Rollout will be Degraded until these exist: {objects}",
             magnitude=len(fields),
         )
@@ -71,12 +72,12 @@ def _exists(cluster: Cluster, resource: Resource, namespace: str, name: str) -> 
 def _pod_labels(review: Review) -> Json | None:
     """None where the template is in an object that we do not have."""
     spec = review.derive(rollout_of).spec
-    if given(spec, "workloadRef"):
+    if spec["workloadRef"].given:
         workload = review.cluster.get(DEPLOYMENT, review.namespace, _referenced_deployment(spec))
         if workload is None:
             return None
-        spec = mapping(workload, "spec")
-    return mapping(spec, "template", "metadata", "labels")
+        spec = Field(workload)["spec"]
+    return spec.at("template.metadata.labels").mapping
 
 
 @rule(
@@ -94,7 +95,8 @@ def rollout_service(review: Review) -> Iterator[Problem]:
     `workloadRef` is the Deployment's. Labels from `stableMetadata` or `canaryMetadata` do not
     count. Either fault turns the Rollout Degraded.
     """
-    for field, name in review.derive(rollout_of).services:
+    for field in review.derive(rollout_of).services:
+        name = field.text
         service = review.cluster.get(SERVICE, review.namespace, name)
         if service is None:
             continue

@@ -6,8 +6,10 @@ The source is `pkg/apis/rollouts/validation` in argoproj/argo-rollouts, from v1.
 import re
 from collections.abc import Iterator
 
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import Json, dig, integer, kind_of, mapping, sequence, text
+from servegate.engine.fixes import Remedy, safe, unsafe
+from servegate.engine.objects import kind_of
 from servegate.engine.rule import Review, rule
 from servegate.engine.selectors import selects
 from servegate.systems.rollouts.controller import CONTROLLER_NEEDS, Controller
@@ -21,15 +23,12 @@ from servegate.systems.rollouts.features import (
 )
 from servegate.systems.rollouts.kinds import ROLLOUT
 from servegate.systems.rollouts.model import (
-    CANARY,
-    ROUTING,
     Rollout,
     controller_of,
-    given,
+    integer_or,
     rollout_of,
 )
 
-_BLUE_GREEN = "spec.strategy.blueGreen"
 _WORKLOAD_KINDS = {("apps", "Deployment"), ("apps", "ReplicaSet"), ("", "PodTemplate")}
 _ALWAYS_NEED_SERVICES = {"ambassador", "apisix", "appMesh", "nginx", "smi", "traefik"}
 _LONGEST_STICKINESS = 604_800
@@ -37,8 +36,10 @@ _DEFAULT_HISTORY = 10
 _DEFAULT_DEADLINE = 600
 
 
-def _fault(field: str, message: str, fix: str, subject: str = "") -> Problem:
-    return Problem(field, message, fix, subject=f"{field} {subject}")
+def _fault(
+    field: Field, message: str, fix: str, subject: str = "", remedy: Remedy | None = None
+) -> Problem:
+    return Problem(field, message, fix, subject=f"{field.path} {subject}", remedy=remedy)
 
 
 @rule(
@@ -60,110 +61,94 @@ def rollout_spec(review: Review) -> Iterator[Problem]:
     rollout, controller = review.derive(rollout_of), review.derive(controller_of)
     yield from _workload(rollout.spec)
     yield from _counts(rollout.spec)
-    strategy = mapping(rollout.spec, "strategy")
-    chosen = [name for name in ("canary", "blueGreen") if given(strategy, name)]
+    strategy = rollout.spec["strategy"]
+    chosen = [strategy[name] for name in ("canary", "blueGreen") if strategy[name].given]
     if len(chosen) != 1:
         state = "both `canary` and `blueGreen`" if chosen else "neither `canary` nor `blueGreen`"
-        yield _fault("spec.strategy", f"has {state}", "Set exactly one of them.", state)
-    for name in chosen:
-        yield from _anti_affinity(mapping(strategy, name), f"spec.strategy.{name}.antiAffinity")
-    if "blueGreen" in chosen:
-        yield from _blue_green(rollout.spec)
-    if "canary" in chosen:
+        yield _fault(strategy, f"has {state}", "Set exactly one of them.", state)
+    for each in chosen:
+        yield from _anti_affinity(each["antiAffinity"])
+    if strategy["blueGreen"].given:
+        yield from _blue_green(strategy["blueGreen"], rollout.spec)
+    if rollout.canary.given:
         yield from _services(rollout, controller)
         yield from _ping_pong(rollout, controller)
         yield from _scaling(rollout)
         yield from _routers(rollout, controller)
 
 
-def _workload(spec: Json) -> Iterator[Problem]:
-    metadata = mapping(spec, "template", "metadata")
-    if given(spec, "workloadRef"):
-        if metadata.get("labels") or metadata.get("annotations"):
-            yield _fault("spec.template", "is set beside `workloadRef`", "Remove one of the two.")
-        if (kind := kind_of(spec["workloadRef"])) not in _WORKLOAD_KINDS:
+def _workload(spec: Field) -> Iterator[Problem]:
+    template, reference, selector = spec["template"], spec["workloadRef"], spec["selector"]
+    labels = template["metadata"]["labels"]
+    if reference.given:
+        if labels or labels.beside("annotations"):
+            yield _fault(template, "is set beside `workloadRef`", "Remove one of the two.")
+        if (kind := kind_of(reference.value)) not in _WORKLOAD_KINDS:
             yield _fault(
-                "spec.workloadRef",
+                reference,
                 f"names the kind {kind.name!r} in the group {kind.group!r}, which is not supported",
                 "Name an apps/v1 Deployment or ReplicaSet, or a v1 PodTemplate.",
             )
         return
-    selector = mapping(spec, "selector")
-    if not (selector.get("matchLabels") or selector.get("matchExpressions")):
+    if not (selector["matchLabels"] or selector["matchExpressions"]):
         fix = "Set `matchLabels` to labels of the pod template."
-        yield _fault("spec.selector", "is missing or empty", fix)
-    elif not selects(selector, mapping(metadata, "labels")):
+        yield _fault(selector, "is missing or empty", fix)
+    elif not selects(selector.mapping, labels.mapping):
         fix = "Give the pod template the labels that the selector asks for."
-        yield _fault("spec.template.metadata.labels", "do not match `spec.selector`", fix)
-    if not sequence(spec, "template", "spec", "containers"):
+        yield _fault(labels, "do not match `spec.selector`", fix)
+    if not list(containers := template["spec"]["containers"]):
         fix = "Add a container, or refer to a Deployment with `workloadRef`."
-        yield _fault("spec.template.spec.containers", "is missing or empty", fix)
+        yield _fault(containers, "is missing or empty", fix)
 
 
-def _counts(spec: Json) -> Iterator[Problem]:
+def _counts(spec: Field) -> Iterator[Problem]:
     for name in ("replicas", "minReadySeconds", "revisionHistoryLimit"):
-        if (value := integer(spec, name) or 0) < 0:
-            yield _fault(f"spec.{name}", f"is {value}", "Use 0 or more.")
-    ready = integer(spec, "minReadySeconds") or 0
-    deadline = _or_default(integer(spec, "progressDeadlineSeconds"), _DEFAULT_DEADLINE)
-    if deadline <= max(ready, -1):
-        yield _fault(
-            "spec.progressDeadlineSeconds",
-            f"is {deadline}, which is not more than `minReadySeconds` ({ready})",
-            "Raise it above `minReadySeconds`.",
-        )
+        if (value := spec[name].integer or 0) < 0:
+            yield _fault(spec[name], f"is {value}", "Use 0 or more.")
+    ready, deadline = spec["minReadySeconds"].integer or 0, spec["progressDeadlineSeconds"]
+    if (seconds := integer_or(deadline, _DEFAULT_DEADLINE)) <= max(ready, -1):
+        message = f"is {seconds}, which is not more than `minReadySeconds` ({ready})"
+        yield _fault(deadline, message, "Raise it above `minReadySeconds`.")
 
 
-def _or_default(value: int | None, default: int) -> int:
-    return default if value is None else value
-
-
-def _anti_affinity(strategy: Json, field: str) -> Iterator[Problem]:
-    if not given(strategy, "antiAffinity"):
+def _anti_affinity(field: Field) -> Iterator[Problem]:
+    if not field.given:
         return
     preferred, required = (
-        dig(strategy, "antiAffinity", f"{kind}DuringSchedulingIgnoredDuringExecution")
-        for kind in ("preferred", "required")
+        field[f"{kind}DuringSchedulingIgnoredDuringExecution"] for kind in ("preferred", "required")
     )
-    if (preferred is None) == (required is None):
-        state = "neither a preferred nor" if preferred is None else "both a preferred and"
+    if preferred.given == required.given:
+        state = "both a preferred and" if preferred.given else "neither a preferred nor"
         yield _fault(field, f"has {state} a required rule", "Set exactly one of them.")
-    if preferred is not None and not 1 <= (weight := integer(preferred, "weight") or 0) <= 100:
+    if preferred.given and not 1 <= (weight := preferred["weight"].integer or 0) <= 100:
         yield _fault(field, f"has the weight {weight}", "Use a weight from 1 to 100.", "weight")
 
 
-def _blue_green(spec: Json) -> Iterator[Problem]:
-    strategy = mapping(spec, "strategy", "blueGreen")
-    if (active := text(strategy, "activeService")) == text(strategy, "previewService"):
-        message = f"{active!r} is also the `previewService`" if active else "is missing"
+def _blue_green(strategy: Field, spec: Field) -> Iterator[Problem]:
+    active, limit = strategy["activeService"], strategy["scaleDownDelayRevisionLimit"]
+    if active.text == strategy["previewService"].text:
+        message = f"{active.text!r} is also the `previewService`" if active.text else "is missing"
         fix = "Name one Service for live traffic, and another or none for the preview."
-        yield _fault(f"{_BLUE_GREEN}.activeService", message, fix)
-    history = _or_default(integer(spec, "revisionHistoryLimit"), _DEFAULT_HISTORY)
-    limit = integer(strategy, "scaleDownDelayRevisionLimit")
-    if limit is not None and limit > history:
-        yield _fault(
-            f"{_BLUE_GREEN}.scaleDownDelayRevisionLimit",
-            f"is {limit}, more than `revisionHistoryLimit` ({history})",
-            "Lower it, or raise `spec.revisionHistoryLimit`.",
-        )
+        yield _fault(active, message, fix)
+    history = integer_or(spec["revisionHistoryLimit"], _DEFAULT_HISTORY)
+    if limit.integer is not None and limit.integer > history:
+        message = f"is {limit.integer}, more than `revisionHistoryLimit` ({history})"
+        yield _fault(limit, message, "Lower it, or raise `spec.revisionHistoryLimit`.")
 
 
 def _services(rollout: Rollout, controller: Controller) -> Iterator[Problem]:
-    if rollout.stable and rollout.stable == rollout.canary_service:
-        message = f"{rollout.stable!r} is also the `canaryService`"
-        yield _fault(f"{CANARY}.stableService", message, "Use two different Services.", "same")
-    if _needs_services(rollout, controller):
-        for name in ("stableService", "canaryService"):
-            if not text(rollout.canary, name):
-                yield _fault(
-                    f"{CANARY}.{name}",
-                    f"is missing; {controller.title} needs it with {rollout.router_titles}",
-                    "Name a Service that selects the Rollout's pods.",
-                )
+    stable, canary = rollout.canary["stableService"], rollout.canary["canaryService"]
+    if stable.text and stable.text == canary.text:
+        message = f"{stable.text!r} is also the `canaryService`"
+        yield _fault(stable, message, "Use two different Services.", "same")
+    for field in (stable, canary):
+        if not field.text and _needs_services(rollout, controller):
+            message = f"is missing; {controller.title} needs it with {rollout.router_titles}"
+            yield _fault(field, message, "Name a Service that selects the Rollout's pods.")
 
 
 def _needs_services(rollout: Rollout, controller: Controller) -> bool:
-    subsets = given(rollout.routing, "istio", "destinationRule")
+    subsets = rollout.subsets.given
     before_1_7 = rollout.routed and not subsets and not rollout.has_ping_pong
     by_host = "alb" in rollout.routers or ("istio" in rollout.routers and not subsets)
     since_1_7 = bool(rollout.routers & _ALWAYS_NEED_SERVICES) or (
@@ -177,7 +162,7 @@ def _needs_services(rollout: Rollout, controller: Controller) -> bool:
 def _ping_pong(rollout: Rollout, controller: Controller) -> Iterator[Problem]:
     if not rollout.has_ping_pong:
         return
-    field = f"{CANARY}.pingPong"
+    field = rollout.canary["pingPong"]
     ping, pong = rollout.ping_pong
     if not ping or not pong or ping == pong:
         message = f"has the `pingService` {ping!r} and the `pongService` {pong!r}"
@@ -188,34 +173,33 @@ def _ping_pong(rollout: Rollout, controller: Controller) -> Iterator[Problem]:
             f"{controller.title} cannot use ping-pong with {rollout.router_titles}",
             "Remove `pingPong`, or route with ALB, Istio (from 1.7) or a plugin (from 1.10).",
         )
-    alb = rollout.routing.get("alb")
-    if isinstance(alb, dict) and not text(alb, "rootService"):
+    alb = rollout.routing["alb"]
+    if isinstance(alb.value, dict) and not (root := alb["rootService"]).text:
         fix = "Name the Service that the Ingress's rules refer to."
-        yield _fault(f"{ROUTING}.alb.rootService", "is missing, and ping-pong needs it", fix)
+        yield _fault(root, "is missing, and ping-pong needs it", fix)
 
 
 def _scaling(rollout: Rollout) -> Iterator[Problem]:
     canary = rollout.canary
-    delayed = given(canary, "scaleDownDelaySeconds")
-    dynamic = canary.get("dynamicStableScale") is True
+    delay, dynamic = canary["scaleDownDelaySeconds"], canary["dynamicStableScale"]
     if not rollout.routed:
-        for name, used in (("scaleDownDelaySeconds", delayed), ("dynamicStableScale", dynamic)):
+        for field, used in ((delay, delay.given), (dynamic, dynamic.is_true)):
             if used:
-                fix = "Remove it, or add a router."
-                yield _fault(f"{CANARY}.{name}", "needs `trafficRouting`", fix)
-    elif delayed and dynamic:
+                fix, remedy = "Remove it, or add a router.", unsafe(field.remove())
+                yield _fault(field, "needs `trafficRouting`", fix, remedy=remedy)
+    elif delay.given and dynamic.is_true:
         message = "cannot be combined with `scaleDownDelaySeconds`"
-        yield _fault(f"{CANARY}.dynamicStableScale", message, "Remove one of the two.", "delay")
-    if _is_zero(canary.get("maxSurge")) and _is_zero(canary.get("maxUnavailable")):
+        yield _fault(dynamic, message, "Remove one of the two.", "delay")
+    if _is_zero(surge := canary["maxSurge"]) and _is_zero(canary["maxUnavailable"]):
         message = "and `maxUnavailable` are both 0, so no pod could be replaced"
-        yield _fault(f"{CANARY}.maxSurge", message, "Raise one of them.")
+        yield _fault(surge, message, "Raise one of them.")
 
 
-def _is_zero(amount: object) -> bool:
+def _is_zero(amount: Field) -> bool:
     """A string that is neither a number nor a percentage reads as 0 too."""
-    if not isinstance(amount, str):
-        return integer(amount) == 0
-    number = re.fullmatch(r"(\d+)%|[-+]?(\d+)", amount, re.ASCII)
+    if not isinstance(amount.value, str):
+        return amount.integer == 0
+    number = re.fullmatch(r"(\d+)%|[-+]?(\d+)", amount.text, re.ASCII)
     return number is None or not (number[1] or number[2]).strip("0")
 
 
@@ -226,40 +210,36 @@ def _routers(rollout: Rollout, controller: Controller) -> Iterator[Problem]:
         ("nginx", "stableIngress", "stableIngresses", SEVERAL_NGINX),
         ("istio", "virtualService", "virtualServices", SEVERAL_VIRTUAL_SERVICES),
     ):
-        if not isinstance(config := routing.get(router), dict):
+        if not isinstance((field := routing[router]).value, dict):
             continue
-        field = f"{ROUTING}.{router}"
-        has_one, has_several = config.get(one) not in (None, ""), bool(config.get(several))
+        has_one, has_several = field[one].value not in (None, ""), bool(field[several])
         if has_several and controller.release.lacks(feature):
             yield Problem(
-                f"{field}.{several}",
+                field[several],
                 f"is unknown to {controller.title}, which manages only `{one}`",
                 f"Upgrade Argo Rollouts and its CRDs to {feature.first} or later.",
-                subject=f"{field}.{several}",
+                subject=several,
                 action=Action.WARN if has_one else None,
             )
         elif has_one and has_several and not controller.may_lack(feature):
             fix = f"Move the value of `{one}` into `{several}`."
-            yield _fault(field, f"has both `{one}` and `{several}`", fix, "both")
+            listed = any(each.value == field[one].value for each in field[several])
+            moved = field[several].insert(field[one].value, 0), field[one].remove()
+            remedy = safe(field[one].remove()) if listed else unsafe(*moved)
+            yield _fault(field, f"has both `{one}` and `{several}`", fix, "both", remedy)
         elif not has_one and not has_several:
             yield _fault(field, f"has neither `{one}` nor `{several}`", "Set one of them.")
-    if "ambassador" in rollout.routers and not dig(routing, "ambassador", "mappings"):
-        fix = "Name the Mapping of the stable Service."
-        yield _fault(f"{ROUTING}.ambassador.mappings", "is missing or empty", fix)
-    if "appMesh" in rollout.routers and not given(routing, "appMesh", "virtualService"):
-        fix = "Name the App Mesh VirtualService."
-        yield _fault(f"{ROUTING}.appMesh.virtualService", "is missing", fix)
-    weighs_freely = rollout.routers & {"nginx", "plugins"} or controller.may_lack(
-        MAX_TRAFFIC_WEIGHT
-    )
-    if given(routing, "maxTrafficWeight") and not weighs_freely:
+    if "ambassador" in rollout.routers and not (mappings := routing.at("ambassador.mappings")):
+        yield _fault(mappings, "is missing or empty", "Name the Mapping of the stable Service.")
+    if "appMesh" in rollout.routers and not (mesh := routing.at("appMesh.virtualService")).given:
+        yield _fault(mesh, "is missing", "Name the App Mesh VirtualService.")
+    most = routing["maxTrafficWeight"]
+    weighs_freely = rollout.routers & {"nginx", "plugins"}
+    if most.given and not weighs_freely and not controller.may_lack(MAX_TRAFFIC_WEIGHT):
         message = f"works only with NGINX or a plugin, not with {rollout.router_titles}"
-        yield _fault(f"{ROUTING}.maxTrafficWeight", message, "Remove it, and use weights to 100.")
-    stickiness = mapping(routing, "alb", "stickinessConfig")
-    seconds = integer(stickiness, "durationSeconds") or 0
-    if stickiness.get("enabled") is True and not 1 <= seconds <= _LONGEST_STICKINESS:
-        yield _fault(
-            f"{ROUTING}.alb.stickinessConfig.durationSeconds",
-            f"is {seconds}, so the controller could never set a weight",
-            f"Use 1 to {_LONGEST_STICKINESS} seconds (7 days).",
-        )
+        yield _fault(most, message, "Remove it, and use weights to 100.")
+    duration = routing.at("alb.stickinessConfig.durationSeconds")
+    seconds = duration.integer or 0
+    if duration.beside("enabled").is_true and not 1 <= seconds <= _LONGEST_STICKINESS:
+        message = f"is {seconds}, so the controller could never set a weight"
+        yield _fault(duration, message, f"Use 1 to {_LONGEST_STICKINESS} seconds (7 days).")

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from servegate.engine.durations import parse_duration
+from servegate.engine.durations import meant_duration, parse_duration
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import Json, dig, entries, integer, mappings, text
+from servegate.engine.fixes import safe, unsafe
 from servegate.engine.rule import Review, rule
-from servegate.engine.wording import quoted
+from servegate.engine.wording import nearest, quoted
 from servegate.systems.rollouts.controller import CONTROLLER_NEEDS, Controller
 from servegate.systems.rollouts.features import (
     EXPERIMENT_ROUTERS,
@@ -17,13 +18,11 @@ from servegate.systems.rollouts.features import (
 )
 from servegate.systems.rollouts.kinds import ROLLOUT
 from servegate.systems.rollouts.model import (
-    CANARY,
     HEADER,
     MIRROR,
     Rollout,
     RouteStep,
     controller_of,
-    given,
     numbered,
     rollout_of,
 )
@@ -59,20 +58,19 @@ def rollout_steps(review: Review) -> Iterator[Problem]:
 
 
 def _faults(rollout: Rollout, controller: Controller) -> Iterator[Problem]:
-    for position, step in rollout.steps:
-        field = f"{CANARY}.steps[{position}]"
-        kinds = [kind for kind in _KINDS if step.get(kind) is not None]
-        yield from _kind(step, kinds, field, controller)
+    for step in rollout.steps:
+        kinds = [kind for kind in _KINDS if step.value.get(kind) is not None]
+        yield from _kind(step, kinds, controller)
         if "setWeight" in kinds:
-            yield from _weight(step, field, rollout, controller)
+            yield from _weight(step["setWeight"], rollout, controller)
         if "pause" in kinds:
-            yield from _pause(step, field)
+            yield from _pause(step["pause"]["duration"])
         if "experiment" in kinds or "analysis" in kinds:
-            yield from _experiment(step, field, rollout, controller)
-            yield from _arguments(step, field)
+            yield from _experiment(step, rollout, controller)
+            yield from _arguments(step)
         if "setCanaryScale" in kinds and not rollout.routed:
             fix = "Remove the step, or add a router."
-            yield Problem(f"{field}.setCanaryScale", "needs `trafficRouting`", fix, "scale")
+            yield Problem(step["setCanaryScale"], "needs `trafficRouting`", fix, "scale")
     for route in rollout.route_steps:
         if route.kind == HEADER and not routes_by_header(rollout, controller):
             yield Problem(
@@ -86,86 +84,88 @@ def _faults(rollout: Rollout, controller: Controller) -> Iterator[Problem]:
             yield from _matches(route, rollout)
 
 
-def _kind(step: Json, kinds: list[str], field: str, controller: Controller) -> Iterator[Problem]:
+def _kind(step: Field, kinds: list[str], controller: Controller) -> Iterator[Problem]:
     exclusive = [kind for kind in kinds if kind in _EXCLUSIVE]
     if not kinds:
         fix = f"Give it one of {', '.join(_KINDS)}. An endless pause is `pause: {{}}`."
-        message = "is a step that does nothing"
-        if unknown := [key for key in step if key not in _KINDS]:
+        message, remedy = "is a step that does nothing", None
+        if unknown := [key for key in step.mapping if key not in _KINDS]:
             message += f": Argo Rollouts does not know {quoted(unknown)}"
-        yield Problem(field, message, fix, "empty")
+            if step[unknown[0]].given and (meant := nearest(unknown[0], _KINDS, 0.75)):
+                remedy = unsafe(step[unknown[0]].rename(meant))
+        elif "pause" in step:
+            remedy = safe(step["pause"].set({}))
+        yield Problem(step, message, fix, "empty", remedy=remedy)
     elif kinds == ["plugin"] and controller.release.lacks(PLUGIN_STEPS):
         message = f"{controller.title} has no plugin steps"
-        yield Problem(field, message, "Upgrade Argo Rollouts to 1.8 or later.", "plugin")
+        yield Problem(step, message, "Upgrade Argo Rollouts to 1.8 or later.", "plugin")
     elif len(exclusive) > 1:
         fix = "Make each a step of its own, with a dash before it."
-        yield Problem(field, f"combines {quoted(exclusive)}", fix, " ".join(exclusive))
+        yield Problem(step, f"combines {quoted(exclusive)}", fix, " ".join(exclusive))
 
 
-def _weight(step: Json, field: str, rollout: Rollout, controller: Controller) -> Iterator[Problem]:
-    most = integer(rollout.routing, "maxTrafficWeight")
+def _weight(field: Field, rollout: Rollout, controller: Controller) -> Iterator[Problem]:
+    most = rollout.routing["maxTrafficWeight"].integer
     if most is None or controller.release.lacks(MAX_TRAFFIC_WEIGHT):
         most = 100
     elif controller.may_lack(MAX_TRAFFIC_WEIGHT):
         most = max(most, 100)
-    weight = integer(step, "setWeight")
-    if weight is not None and not 0 <= weight <= most:
-        fix = f"Use a weight from 0 to {most}."
-        yield Problem(f"{field}.setWeight", f"is {weight}", fix, f"weight {weight}")
+    if (weight := field.integer) is not None and not 0 <= weight <= most:
+        yield Problem(field, f"is {weight}", f"Use a weight from 0 to {most}.", f"weight {weight}")
 
 
-def _pause(step: Json, field: str) -> Iterator[Problem]:
-    written = dig(step, "pause", "duration")
-    seconds: float | None = integer(written) or 0
-    if isinstance(written, str):
-        plain = re.fullmatch(r"[-+]?\d{1,10}", written, re.ASCII)
-        seconds = int(written) if plain else parse_duration(written)
+def pause_seconds(duration: Field) -> float | None:
+    """None for what the controller cannot read."""
+    if not isinstance(duration.value, str):
+        return duration.integer or 0
+    plain = re.fullmatch(r"[-+]?\d{1,10}", duration.text, re.ASCII)
+    return int(duration.text) if plain else parse_duration(duration.text)
+
+
+def _pause(duration: Field) -> Iterator[Problem]:
+    seconds = pause_seconds(duration)
     # The controller keeps whole seconds in 32 bits.
     if seconds is None or not 0 <= int(seconds) < 2**31:
+        meant = meant_duration(duration.text) if seconds is None else ""
         yield Problem(
-            f"{field}.pause.duration",
-            f"{written!r} is not a duration that Argo Rollouts accepts",
+            duration,
+            f"{duration.value!r} is not a duration that Argo Rollouts accepts",
             "Use a positive number with s, m or h, such as 90s or 24h. There is no unit for days.",
-            subject=f"pause {written}",
+            subject=f"pause {duration.value}",
+            remedy=safe(duration.set(meant)) if meant else None,
         )
 
 
-def _experiment(
-    step: Json, field: str, rollout: Rollout, controller: Controller
-) -> Iterator[Problem]:
-    for index, template in entries(step, "experiment", "templates"):
-        if given(template, "weight") and not controller.may_route(
-            EXPERIMENT_ROUTERS, rollout.routers
-        ):
+def _experiment(step: Field, rollout: Rollout, controller: Controller) -> Iterator[Problem]:
+    for weight in step.select("experiment.templates[].weight"):
+        if not controller.may_route(EXPERIMENT_ROUTERS, rollout.routers):
             yield Problem(
-                f"{field}.experiment.templates[{index}].weight",
+                weight,
                 f"{controller.title} cannot weight an experiment with {rollout.router_titles}",
                 "Remove the weight, or route with ALB, SMI, Istio or a plugin (from 1.8).",
-                subject=f"experiment {text(template, 'name')}",
+                subject=f"experiment {weight.beside('name').text}",
             )
 
 
-def _arguments(step: Json, field: str) -> Iterator[Problem]:
-    for analysis in [step.get("analysis"), *mappings(step, "experiment", "analyses")]:
-        for argument in mappings(analysis, "args"):
-            path = text(argument, "valueFrom", "fieldRef", "fieldPath")
-            if path.startswith("metadata") and not _METADATA_PATH.fullmatch(path):
-                yield Problem(
-                    field,
-                    f"the argument {text(argument, 'name')!r} cannot be read from {path!r}",
-                    "Use metadata.name, .namespace, .uid, .labels['key'] or .annotations['key'].",
-                    subject=f"argument {path}",
-                )
+def _arguments(step: Field) -> Iterator[Problem]:
+    for argument in step.select("analysis.args[]") + step.select("experiment.analyses[].args[]"):
+        path = argument.at("valueFrom.fieldRef.fieldPath").text
+        if path.startswith("metadata") and not _METADATA_PATH.fullmatch(path):
+            yield Problem(
+                step,
+                f"the argument {argument['name'].text!r} cannot be read from {path!r}",
+                "Use metadata.name, .namespace, .uid, .labels['key'] or .annotations['key'].",
+                subject=f"argument {path}",
+            )
 
 
 def _matches(route: RouteStep, rollout: Rollout) -> Iterator[Problem]:
-    for index, match in entries(route.raw, "match"):
-        keys = ["headerValue"] if route.kind == HEADER else ["method", "path"]
-        for key in keys:
-            if route.kind == MIRROR and not given(match, key):
+    for match in route.field["match"].objects:
+        for key in ["headerValue"] if route.kind == HEADER else ["method", "path"]:
+            field, subject = match[key], f"match {route.name} {key}"
+            if route.kind == MIRROR and not field.given:
                 continue
-            ways = [way for way in ("exact", "prefix", "regex") if text(match, key, way)]
-            field, subject = f"{route.field}.match[{index}].{key}", f"match {route.name} {key}"
+            ways = [way for way in ("exact", "prefix", "regex") if field[way].text]
             found = f"has {quoted(ways) or 'no value'}"
             if route.kind == HEADER and "alb" in rollout.routers and ways != ["exact"]:
                 message = f"{found}, and an ALB matches only by 'exact'"

@@ -23,7 +23,7 @@ from servegate.systems.rollouts.ingresses import (
     reaching,
 )
 from servegate.systems.rollouts.kinds import ROLLOUT
-from servegate.systems.rollouts.model import ROUTING, controller_of, rollout_of
+from servegate.systems.rollouts.model import controller_of, rollout_of
 
 _IF_LISTED = {
     Fit.OVERWRITES_ACTION: "listing it would overwrite that action",
@@ -87,10 +87,10 @@ def _unmanaged_nginx(review: Review) -> Iterator[Problem]:
     listed, service = set(rollout.nginx_ingresses), rollout.stable
     if not listed or not service:
         return
-    controller = review.derive(controller_of)
-    prefix = text(rollout.routing, "nginx", "annotationPrefix") or "nginx.ingress.kubernetes.io"
+    controller, nginx = review.derive(controller_of), rollout.routing["nginx"]
+    prefix = nginx["annotationPrefix"].text or "nginx.ingress.kubernetes.io"
     listing = "list it with the others in `nginx.stableIngresses`, in place of `stableIngress`"
-    if not text(rollout.routing, "nginx", "stableIngress"):
+    if not nginx["stableIngress"].text:
         listing = "add it to `nginx.stableIngresses`"
     if controller.may_lack(SEVERAL_NGINX):
         listing = f"upgrade {controller.title} to 1.5 or later, and {listing}"
@@ -115,7 +115,7 @@ def _unmanaged_nginx(review: Review) -> Iterator[Problem]:
         else:
             message += f"sends all its requests to {service!r}"
             fix = f"{listing[0].upper()}{listing[1:]}."
-        yield Problem(f"{ROUTING}.nginx", message, fix, subject=name)
+        yield Problem(nginx, message, fix, subject=name)
 
 
 @rule(
@@ -147,16 +147,17 @@ def rollout_add_alb_ingresses(review: Review) -> Iterator[Problem]:
     alb = review.derive(alb_of)
     if alb is None or not alb.auto or not alb.uses_list:
         ADDED_ALBS.record(review.object, ())
-        yield from _handed_over(ours) if value is None else _not_possible(review, value)
+        yield from _handed_over(review, ours) if value is None else _not_possible(review, value)
     elif not review.derive(controller_of).one_alb_only:
         yield Problem(alb.field, _list_safe_albs(alb, ours, review))
 
 
 def _list_safe_albs(alb: Alb, ours: set[str], review: Review) -> str:
     """Returns what it did."""
-    given = alb.raw["ingresses"]
+    config = alb.config.mapping
+    given = config["ingresses"]
     # Ours must qualify again, as if the manifest had come without them.
-    alb.raw["ingresses"] = [name for name in given if text(name) not in ours]
+    config["ingresses"] = [name for name in given if text(name) not in ours]
     found = unlisted_albs(review)
     safe = [each.name for each in found if each.fit is Fit.SAFE]
     added, gone = [name for name in safe if name not in ours], ours.difference(safe)
@@ -165,12 +166,12 @@ def _list_safe_albs(alb: Alb, ours: set[str], review: Review) -> str:
     added.sort(key=lambda name: places.get(name, -1))
     names = added + [name for name in given if text(name) not in gone]
     waiting = _waiting_for_action(safe + alb.listed, alb, review)
-    alb.raw["ingresses"] = sorted(names, key=lambda name: text(name) not in waiting)
+    config["ingresses"] = sorted(names, key=lambda name: text(name) not in waiting)
     ADDED_ALBS.record(review.object, safe)
     done = []
     if added:
         done.append(f"added {quoted(added)} in front")
-    elif alb.raw["ingresses"] != names:
+    elif config["ingresses"] != names:
         done.append(f"moved {quoted(sorted(waiting))} in front, to be given the weights at once")
     if gone:
         done.append(f"took back {quoted(sorted(gone))}, now deleted or no longer safe to manage")
@@ -179,11 +180,11 @@ def _list_safe_albs(alb: Alb, ours: set[str], review: Review) -> str:
     return ", and ".join(done) or "noted that the listed Ingresses are now your own"
 
 
-def _handed_over(ours: set[str]) -> Iterator[Problem]:
+def _handed_over(review: Review, ours: set[str]) -> Iterator[Problem]:
     """A manifest that now lists them looks the same as one that Helm 3 has merged with ours."""
     if ours:
         yield Problem(
-            ADDED_ALBS.field,
+            review.derive(rollout_of).routing.at("alb.ingresses"),
             f"still holds {quoted(sorted(ours))}, which servegate added and no longer looks after",
             "Unless your manifest lists the same, remove that with `kubectl edit`.",
             action=Action.WARN,
@@ -205,12 +206,12 @@ def _not_possible(review: Review, value: object) -> Iterator[Problem]:
         why, fix = f"its value is {value!r}", "Set it to `auto`, or remove it."
     elif "alb" not in review.derive(rollout_of).routers:
         why, fix = "the Rollout does not route with an ALB", "Remove the annotation."
-    elif alb is None or not text(alb.raw, "ingress") or alb.raw.get("ingresses"):
+    elif alb is None or not alb.config["ingress"].text or alb.config["ingresses"]:
         return
     elif obstacle := review.derive(controller_of).one_alb_only:
         why, fix = obstacle, "Upgrade Argo Rollouts and its CRDs to 1.6 or later."
     else:
         why = "the Rollout uses `alb.ingress`, which cannot safely be changed at admission"
         fix = f"Write `ingresses: [{alb.listed[0]}]`, or commit the output of `servegate render`."
-    field = f"metadata.annotations[{AUTO}]"
+    field = review.root["metadata"]["annotations"][AUTO]
     yield Problem(field, f"has no effect: {why}", fix, action=Action.WARN)

@@ -17,7 +17,6 @@ from servegate.systems.rollouts.model import (
     Rollout,
     VirtualServiceRef,
     controller_of,
-    given,
     names_in,
     rollout_of,
 )
@@ -69,7 +68,7 @@ def rollout_virtual_service(review: Review) -> Iterator[Problem]:
         faults = [*_http(reference, found, rollout, controller)]
         for protocol in ("tls", "tcp"):
             faults += _streams(protocol, reference, found, rollout)
-        if not any(given(found, "spec", each) for each in ("http", "tls", "tcp")):
+        if not any(dig(found, "spec", each) is not None for each in ("http", "tls", "tcp")):
             faults.append((f"has no http, tls or tcp routes, {_DEGRADED}", ""))
         for fault, fix in faults:
             message = f"VirtualService {reference.name!r} {fault}"
@@ -79,7 +78,7 @@ def rollout_virtual_service(review: Review) -> Iterator[Problem]:
 def _http(
     reference: VirtualServiceRef, found: Json, rollout: Rollout, controller: Controller
 ) -> Iterator[_Fault]:
-    if not given(found, "spec", "http"):
+    if dig(found, "spec", "http") is None:
         return
     names = {text(route, "name") for route in mappings(found, "spec", "http")}
     if absent := [name for name in reference.routes if name not in names]:
@@ -106,7 +105,7 @@ def _streams(
     protocol: str, reference: VirtualServiceRef, found: Json, rollout: Rollout
 ) -> Iterator[_Fault]:
     routes, key = mappings(found, "spec", protocol), f"{protocol}Routes"
-    wanted = mappings(reference.raw, key)
+    wanted = mappings(reference.field.value, key)
     if not routes:
         return
     if not wanted and len(routes) > 1:
@@ -136,10 +135,9 @@ def _listens_on(route: Json) -> tuple[frozenset[int], frozenset[str]]:
 
 def _destinations(route: Json, place: str, rollout: Rollout) -> Iterator[_Fault]:
     destinations = [mapping(each, "destination") for each in mappings(route, "route")]
-    subsets = dig(rollout.routing, "istio", "destinationRule")
-    if subsets is not None:
+    if (subsets := rollout.subsets).given:
         what, present = "subset", {text(each, "subset") for each in destinations}
-        wanted = (text(subsets, "stableSubsetName"), text(subsets, "canarySubsetName"))
+        wanted = (subsets["stableSubsetName"].text, subsets["canarySubsetName"].text)
     else:
         what, present = "Service", {text(each, "host").partition(".")[0] for each in destinations}
         wanted = (rollout.stable, rollout.canary_service)
