@@ -1,0 +1,367 @@
+"""What the API server refuses in a Pod or a pod template, and a CRD lets through.
+
+From Kubernetes' `pkg/apis/core/validation`. Only what every supported release refuses is here.
+Each message stands alone, and `then` adds what follows for the caller's system.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+
+from servegate.engine.fields import Field
+from servegate.engine.findings import Problem
+from servegate.engine.fixes import Remedy, safe, unsafe
+from servegate.engine.syntax import (
+    is_dns_label,
+    is_label_key,
+    is_label_value,
+    is_port_name,
+    is_subdomain,
+    meant_quantity,
+    parse_quantity,
+)
+from servegate.engine.wording import nearest, quoted
+
+_Grammar = tuple[Callable[[str], bool], str]
+_DNS_LABEL: _Grammar = (is_dns_label, "at most 63 lower-case letters, digits and inner dashes")
+_SUBDOMAIN: _Grammar = (is_subdomain, "lower-case letters, digits, and inner dashes and dots")
+_PORT_NAME = (is_port_name, "at most 15 lower-case letters, digits and dashes, with a letter")
+_LABEL_VALUE = (is_label_value, "at most 63 letters, digits, and inner dashes, dots and _")
+_VARIABLE: _Grammar = (
+    lambda name: name.isascii() and name.isprintable() and "=" not in name,
+    "printable ASCII without =",
+)
+_SUB_PATH: _Grammar = (
+    lambda path: not path.startswith("/") and ".." not in path.split("/"),
+    "a relative path without ..",
+)
+_POD_FIELDS = (
+    *("metadata.name", "metadata.namespace", "metadata.uid", "spec.nodeName", "spec.host"),
+    *("spec.serviceAccountName", "status.hostIP", "status.hostIPs", "status.podIP"),
+    "status.podIPs",
+)
+_FIELD_PATH: _Grammar = (
+    lambda path: (
+        path in _POD_FIELDS
+        or (path.startswith(("metadata.labels['", "metadata.annotations['")) and path[-2:] == "']")
+    ),
+    "a field that a Pod exposes, such as metadata.name or metadata.labels['app']",
+)
+_NODE_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
+_NODE_TERMS = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
+_POD_CHOICES = {
+    "dnsPolicy": ("ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"),
+    "tolerations[].effect": ("NoSchedule", "PreferNoSchedule", "NoExecute"),
+    "tolerations[].operator": ("Equal", "Exists", "Gt", "Lt"),
+    "topologySpreadConstraints[].whenUnsatisfiable": ("DoNotSchedule", "ScheduleAnyway"),
+    f"{_NODE_TERMS}.nodeSelectorTerms[].matchExpressions[].operator": _NODE_OPERATORS,
+}
+_CONTAINER_CHOICES = {
+    "imagePullPolicy": ("Always", "IfNotPresent", "Never"),
+    "terminationMessagePolicy": ("File", "FallbackToLogsOnError"),
+    "ports[].protocol": ("TCP", "UDP", "SCTP"),
+}
+_CONTAINER_GRAMMARS = {
+    "name": _DNS_LABEL,
+    "ports[].name": _PORT_NAME,
+    "env[].name": _VARIABLE,
+    "env[].valueFrom.secretKeyRef.name": _SUBDOMAIN,
+    "env[].valueFrom.configMapKeyRef.name": _SUBDOMAIN,
+    "env[].valueFrom.fieldRef.fieldPath": _FIELD_PATH,
+    "volumeMounts[].subPath": _SUB_PATH,
+}
+_CONTAINER_NEEDS = {
+    "env[]": ("name",),
+    "env[].valueFrom.secretKeyRef": ("name", "key"),
+    "env[].valueFrom.configMapKeyRef": ("name", "key"),
+    "ports[]": ("containerPort",),
+    "volumeMounts[]": ("name", "mountPath"),
+}
+_POD_NEEDS = {
+    "volumes[]": ("name",),
+    "volumes[].configMap": ("name",),
+    "volumes[].secret": ("secretName",),
+    "volumes[].persistentVolumeClaim": ("claimName",),
+    "volumes[].hostPath": ("path",),
+    "topologySpreadConstraints[]": ("maxSkew", "topologyKey", "whenUnsatisfiable"),
+}
+_PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
+_HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc")
+_PROBE_NUMBERS = ("initialDelaySeconds", "timeoutSeconds", "periodSeconds", "failureThreshold")
+_RESOURCES = ("cpu", "memory", "ephemeral-storage")
+
+
+def template_problems(template: Field, *, then: str = "") -> Iterator[Problem]:
+    """Of a whole template, as a ReplicaSet or a Deployment takes it."""
+    yield from metadata_problems(template["metadata"], then=then)
+    yield from pod_problems(template["spec"], then=then)
+
+
+def metadata_problems(metadata: Field, *, then: str = "") -> Iterator[Problem]:
+    """Of anything that has `labels` and `annotations`."""
+    found = [*_labels(metadata["labels"]), *_labels(metadata["annotations"], annotations=True)]
+    return _concluded(found, then)
+
+
+def pod_problems(
+    spec: Field,
+    *,
+    then: str = "",
+    partial: bool = False,
+    volumes: Collection[str] | None = (),
+    imageless: Collection[str] = (),
+    replicated: bool = True,
+) -> Iterator[Problem]:
+    """Of a Pod's spec.
+
+    A `partial` one is merged over another, which may bring containers, their names and images,
+    a probe's handler and limits. `volumes` names those that a controller adds; None if it may
+    add any. It fills in the image of the `imageless` containers. A `replicated` Pod is a
+    ReplicaSet's, and must always restart.
+    """
+    found = list(_pod(spec, replicated))
+    containers = [*spec["containers"].objects, *spec["initContainers"].objects]
+    if not partial and not spec["containers"]:
+        found.append(_problem(spec["containers"], "the Pod has no container", "Add one."))
+    found += _repeated([each["name"] for each in containers], "container")
+    if volumes is not None:
+        volumes = {*volumes, *(each.text for each in spec.select("volumes[].name"))}
+    for each in containers:
+        found += container_problems(
+            each, partial=partial, volumes=volumes, needs_image=each["name"].text not in imageless
+        )
+    return _concluded(found, then)
+
+
+def container_problems(
+    container: Field,
+    *,
+    then: str = "",
+    partial: bool = False,
+    volumes: Collection[str] | None = None,
+    needs_image: bool = True,
+) -> Iterator[Problem]:
+    """Of one container, or of what inlines one. `volumes` is all that it can mount, if known."""
+    found = [
+        *_needs(container, () if partial else ("name", "image") if needs_image else ("name",)),
+        *_tables(container, _CONTAINER_NEEDS, _CONTAINER_CHOICES, _CONTAINER_GRAMMARS),
+        *_container(container, volumes),
+        *_probes(container, partial),
+        *resource_problems(container["resources"], partial=partial),
+    ]
+    name = container["name"].text
+    return _concluded([replace(each, subject=f"{name} {each.subject}") for each in found], then)
+
+
+def resource_problems(
+    resources: Field, *, then: str = "", partial: bool = False
+) -> Iterator[Problem]:
+    """Of `requests` and `limits`."""
+    return _concluded(_resources(resources, partial), then)
+
+
+def _concluded(problems: Iterable[Problem], then: str) -> Iterator[Problem]:
+    for each in problems:
+        yield replace(each, message=f"{each.message}, so {then}") if then else each
+
+
+def _problem(field: Field, message: str, fix: str, remedy: Remedy | None = None) -> Problem:
+    name = field.key if isinstance(field.key, str) else ""
+    return Problem(field, message, fix, f"{name} {message}", remedy=remedy)
+
+
+def _pod(spec: Field, replicated: bool) -> Iterator[Problem]:
+    grammars = {"volumes[].name": _DNS_LABEL, "serviceAccountName": _SUBDOMAIN}
+    yield from _tables(spec, _POD_NEEDS, _POD_CHOICES, grammars)
+    yield from _labels(spec["nodeSelector"])
+    yield from _repeated(spec.select("volumes[].name"), "volume")
+    for volume in spec["volumes"].objects:
+        sources = [each.key for each in volume.entries if type(each.value) is dict]
+        if len(sources) > 1:
+            yield _problem(volume, f"a volume has both {quoted(sources)}", "Keep one source.")
+    for size in spec.select("volumes[].emptyDir.sizeLimit"):
+        yield from _quantity(size)
+    for each in spec["tolerations"].objects:
+        exists = each["operator"].text == "Exists"
+        if exists and each["value"]:
+            message = "a toleration has a value and the operator Exists"
+            yield _problem(each["value"], message, "Remove the value, or use Equal.")
+        elif not exists and not each["key"]:
+            yield _problem(each, "a toleration has no key", "Set `key`, or `operator: Exists`.")
+    for each in spec["initContainers"].objects:
+        for key in () if each["restartPolicy"].text == "Always" else (*_PROBES, "lifecycle"):
+            if each[key].given:
+                fix = "Remove it, or make this a sidecar with `restartPolicy: Always`."
+                yield _problem(each[key], f"an init container cannot have `{key}`", fix)
+    policy, deadline = spec["restartPolicy"], spec["activeDeadlineSeconds"]
+    if replicated and policy.text not in ("", "Always"):
+        message = f"is {policy.text!r}, and a ReplicaSet allows only 'Always'"
+        yield _problem(policy, message, "Remove it.", unsafe(policy.remove()))
+    if replicated and deadline.given:
+        message = "a ReplicaSet's Pods cannot have a deadline"
+        yield _problem(deadline, message, "Remove it.", unsafe(deadline.remove()))
+
+
+def _container(container: Field, volumes: Collection[str] | None) -> Iterator[Problem]:
+    yield from _repeated(container.select("ports[].name"), "port")
+    yield from _repeated(container.select("volumeMounts[].mountPath"), "mount path")
+    for port in container.select("ports[].containerPort") + container.select("ports[].hostPort"):
+        if port:
+            yield from _port(port)
+    for name in container.select("volumeMounts[].name"):
+        if volumes is not None and name.text and name.text not in volumes:
+            fix, remedy = "Add it to `volumes`, or remove the mount.", None
+            if len(volumes) < 100 and (meant := nearest(name.text, sorted(volumes), 0.8)):
+                fix, remedy = f"Did you mean {meant!r}? {fix}", unsafe(name.set(meant))
+            yield _problem(name, f"the Pod has no volume {name.text!r}", fix, remedy)
+    for variable in container["env"].objects:
+        source, name = variable["valueFrom"], variable["name"]
+        yield from _string(variable["value"])
+        if source.given and variable["value"]:
+            message = f"{name.text!r} has both `value` and `valueFrom`"
+            yield _problem(source, message, "Keep one.")
+        elif source.given and sum(each.given for each in source.entries) != 1:
+            yield _problem(source, f"{name.text!r} needs exactly one source", "Name one source.")
+    context = container["securityContext"]
+    if context["privileged"].is_true and context["allowPrivilegeEscalation"].value is False:
+        message = "a privileged container cannot forbid privilege escalation"
+        yield _problem(context["privileged"], message, "Remove one of the two settings.")
+
+
+def _probes(container: Field, partial: bool) -> Iterator[Problem]:
+    for probe in (container[key] for key in _PROBES if container[key].given):
+        handlers = [key for key in _HANDLERS if probe[key].given]
+        if len(handlers) > 1 or not (handlers or partial):
+            message = f"has {quoted(handlers) or 'no handler'}"
+            yield _problem(probe, message, f"Set exactly one of {quoted(_HANDLERS)}.")
+        for key in handlers:
+            if key != "exec" and (probe[key]["port"].given or not partial):
+                yield from _port(probe[key]["port"])
+        yield from _choice(probe["httpGet"]["scheme"], ("HTTP", "HTTPS"))
+        for key in _PROBE_NUMBERS:
+            if (probe[key].number or 0) < 0:
+                yield _problem(probe[key], f"is {probe[key].number}", "Use 0 or more.")
+        successes = probe["successThreshold"]
+        if probe.key != "readinessProbe" and successes.number not in (None, 0, 1):
+            message = f"is {successes.number}, and a {probe.key} allows only 1"
+            yield _problem(successes, message, "Remove it.", unsafe(successes.remove()))
+
+
+def _port(port: Field) -> Iterator[Problem]:
+    if port.text.isascii() and port.text.isdecimal() and len(port.text) < 6:
+        message = f"the quoted {port.text!r} is read as a port's name, which needs a letter"
+        yield _problem(port, message, "Remove the quotes.", safe(port.set(int(port.text))))
+    elif port.text:
+        yield from _spelling(port, _PORT_NAME)
+    elif not 0 < (port.number or 0) < 65536:
+        yield _problem(port, f"the port is {port.number or 'not set'}", "Use 1 to 65535.")
+
+
+def _resources(resources: Field, partial: bool) -> Iterator[Problem]:
+    for each in (*resources["requests"].entries, *resources["limits"].entries):
+        name, amount = str(each.key), parse_quantity(each.value)
+        yield from _quantity(each)
+        if not is_label_key(name) or not (
+            "/" in name or name in _RESOURCES or name.startswith("hugepages-")
+        ):
+            meant = "nvidia.com/gpu" if "gpu" in name.lower() else nearest(name, _RESOURCES)
+            fix = f"Did you mean {meant!r}?" if meant else "Use cpu, memory or a name with a /."
+            yield _problem(each, f"{name!r} is not a container's resource", fix)
+        elif _is_extended(name) and amount and amount != amount.to_integral_value():
+            yield _problem(each, f"{name} is {each.value}", "Ask for a whole number.")
+    for request in resources["requests"].entries:
+        name, limit = str(request.key), resources["limits"][request.key]
+        asked, most = parse_quantity(request.value), parse_quantity(limit.value)
+        exact = _is_extended(name) or name.startswith("hugepages-")
+        if asked is None:
+            continue
+        if exact and not limit.given and not partial:
+            message = f"{name} has a request and no limit"
+            remedy = safe(limit.set(request.value))
+            yield _problem(request, message, "Set the limit to the same amount.", remedy)
+        elif most is not None and (asked > most or (exact and asked != most)):
+            relation = "is above" if asked > most else "must equal"
+            message = f"the {name} request, {request.value}, {relation} its limit, {limit.value}"
+            fix = "Make them equal." if exact else "Lower the request, or raise the limit."
+            yield _problem(request, message, fix)
+
+
+def _is_extended(name: str) -> bool:
+    return "/" in name and "kubernetes.io/" not in name
+
+
+def _quantity(field: Field) -> Iterator[Problem]:
+    amount = parse_quantity(field.value)
+    if amount is None and field.text:
+        meant = meant_quantity(field.text)
+        fix = f"Write {meant}." if meant else "Write a quantity such as 500m, 2 or 1Gi."
+        remedy = unsafe(field.set(meant)) if meant else None
+        yield _problem(field, f"{field.text!r} is not a quantity", fix, remedy)
+    elif amount is not None and amount < 0:
+        yield _problem(field, f"is {field.value}", "Use 0 or more.")
+
+
+def _labels(labels: Field, *, annotations: bool = False) -> Iterator[Problem]:
+    for each in labels.entries:
+        key = str(each.key)
+        if not is_label_key(key.lower() if annotations else key):
+            fix = f"After an optional domain and /, use {_LABEL_VALUE[1]}."
+            yield _problem(each, f"{key!r} is not a valid key", fix)
+        yield from _string(each)
+        if not annotations:
+            yield from _spelling(each, _LABEL_VALUE)
+
+
+def _string(field: Field) -> Iterator[Problem]:
+    if type(field.value) in (bool, int, float):
+        written = str(field.value).lower()
+        # YAML may have changed the spelling, as of 1.10 or `yes`.
+        yield _problem(field, f"{written} is not a string", "Quote it.", unsafe(field.set(written)))
+
+
+def _tables(
+    under: Field,
+    needs: dict[str, tuple[str, ...]],
+    choices: dict[str, tuple[str, ...]],
+    grammars: dict[str, _Grammar],
+) -> Iterator[Problem]:
+    for pattern, keys in needs.items():
+        for field in under.select(pattern):
+            yield from _needs(field, keys)
+    for pattern, values in choices.items():
+        for field in under.select(pattern):
+            yield from _choice(field, values)
+    for pattern, grammar in grammars.items():
+        for field in under.select(pattern):
+            yield from _spelling(field, grammar)
+
+
+def _needs(holder: Field, keys: Iterable[str]) -> Iterator[Problem]:
+    for key in keys:
+        if type(holder.value) is dict and not holder[key]:
+            yield _problem(holder[key], f"`{key}` is not set", "Set it.")
+
+
+def _choice(field: Field, values: tuple[str, ...]) -> Iterator[Problem]:
+    if field.text and field.text not in values:
+        meant = nearest(field.text, values)
+        grade = safe if meant.lower() == field.text.lower() else unsafe
+        yield _problem(
+            field,
+            f"is {field.text!r}, which is none of {quoted(values)}",
+            f"Did you mean {meant!r}?" if meant else "Use one of those.",
+            grade(field.set(meant)) if meant else None,
+        )
+
+
+def _spelling(field: Field, grammar: _Grammar) -> Iterator[Problem]:
+    accepts, wanted = grammar
+    if field.text and not accepts(field.text):
+        yield _problem(field, f"Kubernetes does not accept {field.text!r} here", f"Use {wanted}.")
+
+
+def _repeated(names: Iterable[Field], what: str) -> Iterator[Problem]:
+    seen = set()
+    for name in names:
+        if name.text and name.text in seen:
+            yield _problem(name, f"the {what} {name.text!r} is there twice", "Change one of them.")
+        seen.add(name.text)
