@@ -145,11 +145,7 @@ def install_missing(cluster: LocalCluster, *wanted: Json) -> None:
 
 
 def rollouts_companions() -> list[Json]:
-    scopes = dict.fromkeys(["Experiment", "AnalysisRun", "AnalysisTemplate"], "Namespaced")
-    return [
-        stand_in("argoproj.io", kind, ["v1alpha1"], scope=scope)
-        for kind, scope in (scopes | {"ClusterAnalysisTemplate": "Cluster"}).items()
-    ]
+    return [stand_in("argoproj.io", "AnalysisRun", ["v1alpha1"])]
 
 
 def install(cluster: LocalCluster, *releases: str) -> None:

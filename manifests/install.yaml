@@ -432,15 +432,6 @@ webhooks:
   failurePolicy: Ignore
   rules:
   - apiGroups:
-    - argoproj.io
-    apiVersions:
-    - v1alpha1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - rollouts
-  - apiGroups:
     - machinelearning.seldon.io
     apiVersions:
     - v1
@@ -449,6 +440,15 @@ webhooks:
     - UPDATE
     resources:
     - seldondeployments
+  - apiGroups:
+    - argoproj.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rollouts
 - name: routes.mutate.servegate.io
   admissionReviewVersions: [v1]
   sideEffects: None
@@ -461,19 +461,10 @@ webhooks:
   failurePolicy: Ignore
   matchConditions:
   - expression: (has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
-      owner.kind in ['InferenceService', 'SeldonDeployment'])) || (has(object.metadata.annotations)
+      owner.kind in ['SeldonDeployment', 'InferenceService'])) || (has(object.metadata.annotations)
       && 'servegate.io/mirrored-services' in object.metadata.annotations)
     name: owned-by-a-model
   rules:
-  - apiGroups:
-    - gateway.networking.k8s.io
-    apiVersions:
-    - '*'
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - httproutes
   - apiGroups:
     - networking.istio.io
     apiVersions:
@@ -483,6 +474,38 @@ webhooks:
     - UPDATE
     resources:
     - virtualservices
+  - apiGroups:
+    - gateway.networking.k8s.io
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - httproutes
+- name: shadows.explain.servegate.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  timeoutSeconds: 5
+  clientConfig:
+    service: {namespace: "servegate", name: servegate, path: /validate}
+  namespaceSelector:
+    {}
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: has(object.spec) && has(object.spec.predictors) && object.spec.predictors.filter(p,
+      has(p.shadow) && p.shadow == true).size() > 1
+    name: several-undemoted-shadows
+  rules:
+  - apiGroups:
+    - machinelearning.seldon.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - seldondeployments
 - name: skipped-pods.mutate.servegate.io
   admissionReviewVersions: [v1]
   sideEffects: None
@@ -533,29 +556,6 @@ webhooks:
     - CREATE
     resources:
     - pods
-- name: shadows.explain.servegate.io
-  admissionReviewVersions: [v1]
-  sideEffects: None
-  timeoutSeconds: 5
-  clientConfig:
-    service: {namespace: "servegate", name: servegate, path: /validate}
-  namespaceSelector:
-    {}
-  failurePolicy: Ignore
-  matchConditions:
-  - expression: has(object.spec) && has(object.spec.predictors) && object.spec.predictors.filter(p,
-      has(p.shadow) && p.shadow == true).size() > 1
-    name: several-undemoted-shadows
-  rules:
-  - apiGroups:
-    - machinelearning.seldon.io
-    apiVersions:
-    - v1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - seldondeployments
 # Matches only the dry run of `servegate doctor`. Fail, so that the API server tells it the cause.
 - name: doctor.mutate.servegate.io
   admissionReviewVersions: [v1]
@@ -594,15 +594,6 @@ webhooks:
   - expression: '!has(object.metadata.deletionTimestamp)'
     name: not-terminating
   rules:
-  - apiGroups:
-    - flagger.app
-    apiVersions:
-    - v1beta1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - canaries
   - apiGroups:
     - serving.kserve.io
     apiVersions:
@@ -684,6 +675,15 @@ webhooks:
     - UPDATE
     resources:
     - experiments
+  - apiGroups:
+    - flagger.app
+    apiVersions:
+    - v1beta1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - canaries
 - name: policies.validate.servegate.io
   admissionReviewVersions: [v1]
   sideEffects: None

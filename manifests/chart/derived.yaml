@@ -7,13 +7,13 @@ mutating:
   namespaceTerms: []
   matching:
     rules:
-    - apiGroups: [argoproj.io]
-      apiVersions: [v1alpha1]
-      resources: [rollouts]
-      operations: [CREATE, UPDATE]
     - apiGroups: [machinelearning.seldon.io]
       apiVersions: [v1]
       resources: [seldondeployments]
+      operations: [CREATE, UPDATE]
+    - apiGroups: [argoproj.io]
+      apiVersions: [v1alpha1]
+      resources: [rollouts]
       operations: [CREATE, UPDATE]
 - name: routes.mutate.servegate.io
   path: mutate
@@ -22,17 +22,30 @@ mutating:
   namespaceTerms: []
   matching:
     rules:
-    - apiGroups: [gateway.networking.k8s.io]
-      apiVersions: ['*']
-      resources: [httproutes]
-      operations: [CREATE, UPDATE]
     - apiGroups: [networking.istio.io]
       apiVersions: ['*']
       resources: [virtualservices]
       operations: [CREATE, UPDATE]
+    - apiGroups: [gateway.networking.k8s.io]
+      apiVersions: ['*']
+      resources: [httproutes]
+      operations: [CREATE, UPDATE]
     matchConditions:
-    - {name: owned-by-a-model, expression: '(has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind in [''InferenceService'', ''SeldonDeployment''])) || (has(object.metadata.annotations)
+    - {name: owned-by-a-model, expression: '(has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind in [''SeldonDeployment'', ''InferenceService''])) || (has(object.metadata.annotations)
         && ''servegate.io/mirrored-services'' in object.metadata.annotations)'}
+- name: shadows.explain.servegate.io
+  path: validate
+  failurePolicy: Ignore
+  namespaced: true
+  namespaceTerms: []
+  matching:
+    rules:
+    - apiGroups: [machinelearning.seldon.io]
+      apiVersions: [v1]
+      resources: [seldondeployments]
+      operations: [CREATE, UPDATE]
+    matchConditions:
+    - {name: several-undemoted-shadows, expression: 'has(object.spec) && has(object.spec.predictors) && object.spec.predictors.filter(p, has(p.shadow) && p.shadow == true).size() > 1'}
 - name: skipped-pods.mutate.servegate.io
   path: mutate
   failurePolicy: Fail
@@ -63,19 +76,6 @@ mutating:
     objectSelector:
       matchExpressions:
       - {key: serving.kserve.io/inferenceservice, operator: Exists}
-- name: shadows.explain.servegate.io
-  path: validate
-  failurePolicy: Ignore
-  namespaced: true
-  namespaceTerms: []
-  matching:
-    rules:
-    - apiGroups: [machinelearning.seldon.io]
-      apiVersions: [v1]
-      resources: [seldondeployments]
-      operations: [CREATE, UPDATE]
-    matchConditions:
-    - {name: several-undemoted-shadows, expression: 'has(object.spec) && has(object.spec.predictors) && object.spec.predictors.filter(p, has(p.shadow) && p.shadow == true).size() > 1'}
 validating:
 - name: models.validate.servegate.io
   path: validate
@@ -84,10 +84,6 @@ validating:
   namespaceTerms: []
   matching:
     rules:
-    - apiGroups: [flagger.app]
-      apiVersions: [v1beta1]
-      resources: [canaries]
-      operations: [CREATE, UPDATE]
     - apiGroups: [serving.kserve.io]
       apiVersions: [v1beta1]
       resources: [inferenceservices]
@@ -123,6 +119,10 @@ validating:
     - apiGroups: [argoproj.io]
       apiVersions: [v1alpha1]
       resources: [experiments]
+      operations: [CREATE, UPDATE]
+    - apiGroups: [flagger.app]
+      apiVersions: [v1beta1]
+      resources: [canaries]
       operations: [CREATE, UPDATE]
     matchConditions:
     - {name: not-terminating, expression: '!has(object.metadata.deletionTimestamp)'}

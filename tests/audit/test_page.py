@@ -7,10 +7,10 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
-from servegate.systems.summary import Detected
 
 from servegate.engine.findings import Action, Finding
 from servegate.engine.paths import Path
+from servegate.engine.system import Detected
 from servegate.engine.traffic import Role, Route, Target
 from servegate.reports.page import html_page
 from servegate.reports.traffic import Model

@@ -16,12 +16,15 @@ from servegate.ingress.istio import DETECTED_ISTIO
 from servegate.ingress.named import named_backends
 from servegate.ingress.table import Backend, from_declaration, of_backend
 
+# The order in which reports list them. Any other follows.
+_FIRST = ("seldon", "kserve", "rollouts", "flagger")
+_PACKAGES = [each.name for each in pkgutil.iter_modules(systems.__path__) if each.ispkg]
+
 SYSTEMS: tuple[System, ...] = (
     ingress.SYSTEM,
     *(
-        importlib.import_module(f"{systems.__name__}.{each.name}.system").SYSTEM
-        for each in pkgutil.iter_modules(systems.__path__)
-        if each.ispkg
+        importlib.import_module(f"{systems.__name__}.{name}.system").SYSTEM
+        for name in dict.fromkeys([*_FIRST, *_PACKAGES])
     ),
 )
 KINDS = tuple(
