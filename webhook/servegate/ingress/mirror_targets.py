@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
-from servegate.engine.cluster import Cluster, Index
+from servegate.engine.cluster import Index
+from servegate.engine.fields import Field
 from servegate.engine.findings import Problem
 from servegate.engine.objects import Json, mappings, namespace_of, text
 from servegate.engine.resources import SERVICE
+from servegate.engine.rule import Review
 from servegate.ingress.kinds import HTTP_ROUTE, REFERENCE_GRANT
 
 
@@ -19,17 +21,18 @@ def _granted(grant: Json) -> Iterator[str]:
                     yield "/".join(parts)
 
 
-_GRANTS = Index(REFERENCE_GRANT, _granted)
-TARGET_NEEDS = (_GRANTS, SERVICE)
+GRANTS = Index(REFERENCE_GRANT, _granted)
+TARGET_NEEDS = (GRANTS, SERVICE)
 
 
-def missing_grant(backend: Json, field: str, namespace: str, cluster: Cluster) -> Iterator[Problem]:
-    name, target = text(backend, "name"), text(backend, "namespace") or namespace
+def missing_grant(review: Review, backend: Field) -> Iterator[Problem]:
+    namespace, cluster = review.namespace, review.cluster
+    name, target = backend["name"].text, backend["namespace"].text or namespace
     if target == namespace or not _is_service(backend):
         return
-    if not any(cluster.lookup(_GRANTS, f"{namespace}/{target}/{each}") for each in (name, "")):
+    if not any(cluster.lookup(GRANTS, f"{namespace}/{target}/{each}") for each in (name, "")):
         yield Problem(
-            field,
+            backend,
             f"no ReferenceGrant lets HTTPRoutes of {namespace!r} refer to Service "
             f"{f'{target}/{name}'!r}, so the gateway drops this mirror",
             f"Create a ReferenceGrant in {target!r} with `from: [{{group: {HTTP_ROUTE.kind.group}, "
@@ -39,18 +42,16 @@ def missing_grant(backend: Json, field: str, namespace: str, cluster: Cluster) -
         )
 
 
-def missing_service(
-    backend: Json, field: str, namespace: str, cluster: Cluster
-) -> Iterator[Problem]:
-    name, target = text(backend, "name"), text(backend, "namespace") or namespace
-    if _is_service(backend) and cluster.get(SERVICE, target, name) is None:
+def missing_service(review: Review, backend: Field) -> Iterator[Problem]:
+    name, target = backend["name"].text, backend["namespace"].text or review.namespace
+    if _is_service(backend) and review.cluster.get(SERVICE, target, name) is None:
         yield Problem(
-            field,
+            backend,
             f"Service {f'{target}/{name}'!r} was not found, so the gateway drops this mirror",
             "Create it, or correct the name. It may come later in the same apply.",
             subject=f"service {target}/{name}",
         )
 
 
-def _is_service(backend: Json) -> bool:
-    return (text(backend, "group"), text(backend, "kind") or "Service") == SERVICE.kind
+def _is_service(backend: Field) -> bool:
+    return (backend["group"].text, backend["kind"].text or "Service") == SERVICE.kind

@@ -28,7 +28,9 @@ def argocd_compare_options(review: Review) -> Iterator[Problem]:
     unless told otherwise. It would show the object as OutOfSync for ever.
     """
     if review.object != review.submitted and _tracked(review.object):
-        yield Problem("spec", "rewritten, so Argo CD will show it as OutOfSync", action=Action.WARN)
+        yield Problem(
+            review.spec, "rewritten, so Argo CD will show it as OutOfSync", action=Action.WARN
+        )
 
 
 def _tracked(obj: Json) -> bool:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import Json, controller_of, entries, integer, mapping, mappings, text
+from servegate.engine.objects import controller_of, mappings
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import counted
 from servegate.ingress.gateway import GATEWAY_NEEDS, mirror_support
@@ -12,44 +13,32 @@ from servegate.ingress.kinds import HTTP_ROUTE
 from servegate.ingress.mirror_targets import TARGET_NEEDS, missing_grant, missing_service
 
 
-class _Mirror(NamedTuple):
-    field: str
-    raw: Json
-
-    @property
-    def is_partial(self) -> bool:
-        if fraction := mapping(self.raw, "fraction"):
-            return integer(fraction, "numerator") != (integer(fraction, "denominator") or 100)
-        return integer(self.raw, "percent") not in (None, 100)
-
-
 class _MirroredRule(NamedTuple):
-    field: str
-    mirrors: list[_Mirror]
+    field: Field
+    mirrors: list[Field]
     # The most copies of one request: it meets the rule's filters and those of one backend.
     copies: int
 
 
-def _mirrors_in(holder: Json, field: str) -> list[_Mirror]:
-    return [
-        _Mirror(f"{field}.filters[{index}].requestMirror", mapping(each, "requestMirror"))
-        for index, each in entries(holder, "filters")
-        if each.get("type") == "RequestMirror"
-    ]
+def _is_partial(mirror: Field) -> bool:
+    if (fraction := mirror["fraction"]).mapping:
+        return fraction["numerator"].integer != (fraction["denominator"].integer or 100)
+    return mirror["percent"].integer not in (None, 100)
+
+
+def _mirrors_in(holder: Field) -> list[Field]:
+    filters = holder["filters"].objects
+    return [each["requestMirror"] for each in filters if each["type"].text == "RequestMirror"]
 
 
 def _mirrored_rules(review: Review) -> list[_MirroredRule]:
     found = []
-    for index, route_rule in entries(review.object, "spec", "rules"):
-        field = f"spec.rules[{index}]"
-        own = _mirrors_in(route_rule, field)
-        per_backend = [
-            _mirrors_in(backend, f"{field}.backendRefs[{position}]")
-            for position, backend in entries(route_rule, "backendRefs")
-        ]
+    for route_rule in review.spec["rules"].objects:
+        own = _mirrors_in(route_rule)
+        per_backend = [_mirrors_in(backend) for backend in route_rule["backendRefs"].objects]
         if copies := len(own) + max(map(len, per_backend), default=0):
             mirrors = own + [mirror for each in per_backend for mirror in each]
-            found.append(_MirroredRule(field, mirrors, copies))
+            found.append(_MirroredRule(route_rule, mirrors, copies))
     return found
 
 
@@ -85,7 +74,7 @@ def route_gateway_mirrors(review: Review) -> Iterator[Problem]:
             f"has {counted(most.copies, 'mirror')}, and the gateway's support for mirrors is "
             f"unknown: {backend.evidence}",
             "Declare the backend gateway-api with the version none, one or many.",
-            action=Action.WARN,
+            uncertain=True,
         )
         return
     # Rules seldom have names, so the route as a whole gets better or worse.
@@ -101,13 +90,13 @@ def route_gateway_mirrors(review: Review) -> Iterator[Problem]:
                 action=Action.WARN if controller_of(review.object) else None,
             )
         elif support.percent is False:
-            for mirror in filter(lambda mirror: mirror.is_partial, each.mirrors):
+            for mirror in filter(_is_partial, each.mirrors):
                 yield Problem(
-                    mirror.field,
+                    mirror,
                     "asks for a share of the requests, but the gateway may mirror them all: "
                     f"{support.about_percent}",
                     "Remove the share, and size the mirror's target for every request.",
-                    subject=f"share {text(mirror.raw, 'backendRef', 'name')}",
+                    subject=f"share {mirror['backendRef']['name'].text}",
                     action=Action.WARN,
                 )
 
@@ -129,8 +118,7 @@ def route_mirror_target(review: Review) -> Iterator[Problem]:
     problems: dict[str, Problem] = {}
     for each in review.derive(_mirrored_rules):
         for mirror in each.mirrors:
-            backend, field = mapping(mirror.raw, "backendRef"), f"{mirror.field}.backendRef"
             for check in (missing_service, missing_grant):
-                for problem in check(backend, field, review.namespace, review.cluster):
+                for problem in check(review, mirror["backendRef"]):
                     problems.setdefault(problem.subject, problem)
     yield from problems.values()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import controller_of, entries, sequence, text
+from servegate.engine.objects import controller_of
 from servegate.engine.rule import Review, rule
 from servegate.ingress.istio import DETECTED_ISTIO, ISTIODS, istio_of_routes, release_of_istiod
 from servegate.ingress.istio_features import MIRRORS
@@ -28,18 +28,14 @@ def route_istio_mirrors(review: Review) -> Iterator[Problem]:
     It only warns if Istio's version is unknown, if only some of its revisions are too old, or if
     a controller owns the route, since a denial would stop that controller.
     """
-    routes = [
-        (index, route)
-        for index, route in entries(review.object, "spec", "http")
-        if sequence(route, "mirrors")
-    ]
+    routes = [each for each in review.spec["http"].objects if list(each["mirrors"])]
     if not routes:
         return
     backend = istio_of_routes(review.cluster, review.settings)
     owned = Action.WARN if controller_of(review.object) else None
-    total = sum(len(route["mirrors"]) for _, route in routes)
-    for index, route in routes:
-        field, name = f"spec.http[{index}].mirrors", text(route, "name")
+    total = sum(len(route["mirrors"].value) for route in routes)
+    for route in routes:
+        field, name = route["mirrors"], route["name"].text
         if not backend.limit_is_known:
             yield Problem(
                 field,
@@ -47,7 +43,7 @@ def route_istio_mirrors(review: Review) -> Iterator[Problem]:
                 "If it is 1.20 or later, declare the backend istio with its version.",
                 subject=name,
                 magnitude=total,
-                action=Action.WARN,
+                uncertain=True,
             )
         elif not backend.serves_many:
             yield Problem(
@@ -55,9 +51,10 @@ def route_istio_mirrors(review: Review) -> Iterator[Problem]:
                 f"{backend.title} ({backend.evidence}) would mirror nothing: {backend.reason}",
                 subject=name,
                 magnitude=total,
-                action=Action.WARN if review.derive(_being_upgraded) else owned,
+                action=owned,
+                uncertain=review.derive(_being_upgraded),
             )
-        elif route.get("mirror") is not None:
+        elif route["mirror"].given:
             message = "is set beside `mirror`, which istiod rejects"
             fix = "Move the destination of `mirror` into `mirrors`."
             yield Problem(field, message, fix, f"both {name}", action=owned)

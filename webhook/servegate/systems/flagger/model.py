@@ -6,12 +6,11 @@ from functools import reduce
 
 from servegate.engine.cluster import Unreadable
 from servegate.engine.evidence import Basis, Release
-from servegate.engine.objects import Json, integer, mapping, sequence, text
+from servegate.engine.fields import Field
 from servegate.engine.rule import Review
 from servegate.systems.flagger.controller import INSTANCES_BY_SCOPE, Instance, instances_for
 from servegate.systems.flagger.features import FLAGGER, TCP_ROUTES
 
-ANALYSIS = "spec.analysis"
 CANARY_NEEDS = (INSTANCES_BY_SCOPE,)
 
 _WITHOUT_MIRRORS = (
@@ -44,8 +43,8 @@ class Strategy(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Canary:
-    spec: Json
-    analysis: Json
+    spec: Field
+    analysis: Field
     router: Router
     provider: str
     # Where the provider comes from, if not from the Canary.
@@ -65,33 +64,42 @@ class Canary:
 
     @property
     def mirrors(self) -> bool:
-        return self.analysis.get("mirror") is True
+        return self.analysis["mirror"].is_true
 
     @property
     def has_steps(self) -> bool:
-        weights = [self.analysis.get("stepWeight"), *sequence(self.analysis, "stepWeights")[:1]]
-        return any((integer(weight) or 0) > 0 for weight in weights)
+        weights = [self.analysis["stepWeight"], self.analysis["stepWeights"][0]]
+        return any((weight.integer or 0) > 0 for weight in weights)
 
     @property
     def strategy(self) -> Strategy:
-        if self.spec.get("skipAnalysis") is True or not self.analysis:
+        if self.spec["skipAnalysis"].is_true or not self.analysis.mapping:
             return Strategy.SKIPPED
         if self.router is Router.NONE:
             return Strategy.BLUE_GREEN
-        if (integer(self.analysis, "iterations") or 0) <= 0:
+        if (self.analysis["iterations"].integer or 0) <= 0:
             return Strategy.PROGRESSIVE
-        return Strategy.A_B if self.analysis.get("match") else Strategy.BLUE_GREEN
+        return Strategy.A_B if self.analysis["match"] else Strategy.BLUE_GREEN
 
     @property
     def is_tcp(self) -> bool:
         """Unless the release is known to write an HTTP route all the same."""
-        protocol = text(self.spec, "service", "appProtocol").lower()
+        protocol = self.service["appProtocol"].text.lower()
         return protocol == "tcp" and not self.release.lacks(TCP_ROUTES)
 
     @property
+    def service(self) -> Field:
+        return self.spec["service"]
+
+    @property
+    def apex(self) -> Field:
+        """Names the Service that clients call, and the route that Flagger writes."""
+        name = self.service["name"]
+        return name if name.text else self.spec["targetRef"]["name"]
+
+    @property
     def canary_service(self) -> str:
-        apex = text(self.spec, "service", "name") or text(self.spec, "targetRef", "name")
-        return f"{apex}-canary"
+        return f"{self.apex.text}-canary"
 
 
 def _router(provider: str) -> Router:
@@ -121,15 +129,14 @@ def _default_provider(instances: list[Instance], review: Review) -> tuple[str, s
 
 
 def canary_of(review: Review) -> Canary:
-    spec = mapping(review.object, "spec")
+    spec = review.spec
     try:
         instances = instances_for(review.namespace, review.cluster)
     except Unreadable:
         instances = []
-    provider, source, basis = text(spec, "provider"), "", Basis.OBSERVED
+    provider, source, basis = spec["provider"].text, "", Basis.OBSERVED
     if not provider:
         provider, source, basis = _default_provider(instances, review)
     seen = reduce(Release.__or__, [each.release for each in instances] or [FLAGGER.unknown()])
     release = review.settings.release(seen)
-    analysis = mapping(spec, "analysis")
-    return Canary(spec, analysis, _router(provider), provider, source, basis, release)
+    return Canary(spec, spec["analysis"], _router(provider), provider, source, basis, release)

@@ -2,7 +2,14 @@
 
 from servegate.engine.objects import text
 from servegate.engine.rule import Review
-from servegate.engine.system import ControllerSettings, Detector, Reader, System, declared_in
+from servegate.engine.system import (
+    ControllerSettings,
+    Detector,
+    Reader,
+    System,
+    Takeover,
+    declared_in,
+)
 from servegate.ingress.named import named_backends
 from servegate.ingress.table import Backend
 from servegate.systems.flagger import kinds
@@ -28,4 +35,5 @@ SYSTEM = System(
     ),
     backends=(Reader(kinds.CANARY, _backends),),
     traffic=(TRAFFIC,),
+    takeovers=(Takeover(kinds.CANARY, "spec.targetRef"),),
 )

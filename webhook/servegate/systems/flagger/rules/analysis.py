@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from servegate.engine.durations import parse_duration
+from servegate.engine.durations import meant_duration, parse_duration
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import text
+from servegate.engine.fixes import safe, unsafe
 from servegate.engine.rule import Review, rule
 from servegate.systems.flagger.kinds import CANARY
 from servegate.systems.flagger.load import DEFAULT_INTERVAL, SHORTEST_INTERVAL
-from servegate.systems.flagger.model import ANALYSIS, CANARY_NEEDS, Router, Strategy, canary_of
+from servegate.systems.flagger.model import CANARY_NEEDS, Router, Strategy, canary_of
 
 
 @rule(
@@ -24,15 +24,21 @@ def flagger_interval(review: Review) -> Iterator[Problem]:
     The CRD accepts `5sec` and `2min`. Flagger cannot parse them and uses 60 s. It raises anything
     below 10 s to 10 s.
     """
-    written = text(review.object, "spec", "analysis", "interval")
+    field = review.spec["analysis"]["interval"]
+    written = field.text
     seconds = parse_duration(written)
-    field = f"{ANALYSIS}.interval"
     if written and seconds is None:
-        yield Problem(field, f"Flagger cannot parse {written!r}, and uses {DEFAULT_INTERVAL:g} s")
+        remedy = None
+        if meant := meant_duration(written):
+            # Not safe: it changes the pace of a release.
+            too_short = (parse_duration(meant) or 0) < SHORTEST_INTERVAL
+            remedy = unsafe(field.set(f"{SHORTEST_INTERVAL:g}s" if too_short else meant))
+        message = f"Flagger cannot parse {written!r}, and uses {DEFAULT_INTERVAL:g} s"
+        yield Problem(field, message, remedy=remedy)
     elif seconds is not None and seconds < SHORTEST_INTERVAL:
-        yield Problem(
-            field, f"Flagger raises {written!r} to {SHORTEST_INTERVAL:g} s", subject="low"
-        )
+        message = f"Flagger raises {written!r} to {SHORTEST_INTERVAL:g} s"
+        remedy = safe(field.set(f"{SHORTEST_INTERVAL:g}s"))
+        yield Problem(field, message, subject="low", remedy=remedy)
 
 
 @rule(
@@ -54,8 +60,7 @@ def flagger_steps_ignored(review: Review) -> Iterator[Problem]:
         and canary.has_steps
         and canary.strategy is not Strategy.SKIPPED
     ):
-        field = "stepWeight" if canary.analysis.get("stepWeight") else "stepWeights"
         yield Problem(
-            f"{ANALYSIS}.{field}",
+            canary.analysis["stepWeight"] or canary.analysis["stepWeights"],
             f"is ignored: {canary.provider_title} cannot shift traffic, so all of it moves at once",
         )

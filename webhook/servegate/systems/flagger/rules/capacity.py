@@ -10,7 +10,6 @@ from servegate.systems.flagger.controller import DEFAULT_BURST, DEFAULT_QPS, ins
 from servegate.systems.flagger.features import QPS_FLAGS
 from servegate.systems.flagger.kinds import CANARY
 from servegate.systems.flagger.load import FLAGGER_LOADS, Cost, Load, cost_of
-from servegate.systems.flagger.model import ANALYSIS
 
 # The QPS that we recommend leaves room to grow, and for every Canary to release at once.
 _RECOMMENDED_UTILISATION = 0.5
@@ -44,7 +43,7 @@ def flagger_capacity(review: Review, *, percent: float) -> Iterator[Problem]:
         utilisation = load.utilisation
         if utilisation is not None and round(utilisation * 100, 4) >= percent:
             yield Problem(
-                f"{ANALYSIS}.interval",
+                review.spec["analysis"]["interval"],
                 f"{instance.title} is at {utilisation:.0%} of its API rate limit: "
                 f"{counted(load.canaries, 'Canary needs', 'Canaries need')} {load.demand:.1f} "
                 f"calls a second and it may make {instance.qps}. {_pace(load, cost)}",

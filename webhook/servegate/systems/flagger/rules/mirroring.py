@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import Json, entries, integer, mapping, mappings, text
+from servegate.engine.fixes import safe
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import counted
 from servegate.ingress.gateway import GATEWAY_NEEDS, mirror_support
-from servegate.ingress.mirror_targets import TARGET_NEEDS, missing_grant
+from servegate.ingress.mirror_targets import GRANTS, missing_grant
 from servegate.systems.flagger.features import GATEWAY_MIRRORS, SESSION_AFFINITY, TCP_ROUTES
 from servegate.systems.flagger.kinds import CANARY
 from servegate.systems.flagger.model import (
-    ANALYSIS,
     CANARY_NEEDS,
     Canary,
     Router,
@@ -20,7 +20,6 @@ from servegate.systems.flagger.model import (
     canary_of,
 )
 
-_MIRROR, _WEIGHT, _TARGETS = f"{ANALYSIS}.mirror", f"{ANALYSIS}.mirrorWeight", "spec.service.mirror"
 _MOST_FILTERS = 16
 
 
@@ -47,20 +46,18 @@ def _unreported(canary: Canary) -> str:
     """The same, of a router that can mirror."""
     if canary.router is Router.GATEWAY_API:
         # The router takes any mirror to the canary Service for its own.
-        names = [text(each, "backendRef", "name") for each in _targets(canary)]
+        names = [each["backendRef"]["name"].text for each in _targets(canary)]
         if canary.canary_service not in names:
             return f"{canary.provider_title} mirrors only with `iterations`"
-    elif canary.analysis.get("match"):
+    elif canary.analysis["match"]:
         return "with `analysis.match` Flagger writes no mirror"
-    elif canary.analysis.get("sessionAffinity") is not None and not canary.release.lacks(
-        SESSION_AFFINITY
-    ):
+    elif canary.analysis["sessionAffinity"].given and not canary.release.lacks(SESSION_AFFINITY):
         return "with `sessionAffinity` Flagger writes the mirror on one route and reads another"
     return ""
 
 
-def _targets(canary: Canary) -> list[Json]:
-    return mappings(canary.spec, "service", "mirror")
+def _targets(canary: Canary) -> list[Field]:
+    return canary.service["mirror"].objects
 
 
 @rule(
@@ -88,18 +85,18 @@ def flagger_mirror_hang(review: Review) -> Iterator[Problem]:
         if reason:
             doubt = _doubt(canary)
             yield Problem(
-                _MIRROR,
+                canary.analysis["mirror"],
                 f"the release {'may' if doubt else 'would'} hang at weight 0: {reason}",
                 doubt,
-                action=Action.WARN if doubt else None,
+                uncertain=bool(doubt),
             )
     elif canary.mirrors and canary.strategy is Strategy.PROGRESSIVE and canary.has_steps:
         yield Problem(
-            _MIRROR,
+            canary.analysis["mirror"],
             "the provider is unknown, and the release would hang at weight 0 on all but Istio"
             + (f", and there too: {reason}" if reason else ""),
             "Set `spec.provider`, or remove `mirror`.",
-            action=Action.WARN,
+            uncertain=True,
         )
 
 
@@ -141,23 +138,24 @@ def flagger_mirror_ignored(review: Review) -> Iterator[Problem]:
     that counts on mirrored requests then judges a canary that got none.
     """
     canary = review.derive(canary_of)
-    weight = integer(canary.analysis, "mirrorWeight")
+    share = canary.analysis["mirrorWeight"]
+    weight = share.integer
     if not canary.mirrors:
         if weight:
             fix = "Set `mirror: true`, or remove `mirrorWeight`."
-            yield Problem(_WEIGHT, "is ignored without `mirror: true`", fix, "weight")
+            yield Problem(share, "is ignored without `mirror: true`", fix, "weight")
     elif _hang(canary):
         pass
     elif reason := _mirror_ignored(canary):
         also = "" if weight is None else ", and so is `mirrorWeight`"
-        yield Problem(_MIRROR, f"is ignored{also}: {reason}", subject="mirror")
+        yield Problem(canary.analysis["mirror"], f"is ignored{also}: {reason}", subject="mirror")
     elif canary.router is Router.GATEWAY_API and weight not in (None, 100):
         message = f"is ignored: {canary.provider_title} always mirrors every request"
         fix = "Remove it, and size the canary for all requests."
-        yield Problem(_WEIGHT, message, fix, "weight")
+        yield Problem(share, message, fix, "weight", remedy=safe(share.remove()))
     elif weight == 0:
         fix = "Use 1 to 100, or turn `mirror` off."
-        yield Problem(_WEIGHT, "is 0, which Flagger takes for 100", fix, "weight")
+        yield Problem(share, "is 0, which Flagger takes for 100", fix, "weight")
     if _targets(canary) and not _writes_targets(canary):
         message = (
             f"is ignored: {_cannot_mirror(canary) or canary.provider_title + ' does not read it'}"
@@ -165,7 +163,7 @@ def flagger_mirror_ignored(review: Review) -> Iterator[Problem]:
         if canary.router is Router.UNKNOWN:
             message = "is ignored unless the provider, which is unknown, is the Gateway API"
         fix = "Remove it, or set `spec.provider: gatewayapi:v1` on Flagger 1.35 or later."
-        yield Problem(_TARGETS, message, fix, "targets")
+        yield Problem(canary.service["mirror"], message, fix, "targets")
 
 
 def _writes_targets(canary: Canary) -> bool:
@@ -177,7 +175,7 @@ def _writes_targets(canary: Canary) -> bool:
     since="0.1",
     on=CANARY,
     action=Action.DENY,
-    reads=(*CANARY_NEEDS, *GATEWAY_NEEDS, *TARGET_NEEDS),
+    reads=(*CANARY_NEEDS, *GATEWAY_NEEDS, GRANTS),
     fix="Use fewer mirrors, or a Gateway whose class supports more.",
 )
 def flagger_mirror_limit(review: Review) -> Iterator[Problem]:
@@ -194,32 +192,29 @@ def flagger_mirror_limit(review: Review) -> Iterator[Problem]:
     count = listed + (canary.mirrors and canary.strategy is Strategy.BLUE_GREEN)
     if not count:
         return
-    field = _TARGETS if listed else _MIRROR
+    field = (canary.service if listed else canary.analysis)["mirror"]
     needs = f"the HTTPRoute needs {counted(count, 'mirror')}"
     if count > listed > 0:
         needs += ", counting the one for `analysis.mirror`"
-    parents = mappings(canary.spec, "service", "gatewayRefs")
+    parents = [each.mapping for each in canary.service["gatewayRefs"].objects]
     backend = mirror_support(parents, review.namespace, review.cluster, review.settings).backend
     # An earlier Flagger has no `service.mirror`, and ignores `analysis.mirror` here.
     certain = canary.provider_is_known and (listed or canary.release.has(GATEWAY_MIRRORS))
-    action = None if certain else Action.WARN
     if count > _MOST_FILTERS:
         message = f"{needs}, but a rule holds at most {_MOST_FILTERS} filters"
-        yield Problem(field, message, "Use fewer mirrors.", magnitude=count, action=action)
+        yield Problem(field, message, "Use fewer mirrors.", magnitude=count, uncertain=not certain)
     elif backend.shadows is None:
         yield Problem(
             field,
             f"{needs}, and the gateway's support for mirrors is unknown: {backend.evidence}",
             "Declare the backend gateway-api with the version none, one or many.",
             magnitude=count,
-            action=Action.WARN,
+            uncertain=True,
         )
     elif count > backend.shadows:
         limit = f"the gateway serves {backend.shadows} ({backend.evidence}): {backend.reason}"
-        action = action if backend.limit_is_known else Action.WARN
-        yield Problem(field, f"{needs}, but {limit}", magnitude=count, action=action)
-    for index, target in entries(canary.spec, "service", "mirror"):
-        place = f"{_TARGETS}[{index}].backendRef"
-        reference = mapping(target, "backendRef")
-        for problem in missing_grant(reference, place, review.namespace, review.cluster):
+        doubt = not (certain and backend.limit_is_known)
+        yield Problem(field, f"{needs}, but {limit}", magnitude=count, uncertain=doubt)
+    for target in _targets(canary):
+        for problem in missing_grant(review, target["backendRef"]):
             yield replace(problem, action=Action.WARN)

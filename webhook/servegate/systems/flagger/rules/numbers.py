@@ -1,15 +1,14 @@
 """Numbers that Flagger cannot decode, or hands on to a router that cannot use them."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from servegate.engine.evidence import Feature
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import dig, integer, mapping, sequence
 from servegate.engine.rule import Review, rule
 from servegate.systems.flagger import features
 from servegate.systems.flagger.kinds import CANARY
-from servegate.systems.flagger.model import ANALYSIS, CANARY_NEEDS, Router, Strategy, canary_of
+from servegate.systems.flagger.model import CANARY_NEEDS, Router, Strategy, canary_of
 from servegate.systems.flagger.rules.mirroring import writes_mirror
 
 _PERCENTAGE = "Use a whole number from 1 to 100."
@@ -31,11 +30,11 @@ _INTEGERS = (
     _Integers("", "progressDeadlineSeconds service.port", 32),
     _Integers("analysis", "iterations maxWeight mirrorWeight stepWeight stepWeightPromotion"),
     _Integers("analysis", "threshold"),
-    _Integers("analysis", "stepWeights.[]", feature=features.STEP_WEIGHTS),
+    _Integers("analysis", "stepWeights[]", feature=features.STEP_WEIGHTS),
     _Integers("analysis", "primaryReadyThreshold", feature=features.PRIMARY_READY_THRESHOLD),
     _Integers("analysis", "canaryReadyThreshold", feature=features.CANARY_READY_THRESHOLD),
     _Integers("analysis", "sessionAffinity.maxAge", feature=features.SESSION_AFFINITY),
-    _Integers("analysis", "webhooks.[].retries", feature=features.WEBHOOK_RETRIES),
+    _Integers("analysis", "webhooks[].retries", feature=features.WEBHOOK_RETRIES),
     _Integers(
         "autoscalerRef.primaryScalerReplicas",
         "minReplicas maxReplicas",
@@ -43,16 +42,16 @@ _INTEGERS = (
         features.PRIMARY_SCALER_REPLICAS,
     ),
     # It refuses one in these, and `check` says so beforehand.
-    _Integers("service", "targetPort gatewayRefs.[].port", 32),
-    _Integers("service", "mirror.[].backendRef.port", 32, features.GATEWAY_MIRRORS),
-    _Integers("service", "match.[].port retries.attempts"),
+    _Integers("service", "targetPort gatewayRefs[].port", 32),
+    _Integers("service", "mirror[].backendRef.port", 32, features.GATEWAY_MIRRORS),
+    _Integers("service", "match[].port retries.attempts"),
     _Integers(
         f"{_POLICY}.connectionPool.http",
         "http1MaxPendingRequests http2MaxRequests maxRequestsPerConnection maxRetries",
         32,
     ),
     _Integers(f"{_POLICY}.loadBalancer", "consistentHash.minimumRingSize", 65),
-    _Integers(f"{_POLICY}.loadBalancer", "localityLbSetting.distribute.[].to.*"),
+    _Integers(f"{_POLICY}.loadBalancer", "localityLbSetting.distribute[].to.*"),
     _Integers(f"{_POLICY}.outlierDetection", "consecutiveErrors maxEjectionPercent", 32),
     _Integers(f"{_POLICY}.outlierDetection", "minHealthPercent", 32),
     _Integers(
@@ -60,25 +59,9 @@ _INTEGERS = (
         "consecutive5xxErrors consecutiveGatewayErrors consecutiveLocalOriginFailures",
     ),
 )
-_PATHS = [
-    (f"{row.parent}.{name}".strip(".").split("."), row)
-    for row in _INTEGERS
-    for name in row.names.split()
+_PATTERNS = [
+    (f"{row.parent}.{name}".strip("."), row) for row in _INTEGERS for name in row.names.split()
 ]
-
-
-def _values(value: Any, path: list[str], field: str) -> Iterator[tuple[str, int | float]]:
-    if not path:
-        if type(value) in (int, float):
-            yield field, value
-    elif path[0] == "[]":
-        for index, item in enumerate(sequence(value)):
-            yield from _values(item, path[1:], f"{field}[{index}]")
-    elif path[0] == "*":
-        for key, item in mapping(value).items():
-            yield from _values(item, path[1:], f"{field}[{key}]")
-    elif (inner := dig(value, path[0])) is not None:
-        yield from _values(inner, path[1:], f"{field}.{path[0]}")
 
 
 @rule(
@@ -98,9 +81,11 @@ def flagger_numbers(review: Review) -> Iterator[Problem]:
     `mirrorWeight` above 100 makes a route that Istio rejects, and one below 0 mirrors everything.
     """
     canary = review.derive(canary_of)
-    for path, row in _PATHS:
-        for field, value in _values(canary.spec, path, "spec"):
-            whole, limit = integer(value), 2 ** (row.bits - 1)
+    for pattern, row in _PATTERNS:
+        for field in review.spec.select(pattern):
+            if (value := field.number) is None:
+                continue
+            whole, limit = field.integer, 2 ** (row.bits - 1)
             if (whole is not None and -limit <= whole < limit) or canary.release.lacks(row.feature):
                 continue
             fault = "a fraction" if whole is None else "so large a number"
@@ -108,17 +93,18 @@ def flagger_numbers(review: Review) -> Iterator[Problem]:
             yield Problem(
                 field,
                 f"is {value}; Flagger cannot decode {fault}, and would fail to list Canaries",
-                _PERCENTAGE if path[-1] == "mirrorWeight" else fix,
-                f"{'.'.join(path)} {value}",
+                _PERCENTAGE if field.key == "mirrorWeight" else fix,
+                f"{pattern} {value}",
             )
-    weight = integer(canary.analysis, "mirrorWeight") or 0
+    share = canary.analysis["mirrorWeight"]
+    weight = share.integer or 0
     steps_or_iterates = canary.has_steps or canary.strategy is Strategy.BLUE_GREEN
     is_read = canary.router in (Router.ISTIO, Router.UNKNOWN) and steps_or_iterates
     if not 0 <= weight <= 100 and is_read and writes_mirror(canary):
         yield Problem(
-            f"{ANALYSIS}.mirrorWeight",
+            share,
             f"is {weight}, which is not a percentage",
             _PERCENTAGE,
             f"range {weight}",
-            action=None if canary.provider_is_known else Action.WARN,
+            uncertain=not canary.provider_is_known,
         )
