@@ -1,0 +1,79 @@
+"""`.servegate.yaml`: the options of `check` that a repository always wants."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+
+from servegate.documents.parse import SyntaxProblem, parse
+from servegate.documents.read import STDIN, Document, printable, text_of
+from servegate.errors import InputError
+from servegate.policy.shapes import Flaw, convert
+from servegate.run.repository.walk import beside, up_to_the_root
+
+FILE_NAME = ".servegate.yaml"
+
+
+class ChartValues(msgspec.Struct, frozen=True):
+    path: str
+    values: list[str]
+
+
+class Options(msgspec.Struct, rename="camel", frozen=True):
+    exclude: list[str] = msgspec.field(default_factory=list)
+    build: bool = True
+    build_seconds: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 60
+    charts: list[ChartValues] = msgspec.field(default_factory=list)
+    backends: list[str] | None = None
+    controllers: list[str] | None = None
+    policy: list[str] | None = None
+    crds: list[str] | None = None
+    cluster_state: str | None = None
+    baseline: str | None = None
+    namespace: str | None = None
+    fail_on: Literal["deny", "warn"] | None = None
+
+
+class Found(NamedTuple):
+    options: Options
+    # Paths in the file start from its folder.
+    file: Path
+
+    def path(self, written: str) -> Path:
+        if "\0" in written or not os.path.exists(path := beside(self.file.parent, written)):
+            raise InputError(f"{printable(self.file)} names {written!r}, which is not there")
+        return path
+
+
+def options_for(paths: tuple[str, ...]) -> Found:
+    """From the nearest such file in or above the folder that holds all of `paths`."""
+    folders = [os.path.abspath("." if path == STDIN else path) for path in paths or (".",)]
+    for folder in up_to_the_root(Path(os.path.commonpath(folders))):
+        if os.path.lexists(folder / FILE_NAME):
+            file = Path(os.path.relpath(folder / FILE_NAME))
+            return Found(_read(file), file)
+    return Found(Options(), Path(FILE_NAME))
+
+
+def _read(file: Path) -> Options:
+    if not (os.path.isfile(file) and os.access(file, os.R_OK)):
+        raise InputError(f"{printable(file)} cannot be read")
+    found = None
+    for parsed in parse(text_of(file)):
+        if isinstance(parsed, SyntaxProblem):
+            raise InputError(f"{printable(file)}:{parsed.line}: {parsed.cause}")
+        if parsed.value is None:
+            continue
+        if found:
+            raise InputError(f"{printable(file)}:{parsed.line}: it must be one document")
+        # A key whose items are all commented out.
+        given = parsed.value
+        if isinstance(given, dict):
+            given = {key: value for key, value in given.items() if value is not None}
+        try:
+            found = convert(given, Options, "")
+        except Flaw as flaw:
+            line = Document({}, "", parsed).line_of(str(flaw.field))
+            raise InputError(f"{printable(file)}:{line}: {flaw}") from None
+    return found or Options()

@@ -1,0 +1,144 @@
+"""Plain files: their objects, and whether what cannot be read in them is any concern of ours."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from servegate.documents.parse import UNRENDERED, split
+from servegate.documents.read import (
+    SUFFIXES,
+    Document,
+    FileProblem,
+    Inputs,
+    printable,
+    read_file,
+    read_text,
+    text_of,
+)
+from servegate.engine.objects import Kind, kind_of, name_of, text
+from servegate.engine.wording import quoted
+from servegate.run.repository.kinds import Kinds, held
+from servegate.run.repository.neighbours import Gap, group, words_in
+from servegate.run.repository.units import Repository
+from servegate.run.repository.unknowns import PLACEHOLDER
+
+# Of files that a program turns into manifests.
+_TEMPLATES = (".j2", ".jinja", ".jinja2", ".tpl", ".tmpl", ".gotmpl", ".template", ".tftpl", ".erb")
+_PROGRAMS = (".jsonnet", ".libsonnet", ".cue")
+_OPENSHIFT_TEMPLATES = (Kind("template.openshift.io", "Template"), Kind("", "Template"))
+
+# Valid YAML that is a template all the same: ytt's annotations, and Helm's values in quotes.
+_SURELY_TEMPLATE = re.compile(r"(^|[:-] )#@[ a-z]|\{\{-? *\.(Values|Release)\b", re.MULTILINE)
+_MARKUP = re.compile(r"\{\{|\{%|<%|%\{|^ *\$[{(]", re.MULTILINE)
+_NAME = re.compile(r"""\bname["']?: *["']?((?:\{\{.*?\}\}|\$\{.*?\}|[^\s,"'}])*)""")
+_UNKNOWN_PART = re.compile(rf"{PLACEHOLDER.pattern}|\{{\{{.*?\}}\}}|#@.*")
+# As kuttl and Chainsaw name the files whose objects are only compared.
+_ASSERTION = re.compile(r"(^|[-_.])assert(ions?)?([-_.]|$)|^\d+-errors\b")
+
+
+class PlainFiles:
+    def __init__(self, kinds: Kinds, repository: Repository) -> None:
+        self.documents: list[Document] = []
+        self._kinds = kinds
+        self._repository = repository
+        self._gaps: list[Gap] = []
+        # Bad input only if one of our objects names it.
+        self._doubtful: list[tuple[Gap, FileProblem]] = []
+
+    def add_named(self, inputs: Inputs) -> None:
+        """Held strictly: whatever is wrong in it is bad input."""
+        self._repository.errors += inputs.problems
+        self._add(inputs.documents)
+
+    def add_found(self, path: Path) -> None:
+        name = path.name.lower()
+        if name.endswith(_PROGRAMS):
+            self._set_aside(printable(path), 1, text_of(path))
+        elif name.endswith(SUFFIXES + _TEMPLATES) and not _ASSERTION.search(name):
+            self._add_leniently(path, marked=any(each in name for each in _TEMPLATES))
+
+    def _add_leniently(self, path: Path, *, marked: bool) -> None:
+        inputs = read_file(str(path), named=False)
+        for document in inputs.documents:
+            source = document.parsed.source
+            if _SURELY_TEMPLATE.search(source) or (marked and _MARKUP.search(source)):
+                self._set_aside(document.file, document.line_of(), source)
+            else:
+                self._add([document])
+        content = text_of(path) if inputs.problems else ""
+        parts = list(split(content))
+        for problem in inputs.problems:
+            # One that is not in a document, such as the encoding, hides the whole file.
+            whole = not problem.line or problem.cause.startswith("not valid")
+            line, source = next((p for p in reversed(parts) if p[0] <= problem.line), (1, content))
+            if not content:
+                self._repository.errors.append(problem)
+            elif whole:
+                for _, source in parts:
+                    self._broken(problem, source)
+            elif problem.cause.startswith("invalid") and (
+                mended := _with_variables(source, line, problem.file)
+            ):
+                self._add(mended)
+            elif problem.cause == UNRENDERED or marked or _is_template(problem, source):
+                self._set_aside(problem.file, problem.line, source)
+            else:
+                self._broken(problem, source)
+
+    def _add(self, documents: list[Document]) -> None:
+        for document in documents:
+            obj = document.object
+            if kind_of(obj) in _OPENSHIFT_TEMPLATES:
+                self._add(document.objects_under("objects"))
+            if not ("status" in obj and "spec" not in obj):
+                self.documents.append(document)
+                if (name := _UNKNOWN_PART.sub("*", name_of(obj))) != name_of(obj):
+                    self._gaps.append(Gap(document.file, text(obj, "kind"), name))
+
+    def _set_aside(self, file: str, line: int, source: str) -> None:
+        self._gaps += self._gaps_in(file, source)
+        unchecked = self._repository.unchecked
+        if (ours := held(self._kinds.ours, source)) and file not in (u.file for u in unchecked):
+            cause = f"{not_checked(ours)}: it is a template; check what is made from it"
+            unchecked.append(FileProblem(file, line, cause))
+
+    def _broken(self, problem: FileProblem, source: str) -> None:
+        if held(self._kinds.judged, source):
+            self._repository.errors.append(problem)
+        else:
+            gaps = self._gaps_in(problem.file, source)
+            self._gaps += gaps
+            self._doubtful += [(gap, problem) for gap in gaps]
+
+    def _gaps_in(self, file: str, source: str) -> list[Gap]:
+        written = _NAME.search(source, source.find("metadata") + 1)
+        name = _UNKNOWN_PART.sub("*", written[1]) if written and written[1] else "*"
+        read = [each for each in self._kinds.read if each.only in ("", name)]
+        return [Gap(file, kind, name) for kind in sorted(held(read, source))]
+
+    def finish(self, lent: list[Document]) -> None:
+        errors = self._repository.errors
+        if self._doubtful:
+            ours = (each.object for each in self.documents if self._kinds.is_ours(each.object))
+            named = {word for obj in ours for word in words_in(obj.get("spec"))}
+            errors += [problem for gap, problem in self._doubtful if gap.name in named]
+        errors[:] = dict.fromkeys(errors)
+        if self.documents:
+            self._repository.units[:0] = group(self.documents, lent, self._gaps, self._kinds)
+
+
+def not_checked(kinds: set[str]) -> str:
+    return quoted(sorted(kinds)).replace("'", "") + " not checked"
+
+
+def _is_template(problem: FileProblem, source: str) -> bool:
+    return problem.cause.startswith("invalid") and bool(
+        re.search(r"^ *(\{\{|\{%|<%|%\{|\$[{(])|: +\{\{", source, re.MULTILINE)
+    )
+
+
+def _with_variables(source: str, line: int, file: str) -> list[Document]:
+    """`{name: ${VAR}}` is YAML only once the variable is filled in; `$(VAR)` is so already."""
+    inputs = read_text("\n" * (line - 1) + re.sub(r"\$\{(\w+)\}", r"$(\1)", source), file)
+    found = [] if inputs.problems else inputs.documents
+    return [replace(each, origin=each.place_of) for each in found]

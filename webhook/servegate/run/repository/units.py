@@ -1,0 +1,36 @@
+"""What reading a repository comes to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from servegate.documents.read import Document, FileProblem
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Documents that are applied together, and so stand in for the cluster."""
+
+    documents: Sequence[Document]
+    # Seen from the documents, and judged in another unit.
+    neighbours: Sequence[Document] = ()
+    # Namesakes of some neighbours, and just as near. A finding must hold with either.
+    alternatives: Sequence[Document] = ()
+    # Names of the kinds of which the unit may have more objects than we could read.
+    unsupplied: frozenset[str] = frozenset()
+    # The kustomization or chart. Empty for plain files.
+    build: str = ""
+
+
+@dataclass
+class Repository:
+    units: list[Unit] = field(default_factory=list)
+    # Bad input.
+    errors: list[FileProblem] = field(default_factory=list)
+    # Builds and templates that hold our kinds, and could not be checked.
+    unchecked: list[FileProblem] = field(default_factory=list)
+    # Worth saying, and no fault.
+    notes: list[FileProblem] = field(default_factory=list)
+
+
+class BuildError(Exception):
+    """Why a kustomization or a chart cannot be built."""
