@@ -34,7 +34,7 @@ _NO_BREAK_SPACE = "a no-break space (U+00A0) stands where YAML needs a plain one
 _MISPLACED_NO_BREAK_SPACE = re.compile(r"^[ -]*\xa0|^[ -]*[\w./-]+:\xa0")
 _UNFINISHED = ("while scanning a quoted scalar", "while scanning a simple key")
 _TAGGED_TYPES = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}
-UNRENDERED = "this is an unrendered template ('{{'); check the output of `helm template` instead"
+UNRENDERED = "this is an unrendered template ('{{'); check its chart's folder, or what it renders"
 
 
 class SyntaxProblem(Exception):
@@ -58,27 +58,34 @@ class _AliasBudget:
     values: int = MAX_ALIASED_VALUES
 
 
-def parse(content: str) -> Iterator[Parsed | SyntaxProblem]:
-    """Each document. Like kubectl we split at `---` first, so a broken one hides no other."""
-    line, budget = 1, _AliasBudget()
+def split(content: str) -> Iterator[tuple[int, str]]:
+    """Like kubectl we split at `---` first, so a broken document hides no other."""
+    line = 1
     # kubectl ends the last line, which shows in a block scalar there.
     for source in _SEPARATOR.split(content.removesuffix("\n") + "\n"):
-        try:
-            yield from _parse_part(source, line, budget)
-        except SyntaxProblem as problem:
-            yield SyntaxProblem(line + problem.line, problem.cause)
+        yield line, source
         line += source.count("\n")
 
 
-def _parse_part(source: str, line: int, budget: _AliasBudget) -> list[Parsed]:
+def parse(content: str, *, repeats: bool = False) -> Iterator[Parsed | SyntaxProblem]:
+    """Each document. With `repeats`, the last of two equal keys in YAML wins."""
+    budget = _AliasBudget()
+    for line, source in split(content):
+        try:
+            yield from _parse_part(source, line, budget, repeats)
+        except SyntaxProblem as problem:
+            yield SyntaxProblem(line + problem.line, problem.cause)
+
+
+def _parse_part(source: str, line: int, budget: _AliasBudget, repeats: bool) -> list[Parsed]:
     if not _JSON_START.match(source):
-        return [Parsed(_parse_yaml(source, budget), source, line)]
+        return [Parsed(_parse_yaml(source, budget, repeats), source, line)]
     try:
         return list(_parse_json(source, line))
     except json.JSONDecodeError as error:
         try:
             # YAML's flow style can start like JSON.
-            return [Parsed(_parse_yaml(source, budget), source, line)]
+            return [Parsed(_parse_yaml(source, budget, repeats), source, line)]
         except SyntaxProblem:
             raise SyntaxProblem(error.lineno - 1, f"invalid JSON: {error.msg}") from None
 
@@ -136,9 +143,9 @@ def _check_json(value: Any, depth: int) -> None:
             raise SyntaxProblem(0, "a \\u escape is half of a surrogate pair") from None
 
 
-def _parse_yaml(source: str, budget: _AliasBudget) -> Any:
+def _parse_yaml(source: str, budget: _AliasBudget, repeats: bool = False) -> Any:
     try:
-        return _Builder(_DIRECTIVE.sub("", source), budget).document()
+        return _Builder(_DIRECTIVE.sub("", source), budget, repeats).document()
     except yaml.MarkedYAMLError as error:
         mark, cause = error.problem_mark, error.problem
         # These show only further down, and the line to mend is where they began.
@@ -178,7 +185,8 @@ class _Anchored(NamedTuple):
 class _Builder:
     """Builds values from parser events, which lets us bound depth and aliases as we go."""
 
-    def __init__(self, source: str, budget: _AliasBudget) -> None:
+    def __init__(self, source: str, budget: _AliasBudget, repeats: bool) -> None:
+        self._repeats = repeats
         self._next = Loader(source).get_event
         self._anchors: dict[str, _Anchored] = {}
         self._values = 0
@@ -254,7 +262,7 @@ class _Builder:
                 key = json.dumps(key)
             if key.startswith("\xa0") and not getattr(event, "style", None):
                 raise _at(event, _NO_BREAK_SPACE)
-            if key in written:
+            if key in written and not self._repeats:
                 raise _at(event, f"duplicate key {key!r}")
             written.add(key)
             found[key] = value

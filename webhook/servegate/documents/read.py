@@ -5,22 +5,22 @@ import os
 import pathlib
 import re
 import sys
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import yaml
 
 from servegate.documents.parse import UNRENDERED, Loader, Parsed, SyntaxProblem, parse
-from servegate.engine.objects import Json, text
+from servegate.engine.objects import Json, sequence, text
 from servegate.engine.paths import WHOLE, Key, Path
 
 STDIN = "-"
 STDIN_NAME = "<stdin>"
 MAX_FILE_BYTES = 64 * 2**20
 
-_SUFFIXES = (".yaml", ".yml", ".json")
+SUFFIXES = (".yaml", ".yml", ".json")
 _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
 # JSON writes an emoji as two of these, which YAML refuses.
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]\w\w")
@@ -43,6 +43,11 @@ class FileProblem(NamedTuple):
         return f"{self.file}{f':{self.line}' if self.line else ''}: {self.cause}"
 
 
+class Place(NamedTuple):
+    file: str
+    line: int
+
+
 @dataclass(frozen=True, slots=True)
 class Document:
     object: Json
@@ -50,10 +55,31 @@ class Document:
     parsed: Parsed
     # Where the object sits in the parsed text, when that is a List.
     place: Path = WHOLE
+    # For built output: where a person would edit a field.
+    origin: Callable[[Path], Place] | None = None
+
+    @property
+    def built(self) -> bool:
+        """Then `parsed` is not the text of `file`, and nothing may be edited by it."""
+        return self.origin is not None
+
+    def place_of(self, path: Path = WHOLE) -> Place:
+        """Of a field such as `spec.predictors[1]`, or of its nearest written parent."""
+        if self.origin:
+            return self.origin(path)
+        return Place(self.file, _line_of(self.parsed, (*self.place, *path)))
 
     def line_of(self, path: Path = WHOLE) -> int:
-        """The line of a field such as `spec.predictors[1]`, or of its nearest written parent."""
-        return _line_of(self.parsed, (*self.place, *path))
+        return self.place_of(path).line
+
+    def objects_under(self, key: str) -> list["Document"]:
+        """The objects in a list of this one."""
+        found = [
+            Document(value, self.file, self.parsed, place)
+            for place, value in _unlisted(sequence(self.object, key), self.place / key)
+            if text(value, "apiVersion") and text(value, "kind")
+        ]
+        return [replace(each, origin=each.place_of) for each in found] if self.built else found
 
 
 @dataclass
@@ -75,10 +101,34 @@ def read_paths(paths: Iterable[str]) -> Inputs:
     return inputs
 
 
-def read_text(content: str, file: str = "<text>") -> Inputs:
+def read_file(path: str, *, named: bool) -> Inputs:
+    """A file that the user has `named` must hold nothing but objects."""
     inputs = Inputs()
-    _collect(content, file, inputs, named=True)
+    _read_file(path, inputs, named=named)
     return inputs
+
+
+def read_text(content: str, file: str = "<text>", *, repeats: bool = False) -> Inputs:
+    inputs = Inputs()
+    _collect(content, file, inputs, named=True, repeats=repeats)
+    return inputs
+
+
+def text_of(path: pathlib.Path) -> str:
+    """As much as can be made of a file, for looking through. Empty if it cannot be read."""
+    try:
+        raw = _bytes_of(str(path.absolute())) if os.path.isfile(path) else b""
+    except OSError:
+        return ""
+    try:
+        return _decode(raw)
+    except SyntaxProblem:
+        return raw.decode(errors="replace")
+
+
+def printable(path: str | pathlib.Path) -> str:
+    """Also a name that is not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def _files_under(folder: str, problems: list[FileProblem]) -> Iterator[str]:
@@ -91,13 +141,12 @@ def _files_under(folder: str, problems: list[FileProblem]) -> Iterator[str]:
             path = pathlib.Path(parent, name)
             # Reading a pipe would never end. A dangling link is read, and so reported.
             readable = os.path.isfile(path) or not os.path.exists(path)
-            if name.lower().endswith(_SUFFIXES) and not name.startswith(".") and readable:
+            if name.lower().endswith(SUFFIXES) and not name.startswith(".") and readable:
                 yield str(path)
 
 
 def _read_file(path: str, inputs: Inputs, *, named: bool) -> None:
-    # A name that is not UTF-8 must still be printable.
-    file = STDIN_NAME if path == STDIN else os.fsencode(path).decode(errors="backslashreplace")
+    file = STDIN_NAME if path == STDIN else printable(path)
     try:
         raw = _bytes_of(path)
         # A folder may hold YAML and JSON of any other sort, size and encoding.
@@ -138,8 +187,10 @@ def _decode(raw: bytes) -> str:
     return content.removeprefix("\ufeff")
 
 
-def _collect(content: str, file: str, inputs: Inputs, *, named: bool) -> None:
-    for parsed in parse(content):
+def _collect(
+    content: str, file: str, inputs: Inputs, *, named: bool, repeats: bool = False
+) -> None:
+    for parsed in parse(content, repeats=repeats):
         if isinstance(parsed, SyntaxProblem):
             inputs.problems.append(FileProblem(file, parsed.line, parsed.cause))
             continue
