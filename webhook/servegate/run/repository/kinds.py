@@ -33,7 +33,7 @@ class Kinds:
     ) -> None:
         # The four systems' own kinds. To leave one unchecked makes a run incomplete.
         self.ours = list(ours)
-        # With the routes that have rules. Kubernetes' own kinds are judged only for the sake of ours.
+        # With the routes that have rules. Built-in kinds are judged only for the sake of ours.
         self.judged = [each for each in (*self.ours, *judged) if each.kind.group not in _BUILT_IN]
         self.read = [*self.ours, *judged, *read]
         # Whether an object serves every application, whoever names it.
