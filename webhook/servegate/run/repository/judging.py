@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from servegate.audit.files import Checked
 from servegate.documents.read import Document
 from servegate.engine.findings import Finding
+from servegate.run.files import Checked
 from servegate.run.repository.units import Unit
 from servegate.run.repository.unknowns import trials
 from servegate.run.repository.walk import real_path
