@@ -167,11 +167,9 @@ class Builds:
 
     def _releases(self, chart: Chart, *, is_inner: bool) -> list[Release]:
         folder = real_path(chart.folder)
-        given = [
-            Release(files)
-            for where, files in self._building.values
-            if (real_path(where) == folder if where else not is_inner)
-        ]
+        values = self._building.values
+        given = [Release(files) for where, files in values if where and real_path(where) == folder]
+        given = given or [Release(files) for where, files in values if not (where or is_inner)]
         return given or [each.release for each in self._applications.get(folder, ())]
 
     def _render(self, chart: Chart, release: Release | None) -> Repository:

@@ -2,9 +2,12 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from servegate.engine.cluster import Resource
+from servegate.engine.cluster import Index, Need, Origin, Resource, expand
+from servegate.engine.resources import DEPLOYMENT
+from servegate.engine.rule import Rule
+from servegate.systems.catalog import SYSTEMS
 from servegate.engine.objects import Json, kind_of, name_of, namespace_of
 
 # An indented `kind` is mostly a reference, as in an autoscaler, unless `metadata` follows.
@@ -13,7 +16,6 @@ _KIND = re.compile(
     r"""|\bkind["']?[ \t]*:([^\n,]{0,200}+),?\s*+(?:["']?apiVersion[^\n,]*+,?\s*+)?["']?metadata""",
     re.MULTILINE,
 )
-_BUILT_IN = ("", "apps", "networking.k8s.io")
 _LITERAL_GROUP = re.compile(r"""^apiVersion: *["']?([\w.-]+\.[\w.-]+)/v""", re.MULTILINE)
 
 
@@ -23,26 +25,34 @@ def kinds_in(content: str) -> set[str]:
 
 
 class Kinds:
-    def __init__(
-        self,
-        ours: Iterable[Resource],
-        judged: Iterable[Resource],
-        read: Iterable[Resource],
-        is_platform: Callable[[Json], bool],
-        namespace: str,
-    ) -> None:
-        # The four systems' own kinds. To leave one unchecked makes a run incomplete.
-        self.ours = list(ours)
-        # With the routes that have rules. Built-in kinds are judged only for the sake of ours.
-        self.judged = [each for each in (*self.ours, *judged) if each.kind.group not in _BUILT_IN]
-        self.read = [*self.ours, *judged, *read]
-        # Whether an object serves every application, whoever names it.
-        self.is_platform = is_platform
+    def __init__(self, rules: Iterable[Rule], needs: Iterable[Need], namespace: str) -> None:
+        with_rules = dict.fromkeys(on for rule in rules for on in rule.on)
+        # Built-in kinds are judged only for the sake of the others, and are no reason to build.
+        self.judged = [each for each in with_rules if each.has_crd]
+        # The systems' own, and not the routes. To leave one unchecked makes a run incomplete.
+        own = {each for system in SYSTEMS if system.project for each in system.kinds}
+        self.ours = [each for each in self.judged if each in own]
+        needed = list(expand(needs))
+        self.read = [*with_rules, *(each for each in needed if isinstance(each, Resource))]
         # Of the objects that name none.
         self.namespace = namespace
         self._ours = {each.kind for each in self.ours}
         self._read = {(each.kind, each.only) for each in self.read}
         self._unscoped = {each.kind for each in self.read if not each.namespaced}
+        self._platform = {
+            (each.kind, each.only)
+            for each in self.read
+            if each.origin is not Origin.APPLICATION and not each.live
+        }
+        indexes = (each for each in needed if isinstance(each, Index))
+        self._controllers = {each for each in indexes if each.resource is DEPLOYMENT}
+
+    def is_platform(self, obj: Json) -> bool:
+        """Whether an object serves every application, whoever names it."""
+        kind = kind_of(obj)
+        if kind == DEPLOYMENT.kind:
+            return any(list(index.keys(obj)) for index in self._controllers)
+        return (kind, "") in self._platform or (kind, name_of(obj)) in self._platform
 
     def is_ours(self, obj: Json) -> bool:
         return kind_of(obj) in self._ours

@@ -25,12 +25,10 @@ class Options(msgspec.Struct, rename="camel", frozen=True):
     build: bool = True
     build_seconds: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 60
     charts: list[ChartValues] = msgspec.field(default_factory=list)
-    backends: list[str] | None = None
-    controllers: list[str] | None = None
-    policy: list[str] | None = None
-    crds: list[str] | None = None
+    backends: list[str] = msgspec.field(default_factory=list)
+    controllers: list[str] = msgspec.field(default_factory=list)
+    policy: list[str] = msgspec.field(default_factory=list)
     cluster_state: str | None = None
-    baseline: str | None = None
     namespace: str | None = None
     fail_on: Literal["deny", "warn"] | None = None
 

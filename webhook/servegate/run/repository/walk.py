@@ -1,7 +1,7 @@
 """The files under a folder, without those that git or the user ignores."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -26,7 +26,7 @@ class Patterns(NamedTuple):
         return self.spec.check_file(relative + "/" * is_folder).include
 
 
-def patterns(folder: Path, lines: Sequence[str], *, strict: bool = True) -> Patterns:
+def patterns(folder: Path, lines: Iterable[str], *, strict: bool = True) -> Patterns:
     from pathspec import GitIgnoreSpec  # Here, since a check of one file needs none.
 
     compiled: list[Any] = []
