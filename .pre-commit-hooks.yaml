@@ -6,4 +6,4 @@
   # Folders, not the changed files: a verdict can rest on another file, such as a Rollout's Ingress.
   args: ["."]
   pass_filenames: false
-  files: \.(ya?ml|json)$
+  files: (\.(ya?ml|json|tpl)|(^|/)Kustomization)$

@@ -38,7 +38,7 @@ def repository(tmp_path, monkeypatch):
     (tmp_path / "my models").mkdir()
     (tmp_path / "my models/two.yaml").write_text(TWO.read_text())
     (tmp_path / "fine.yaml").write_text(FINE.read_text())
-    (tmp_path / "broken.yaml").write_text("apiVersion: v1\nkind: A\nkind: B\n")
+    (tmp_path / "broken.yaml").write_text("apiVersion: v1\nkind: Rollout\nkind: B\n")
     return tmp_path
 
 

@@ -1,11 +1,13 @@
 """With the real kustomize, unless a test puts a script in its place."""
 
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
 from lab.tools import kubernetes_tools
-from tests.repository.builders import PATCH, STEPS, WEIGHT_LINE, check, rollout, service
+from tests.repository.builders import PATCH, STEPS, WEIGHT_LINE, check, rollout, service, write
+from tests.support.command import run
 
 BASE = {"base/kustomization.yaml": "resources: [rollout.yaml]\n", "base/rollout.yaml": rollout()}
 FAULTY = BASE | {"base/rollout.yaml": rollout(weight=500)}
@@ -184,3 +186,9 @@ def test_files_that_a_kustomization_does_not_list():
     outcome = check(BASE | files)
     assert outcome.found == [(STEPS, "base/second.yaml")]
     assert "base/old.yaml:1: not checked: it looks like a patch" in outcome.said
+
+
+def test_junit_fails_the_object_whose_patch_is_at_fault():
+    write(BASE | LIVE | {"live/more.yaml": BAD_STEPS})
+    root = ElementTree.fromstring(run("check", ".", "-o", "junit").stdout)
+    assert (root.get("tests"), root.get("failures")) == ("1", "1")

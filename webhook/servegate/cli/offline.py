@@ -1,5 +1,6 @@
-"""What `check` and `render` share: from paths to a report, with no cluster."""
+"""What the commands on files share: from paths to a report, with no cluster."""
 
+from servegate.cli.given import Given
 from servegate.cli.printing import complain, tell_crashes
 from servegate.documents.read import read_paths
 from servegate.engine.evidence import Release
@@ -7,7 +8,11 @@ from servegate.engine.settings import DeclaredBackend
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine, built_in_rules
 from servegate.run.files import Checked, Files
-from servegate.run.report import Report, report_of_files
+from servegate.run.report import Report
+from servegate.run.repository.judging import judge, report_of
+from servegate.run.repository.kinds import Kinds
+from servegate.run.repository.reading import read_repository
+from servegate.run.repository.units import Repository, Unit
 from servegate.run.snapshot import read_state
 
 
@@ -18,18 +23,27 @@ def check_paths(
     namespace: str,
     *,
     controllers: tuple[Release, ...] = (),
-    rewrite: bool = False,
-    cluster_state: str | None = None,
 ) -> tuple[list[Checked], Report]:
-    policy = Policies(built_in_rules(), policy_files, backends, controllers)
-    inputs = read_paths(paths)
-    for problem in inputs.problems:
+    """With no options but these."""
+    return check(Given(paths, policy_files, backends, controllers, namespace))
+
+
+def check(given: Given, *, rewrite: bool = False) -> tuple[list[Checked], Report]:
+    engine = built_in_engine()
+    policy = Policies(built_in_rules(), given.policy_files, given.backends, given.controllers)
+    snapshot = read_state(given.cluster_state) if given.cluster_state is not None else None
+    files = Files(engine, policy, snapshot)
+    if given.building:
+        kinds = Kinds(engine.rules, files.needs, given.namespace)
+        repository = read_repository(given.paths, kinds, given.building, given.excluded)
+    else:
+        inputs = read_paths(given.paths)
+        repository = Repository([Unit(inputs.documents)], inputs.problems)
+    for problem in (*repository.errors, *repository.unchecked, *repository.notes):
         complain(str(problem))
-    snapshot = read_state(cluster_state) if cluster_state is not None else None
-    files = Files(built_in_engine(), policy, snapshot)
-    results = files.check(inputs.documents, namespace, rewrite=rewrite)
+    results = judge(repository.units, files, given.namespace, rewrite=rewrite)
     for remark in files.remarks:
         complain(remark)
-    report = report_of_files(results, inputs.problems)
+    report = report_of(results, repository)
     tell_crashes(report)
     return results, report

@@ -19,8 +19,9 @@ _LEVELS = {Action.DENY: "error", Action.WARN: "warning"}
 def sarif_log(report: Report) -> Json:
     examples = {entry.finding.rule: entry.finding for entry in report.entries}
     indexes = {rule_id: index for index, rule_id in enumerate(sorted(examples))}
+    problems = (*report.errors, *report.unchecked)
     notifications = [
-        *({"message": _message(str(each)), **_at(each.file, each.line)} for each in report.errors),
+        *({"message": _message(str(each)), **_at(each.file, each.line)} for each in problems),
         *({"message": _message(f"could not read {k}: {v}")} for k, v in report.unread.items()),
     ]
     invocation = {

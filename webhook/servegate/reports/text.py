@@ -50,7 +50,8 @@ def _entry_lines(entry: Entry, width: int | None, *, due: bool) -> Iterator[str]
     finding = entry.finding
     action = click.style(f"{finding.action:<7}", fg=_COLOURS[finding.action], bold=True)
     place = f"{entry.file}:{entry.line}" if entry.file else ""
-    where = one_line("  ".join(filter(None, [finding.field, place])))
+    build = f"(building {entry.build})" if entry.build else ""
+    where = one_line("  ".join(filter(None, [finding.field, place, build])))
     yield f"  {action} {one_line(finding.rule)}  {click.style(where, dim=True)}"
     yield _paragraph(finding.message, width)
     if due or finding.action is not Action.MUTATE:
@@ -82,5 +83,5 @@ def summary_of(report: Report) -> str:
         return f"Audited {total} in {scope}: {found or 'no findings'}.{gaps}"
     if not report.checked:
         kinds = ", none of a kind that servegate has rules for" if report.objects else ""
-        return f"Nothing to check: {total} read{kinds}{errors}."
+        return f"Nothing to check: {total} read{kinds}{errors}.{gaps}"
     return f"Checked {report.checked} of {total}: {found or 'no findings'}{errors}.{gaps}"

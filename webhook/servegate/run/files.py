@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from servegate.documents.read import Document
+from servegate.engine.cluster import Resource
 from servegate.engine.evaluate import Engine
 from servegate.engine.findings import Action, Finding
 from servegate.engine.fixes import edits_between, safe
@@ -29,6 +31,16 @@ class Checked:
     findings: list[Finding]
     # Whether any rule looks at its kind.
     covered: bool
+    # The kustomization or chart that it was built from.
+    build: str = ""
+
+
+class _FileStore(Store):
+    # Names of the kinds of which the files may have objects that could not be read or built.
+    unsupplied: frozenset[str] = frozenset()
+
+    def supplies(self, resource: Resource) -> bool:
+        return resource.kind.name not in self.unsupplied and super().supplies(resource)
 
 
 class Files:
@@ -36,16 +48,23 @@ class Files:
 
     def __init__(self, engine: Engine, policy: Policies, snapshot: Snapshot | None = None) -> None:
         self._engine, self._policy = engine, policy
-        self._base = Store([*engine.needs(*FILE_STAGES), *policy.needs], of_files=True)
+        self.needs = [*engine.needs(*FILE_STAGES), *policy.needs]
+        self._base = _FileStore(self.needs, of_files=True)
         if snapshot:
             snapshot.fill(self._base)
         policy.pin(self._base)
         # What to tell the user beside the findings, of all sets so far; each once, in order.
         self.remarks: dict[str, None] = {}
 
-    def runner(self, namespace: str, neighbours: Iterable[Json] = ()) -> Runner:
+    def runner(
+        self,
+        namespace: str,
+        neighbours: Iterable[Json] = (),
+        unsupplied: frozenset[str] = frozenset(),
+    ) -> Runner:
         """For a new set. `neighbours` are there to be found, and are not judged."""
-        store = self._base.fork()
+        store = cast(_FileStore, self._base.fork())
+        store.unsupplied = unsupplied
         for obj in neighbours:
             store.add(obj, namespace)
         return Runner(self._engine, self._policy, store, namespace)
@@ -56,11 +75,12 @@ class Files:
         namespace: str,
         *,
         neighbours: Iterable[Json] = (),
+        unsupplied: frozenset[str] = frozenset(),
         rewrite: bool = False,
         stored: Sequence[Json] = (),
     ) -> list[Checked]:
         """One set, as `Runner.admit_together` judges it. `namespace` is for objects without one."""
-        runner = self.runner(namespace, neighbours)
+        runner = self.runner(namespace, neighbours, unsupplied)
         objects = [each.object for each in documents]
         judged = runner.admit_together(objects, rewrite=rewrite, stored=stored)
         namespaces = sorted({each.namespace for each in judged if each.covered})

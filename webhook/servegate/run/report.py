@@ -26,9 +26,12 @@ class Entry(NamedTuple):
     finding: Finding
     file: str = ""
     line: int = 0
+    # The kustomization or chart whose output has the fault.
+    build: str = ""
 
     def as_json(self) -> Json:
-        place = {"file": self.file, "line": self.line} if self.file else {}
+        place: Json = {"file": self.file, "line": self.line} if self.file else {}
+        place |= {"build": self.build} if self.build else {}
         return {**self.finding.as_json(), **place}
 
 
@@ -42,12 +45,13 @@ class Subject(NamedTuple):
     # Empty for an object in a file.
     uid: str = ""
     file: str = ""
+    build: str = ""
 
     @classmethod
-    def of(cls, obj: Json, namespace: str, file: str = "") -> "Subject":
+    def of(cls, obj: Json, namespace: str, file: str = "", build: str = "") -> "Subject":
         name = name_of(obj) or text(obj, "metadata", "generateName")
         uid = "" if file else text(obj, "metadata", "uid")
-        return cls(namespace, text(obj, "kind"), name, text(obj, "apiVersion"), uid, file)
+        return cls(namespace, text(obj, "kind"), name, text(obj, "apiVersion"), uid, file, build)
 
 
 def title_of(about: Finding | Subject) -> str:
@@ -85,6 +89,8 @@ class Report:
     cluster: ClusterFacts | None = None
     # The mildest action that fails the run.
     fail_on: Action = Action.DENY
+    # Builds and templates that hold our kinds, and could not be checked.
+    unchecked: list[FileProblem] = field(default_factory=list)
 
     @property
     def checked(self) -> int:
@@ -100,7 +106,8 @@ class Report:
 
     @property
     def incomplete(self) -> bool:
-        return bool(self.unread) or any(entry.finding.incomplete for entry in self.entries)
+        gaps = bool(self.unread or self.unchecked)
+        return gaps or any(entry.finding.incomplete for entry in self.entries)
 
     def fails(self, finding: Finding) -> bool:
         return finding.action in (Action.DENY, self.fail_on)
@@ -110,9 +117,9 @@ class Report:
         found: dict[tuple[str, ...], list[Entry]] = {}
         for entry in self.entries:
             finding = entry.finding
-            key = (finding.namespace, finding.kind, finding.name, entry.file)
+            key = (finding.namespace, finding.kind, finding.name, entry.build or entry.file)
             found.setdefault(key, []).append(entry)
-        return {each: found.get((*each[:3], each.file), []) for each in self.subjects}
+        return {each: found.get((*each[:3], each.build or each.file), []) for each in self.subjects}
 
     def exit_status(self) -> Exit:
         if self.errors:
@@ -124,6 +131,7 @@ class Report:
 
     def as_json(self) -> Json:
         counts = self.counts
+        unchecked = [each._asdict() for each in self.unchecked]
         return {
             "findings": [entry.as_json() for entry in self.entries],
             "summary": {
@@ -132,7 +140,7 @@ class Report:
                 **{action.value: counts[action] for action in REPORTED_ACTIONS},
                 "errors": [error._asdict() for error in self.errors],
                 "complete": not (self.incomplete or self.errors),
-                **(self.cluster.as_json() if self.cluster else {}),
+                **(self.cluster.as_json() if self.cluster else {"unchecked": unchecked}),
             },
         }
 

@@ -4,55 +4,32 @@ from collections.abc import Iterator
 import click
 
 from servegate.cli import options
-from servegate.cli.offline import check_paths
+from servegate.cli.given import Given, of_files
+from servegate.cli.offline import check
 from servegate.cli.printing import complain, print_json, print_text
 from servegate.documents.write import masked, to_yaml
-from servegate.engine.evidence import Release
 from servegate.engine.objects import name_of, text
-from servegate.engine.settings import DeclaredBackend
 from servegate.engine.wording import one_line
 from servegate.run.files import Checked
 from servegate.systems.catalog import for_file
 
 
 @click.command("render")
-@options.paths
-@options.policy_files
-@options.backends
-@options.controllers
-@options.default_namespace
-@options.cluster_state
+@of_files
 @options.output("yaml", "json", "diff")
 @click.option("--show-secrets", is_flag=True, help="Print the values of Secrets, not a mask.")
-def command(
-    paths: tuple[str, ...],
-    policy_files: tuple[str, ...],
-    backends: tuple[DeclaredBackend, ...],
-    controllers: tuple[Release, ...],
-    namespace: str,
-    cluster_state: str | None,
-    output: str,
-    show_secrets: bool,
-) -> None:
+def command(given: Given, output: str, show_secrets: bool) -> None:
     """Print files as the webhook would store them.
 
-    Every object of the input is printed, in order. Findings go to stderr, and the exit status is
-    that of `check`. If some input cannot be read nothing is printed, so that a partial result is
-    never applied or committed.
+    Every object of the input is printed, in order; nothing is built. Findings go to stderr, and the
+    exit statuses are those of `check`. If some input cannot be read nothing is printed, so that a
+    partial result is never applied or committed.
 
     \b
     Example:
       servegate render model.yaml --backend istio@1.22 -o diff
     """
-    results, report = check_paths(
-        paths,
-        policy_files,
-        backends,
-        namespace,
-        rewrite=True,
-        cluster_state=cluster_state,
-        controllers=controllers,
-    )
+    results, report = check(given, rewrite=True)
     if report.errors:
         raise SystemExit(report.exit_status())
     rendered = [for_file(result.object) for result in results]

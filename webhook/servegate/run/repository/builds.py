@@ -133,8 +133,9 @@ class Builds:
         for base in top.bases:
             if any(self._held(file)[0] for each in base.tree() for file in each.resources):
                 try:
+                    name = printable(base.file.parent)
                     built = self._reader.build(base, base.tree(), {}, self._building.seconds)
-                    units.append(Unit(built, unsupplied=self._every_kind()))
+                    units.append(Unit(built, unsupplied=self._every_kind(), build=name))
                 except BuildError:
                     units += self._salvaged(base, {}, seen | {top})
         return units

@@ -1,25 +1,37 @@
 """Judging units, so that only what is certain is said, and only once."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from servegate.documents.read import Document
 from servegate.engine.findings import Finding
-from servegate.run.files import Checked
-from servegate.run.repository.units import Unit
+from servegate.run.files import Checked, Files
+from servegate.run.report import Entry, Report, Subject, without_repeats
+from servegate.run.repository.units import Repository, Unit
 from servegate.run.repository.unknowns import trials
 from servegate.run.repository.walk import real_path
 
-# A result for each of the unit's own documents, in order.
-Judge = Callable[[Unit], list[Checked]]
 
+def judge(
+    units: Iterable[Unit], files: Files, namespace: str, *, rewrite: bool = False
+) -> list[Checked]:
+    def check(unit: Unit) -> list[Checked]:
+        return files.check(
+            unit.documents,
+            namespace,
+            neighbours=[each.object for each in unit.neighbours],
+            unsupplied=unit.unsupplied,
+            rewrite=rewrite,
+        )
 
-def judge_units(units: Iterable[Unit], judge: Judge) -> list[Checked]:
     results = []
     said: set[tuple[object, ...]] = set()
     for unit in units:
-        own = _certain(unit, judge)
+        own = check(unit)
+        remarks = dict(files.remarks)
+        _keep_certain(own, unit, check)
+        files.remarks = remarks
         # A loop in a template makes several objects from one line, each with its own faults.
         counts: Counter[tuple[object, ...]] = Counter()
         for result in own:
@@ -30,37 +42,54 @@ def judge_units(units: Iterable[Unit], judge: Judge) -> list[Checked]:
                 if (*key, counts[key]) not in said:
                     said.add((*key, counts[key]))
                     kept.append(finding)
-            result.findings = kept
-        results += own
+            results.append(replace(result, findings=kept, build=unit.build))
     return results
+
+
+def report_of(results: list[Checked], repository: Repository) -> Report:
+    entries = [
+        Entry(finding, *result.document.place_of(finding.path), result.build)
+        for result in results
+        for finding in result.findings
+    ]
+    subjects = [
+        Subject.of(result.object, result.namespace, result.document.file, result.build)
+        for result in results
+        if result.covered
+    ]
+    errors, unchecked = repository.errors, repository.unchecked
+    return Report(without_repeats(entries), len(results), subjects, errors, unchecked=unchecked)
 
 
 def _fault(document: Document, finding: Finding) -> tuple[object, ...]:
     """The same for one line of a base in every overlay, whatever names these give."""
-    file, line = document.place_of(str(finding.field))
+    file, line = document.place_of(finding.path)
     return finding.rule, finding.action, real_path(file), line
 
 
-def _certain(unit: Unit, judge: Judge) -> list[Checked]:
-    results = judge(unit)
-    if any(each.findings for each in results):
-        for other in _other_readings(unit):
-            for result, tried in zip(results, judge(other), strict=True):
-                again = set(map(_wording, tried.findings))
-                result.findings = [each for each in result.findings if _wording(each) in again]
-            if not any(each.findings for each in results):
-                break
-    return results
+def _keep_certain(
+    results: list[Checked], unit: Unit, check: Callable[[Unit], list[Checked]]
+) -> None:
+    others = _other_readings(unit)
+    while any(each.findings for each in results) and (other := next(others, None)):
+        for result, tried in zip(results, check(other), strict=True):
+            remedies = {_wording(each): each.remedy for each in tried.findings}
+            result.findings = [
+                # An edit that rests on a value not yet known is not offered.
+                each if remedies[_wording(each)] == each.remedy else replace(each, remedy=None)
+                for each in result.findings
+                if _wording(each) in remedies
+            ]
 
 
 def _wording(finding: Finding) -> tuple[object, ...]:
-    return finding.rule, finding.action, finding.field, finding.message
+    return finding.rule, finding.action, finding.path, finding.message
 
 
 def _other_readings(unit: Unit) -> Iterator[Unit]:
     if unit.alternatives:
         yield replace(unit, neighbours=[*unit.neighbours, *unit.alternatives])
-    documents: Sequence[Document] = [*unit.documents, *unit.neighbours]
+    documents = [*unit.documents, *unit.neighbours]
     own = len(unit.documents)
     for objects in trials([each.object for each in documents]):
         tried = [replace(each, object=obj) for each, obj in zip(documents, objects, strict=True)]

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 
 from servegate.engine.cluster import Index, Need, Origin, Resource, expand
+from servegate.engine.objects import Json, kind_of, name_of, namespace_of
 from servegate.engine.resources import DEPLOYMENT
 from servegate.engine.rule import Rule
 from servegate.systems.catalog import SYSTEMS
-from servegate.engine.objects import Json, kind_of, name_of, namespace_of
 
 # An indented `kind` is mostly a reference, as in an autoscaler, unless `metadata` follows.
 _KIND = re.compile(

@@ -164,7 +164,7 @@ class Kustomizations:
         if entry["patch"] or "\n" in entry.text or entry.text.startswith("{"):
             # Its text starts below the `|`.
             key = next(key for key in document.object if key.lower() == inline.path[0])
-            line = document.line_of(str(FieldPath((key, *inline.path[1:]))))
+            line = document.line_of(FieldPath((key, *inline.path[1:])))
             file, content, below = document.file, inline.text, line - ("\n" not in inline.text)
         elif path := self._path(own, entry.text or entry["path"].text):
             own.fragments.append(path)
@@ -219,7 +219,7 @@ class Kustomizations:
         if file and (sources := self.documents_in(file)):
             return kustomized(built, max(sources, key=likeness), patches)
         place = Place(printable(file or top.file), 1)
-        return replace(built, file=place.file, origin=lambda _field: place)
+        return replace(built, file=place.file, origin=lambda _path: place)
 
 
 def _documents_in(file: Path) -> list[Document]:
@@ -241,19 +241,17 @@ def _selected(top: Field, *patterns: str) -> list[Field]:
 
 
 def _patches(document: Document, target: Field) -> Iterator[Patch]:
-    def locator(prefix: str) -> Any:
-        return lambda path: document.place_of(f"{prefix}.{path}")
-
     kind, name, value = target["kind"].text, target["name"].text, document.parsed.value
     if isinstance(value, dict):
         if not target:
             kind, name = text(value, "kind"), name_of(value)
-        yield Patch(kind, name, (), value, locator(""))
+        yield Patch(kind, name, (), value, document.place_of)
     for step in Field(value).objects:
         if "value" in step:
             keys = step["path"].text.split("/")[1:]
             at = tuple(key.replace("~1", "/").replace("~0", "~") for key in keys)
-            yield Patch(kind, name, at, step["value"].value, locator(str(step["value"].path)))
+            within = replace(document, place=step["value"].path)
+            yield Patch(kind, name, at, step["value"].value, within.place_of)
 
 
 def _take_origin(obj: Json, scratch: Path) -> Path:

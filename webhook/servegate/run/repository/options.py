@@ -44,6 +44,9 @@ class Found(NamedTuple):
         return path
 
 
+NO_OPTIONS = Found(Options(), Path(FILE_NAME))
+
+
 def options_for(paths: tuple[str, ...]) -> Found:
     """From the nearest such file in or above the folder that holds all of `paths`."""
     folders = [os.path.abspath("." if path == STDIN else path) for path in paths or (".",)]
@@ -51,7 +54,7 @@ def options_for(paths: tuple[str, ...]) -> Found:
         if os.path.lexists(folder / FILE_NAME):
             file = Path(os.path.relpath(folder / FILE_NAME))
             return Found(_read(file), file)
-    return Found(Options(), Path(FILE_NAME))
+    return NO_OPTIONS
 
 
 def _read(file: Path) -> Options:
@@ -72,6 +75,6 @@ def _read(file: Path) -> Options:
         try:
             found = convert(given, Options, "")
         except Flaw as flaw:
-            line = Document({}, "", parsed).line_of(str(flaw.field))
+            line = Document({}, "", parsed).line_of(flaw.path)
             raise InputError(f"{printable(file)}:{line}: {flaw}") from None
     return found or Options()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from servegate.documents.read import Document, Place, printable, text_of
 from servegate.engine.objects import Json, name_of, text
-from servegate.engine.paths import Key, parse_path
+from servegate.engine.paths import Key
 from servegate.engine.paths import Path as FieldPath
 
 _SOURCE = re.compile(r"^# Source: (.+?) *$", re.MULTILINE)
@@ -33,10 +33,9 @@ def kustomized(built: Document, source: Document, patches: Sequence[Patch]) -> D
     if built.object == source.object:
         return source
 
-    def origin(field: str) -> Place:
-        path = parse_path(field)
+    def origin(path: FieldPath) -> Place:
         reached, same = _follow(source.object, built.object, path)
-        best, place = (len(reached), same), source.place_of(str(reached))
+        best, place = (len(reached), same), source.place_of(reached)
         for patch in reversed(patches):
             if _targets(patch, source, built) and (rest := _below(patch, built.object, path)):
                 reached, same = _follow(patch.value, *rest)
@@ -112,8 +111,8 @@ def helm_source(document: Document) -> str:
 def templated(built: Document, template: Path) -> Document:
     file = printable(template)
 
-    def origin(field: str) -> Place:
-        return Place(file, _line_in(text_of(template), built.object, parse_path(field)))
+    def origin(path: FieldPath) -> Place:
+        return Place(file, _line_in(text_of(template), built.object, path))
 
     return replace(built, file=file, origin=origin)
 

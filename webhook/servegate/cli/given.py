@@ -17,7 +17,7 @@ from servegate.errors import InputError
 from servegate.ingress.table import parse_declaration
 from servegate.run.repository.builds import Building
 from servegate.run.repository.charts import FILE_NAME
-from servegate.run.repository.options import Found, options_for
+from servegate.run.repository.options import NO_OPTIONS, Found, options_for
 from servegate.run.repository.walk import Patterns, patterns
 from servegate.systems.controllers import parse_controller
 
@@ -25,15 +25,15 @@ Command = Callable[..., None]
 
 
 @dataclass(frozen=True)
-class Files:
+class Given:
     paths: tuple[str, ...]
     policy_files: tuple[str, ...]
     backends: tuple[DeclaredBackend, ...]
     controllers: tuple[Release, ...]
     namespace: str
-    cluster_state: str | None
+    cluster_state: str | None = None
     # The repository's own options.
-    configured: Found
+    configured: Found = NO_OPTIONS
     # None to take the files as they are, as one unit.
     building: Building | None = None
     excluded: list[Patterns] = field(default_factory=list)
@@ -45,7 +45,7 @@ def was_given(parameter: str) -> bool:
 
 
 def of_files(command: Command) -> Command:
-    """Add PATHS and what is known of the cluster. The command takes `files`."""
+    """Add PATHS and what is known of the cluster. The command takes `given`."""
 
     @options.paths
     @options.policy_files
@@ -72,7 +72,7 @@ def of_files(command: Command) -> Command:
             controllers = controllers or tuple(parse_controller(c, source) for c in own.controllers)
         except InputError as error:
             raise InputError(f"{found.file}: {error}") from None
-        files = Files(
+        given = Given(
             paths,
             policy_files or tuple(str(found.path(each)) for each in own.policy),
             backends,
@@ -81,7 +81,7 @@ def of_files(command: Command) -> Command:
             cluster_state,
             found,
         )
-        command(files=files, **others)
+        command(given=given, **others)
 
     return with_files
 
@@ -106,13 +106,13 @@ def of_a_repository(command: Command) -> Command:
     @click.option("--no-build", is_flag=True, help="Run neither kustomize, kubectl nor helm.")
     @functools.wraps(command)
     def with_builds(
-        files: Files,
+        given: Given,
         exclude: tuple[str, ...],
         values: tuple[str, ...],
         no_build: bool,
         **others: Any,
     ) -> None:
-        found = files.configured
+        found = given.configured
         own = found.options
         releases = _releases(values) or [
             (found.path(each.path), [found.path(file) for file in each.values])
@@ -121,10 +121,10 @@ def of_a_repository(command: Command) -> Command:
         excluded = [patterns(found.file.parent, own.exclude)] if own.exclude else []
         if exclude:
             # Relative to the working folder, or to any folder that is checked.
-            folders = dict.fromkeys([".", *filter(os.path.isdir, files.paths)])
+            folders = dict.fromkeys([".", *filter(os.path.isdir, given.paths)])
             excluded += [patterns(Path(each), map(_as_pattern, exclude)) for each in folders]
         building = Building(own.build and not no_build, own.build_seconds, releases)
-        command(files=replace(files, building=building, excluded=excluded), **others)
+        command(given=replace(given, building=building, excluded=excluded), **others)
 
     return with_builds
 
