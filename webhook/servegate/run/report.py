@@ -10,7 +10,6 @@ from servegate.documents.read import FileProblem
 from servegate.engine.findings import Action, Finding
 from servegate.engine.objects import Json, name_of, text
 from servegate.engine.system import Detected
-from servegate.run.files import Checked
 
 REPORTED_ACTIONS = (Action.DENY, Action.WARN, Action.MUTATE, Action.AUDIT)
 
@@ -158,17 +157,3 @@ def without_repeats(entries: Iterable[Entry]) -> list[Entry]:
             seen.add(key)
             kept.append(entry)
     return kept
-
-
-def report_of_files(results: list[Checked], errors: list[FileProblem]) -> Report:
-    entries = (
-        Entry(finding, result.document.file, result.document.line_of(finding.path))
-        for result in results
-        for finding in result.findings
-    )
-    subjects = [
-        Subject.of(result.object, result.namespace, result.document.file)
-        for result in results
-        if result.covered
-    ]
-    return Report(without_repeats(entries), len(results), subjects, errors)
