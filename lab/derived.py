@@ -5,11 +5,10 @@ from collections.abc import Iterable
 import yaml
 
 from lab import ROOT
-from servegate.engine.evaluate import Engine
 from servegate.engine.objects import Json
 from servegate.engine.registration import Registration
 from servegate.engine.rule import RELEASES, Stage
-from servegate.rules.registry import built_in_rules
+from servegate.rules.registry import built_in_engine
 from servegate.server import needs
 from servegate.systems.webhooks import REGISTRATIONS
 
@@ -63,8 +62,7 @@ def _term(label: str, present: bool) -> Json:
 
 
 def _roles(release: str) -> Json:
-    included = RELEASES[: RELEASES.index(release) + 1]
-    engine = Engine(rule for rule in built_in_rules().values() if rule.since in included)
+    engine = built_in_engine().as_of(release)
     webhook = needs.cluster_permissions(engine, own_ca=False)
     return {
         "webhook": _rules(webhook),

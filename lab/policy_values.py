@@ -13,7 +13,7 @@ from msgspec import inspect
 from lab.chart import CHART
 from servegate.engine.objects import Json
 from servegate.engine.resources import SERVING_POLICY
-from servegate.engine.rule import Rule
+from servegate.engine.rule import RELEASES, Rule
 from servegate.engine.settings import Mode
 from servegate.ingress.table import _ALIASES, _WORDS, AMBASSADOR_MODES, TABLE
 from servegate.policy.reading import LEVELS, OPERATORS, RULE_ID, SWITCHES
@@ -28,6 +28,7 @@ _DATE = r"\d{4}-?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])"
 # What the reader checks beyond the types, by field.
 _NARROWED: dict[str, Json] = {
     "mode": {"enum": [*Mode, None]},
+    "rulesAsOf": {"enum": [*RELEASES, None]},
     "operator": {"enum": list(OPERATORS)},
     "expires": {"pattern": rf"^({_DATE}([T ]\d\d[0-9:.,+Z-]*)?)?$"},
     "id": {"pattern": f"^{RULE_ID.pattern}$"},
@@ -82,6 +83,8 @@ def _rule(rule: Rule) -> Json:
             name: {"minimum": param.minimum, "whole": param.type is int}
             for name, param in rule.params.items()
         },
+        # A custom rule may be older, and so keeps the id.
+        **({"yieldsId": True} if rule.is_later_than(RELEASES[0]) else {}),
     }
 
 

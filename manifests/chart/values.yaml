@@ -44,7 +44,7 @@ extraArgs: []
 
 # The `spec` of a ServingPolicy that holds from the first start, such as {mode: observe}, or
 # {controllers: [{name: kserve, version: "0.16"}]}. Every ServingPolicy beats it, unless it sets
-# a `priority`.
+# a `priority`. With {rulesAsOf: "0.1"}, later rules do not run and the roles grant nothing for them.
 policy: {}
 
 webhooks:

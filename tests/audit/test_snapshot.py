@@ -7,12 +7,12 @@ import pytest
 
 from lab.cluster import namespace
 from servegate.documents.write import to_yaml
-from servegate.engine.cluster import View, expand
+from servegate.engine.cluster import Resource, View, expand
 from servegate.engine.objects import kind_of, name_of
 from servegate.engine.resources import DEPLOYMENT
 from servegate.errors import InputError
 from servegate.run.passwords import without_passwords
-from servegate.run.snapshot import STATE_NEEDS, read_state, state_of
+from servegate.run.snapshot import read_state, state_needs, state_of
 from servegate.systems.catalog import DETECTION_NEEDS, detected
 from servegate.systems.flagger.kinds import CANARY
 from tests.audit import estate as layout
@@ -105,8 +105,11 @@ def test_a_bad_state_file_is_named(tmp_path, content, cause):
     assert cause in result.stderr
 
 
+STATE_NEEDS = state_needs(ENGINE)
+
+
 def cut_down(objects):
-    return state_of(store_of(objects, STATE_NEEDS))["objects"]
+    return state_of(store_of(objects, STATE_NEEDS), ENGINE)["objects"]
 
 
 def test_flags_survive_in_every_spelling_and_nothing_else_does():
@@ -129,7 +132,9 @@ def test_no_fixture_is_judged_otherwise_for_being_cut_down():
     for case in all_cases():
         objects = [namespace("default"), *case.objects]
         kept = cut_down(objects)
-        kinds = {resource.kind for resource in STATE_NEEDS} - {DEPLOYMENT.kind}
+        kinds = {resource.kind for resource in STATE_NEEDS if isinstance(resource, Resource)} - {
+            DEPLOYMENT.kind
+        }
         controllers = {name_of(each) for each in kept if kind_of(each) == DEPLOYMENT.kind}
         rest = [
             each
@@ -171,7 +176,7 @@ def test_a_failed_write_keeps_the_previous_file(auditor, tmp_path, monkeypatch):
 
 
 def test_a_snapshot_cut_off_anywhere_is_refused_and_one_without_marks_opens(tmp_path):
-    state = state_of(store_of([namespace("a", {"b": "c"}), namespace("d")], STATE_NEEDS))
+    state = state_of(store_of([namespace("a", {"b": "c"}), namespace("d")], STATE_NEEDS), ENGINE)
     whole, file = to_yaml([state]).rstrip(), tmp_path / "state.yaml"
     for length in range(len(whole)):
         file.write_text(whole[:length])

@@ -81,7 +81,10 @@ annotations:
 {{/* The rules of a role, for the release that the policy pins. Takes (list $ role). */}}
 {{- define "servegate.rules" -}}
 {{- $derived := (first .).Files.Get "derived.yaml" | fromYaml -}}
-{{- $release := get ((first .).Values.policy | default dict) "rulesAsOf" | default $derived.latest -}}
+{{- $policy := (first .).Values.policy | default dict -}}
+{{- $release := $policy.rulesAsOf | default $derived.latest -}}
+{{- /* Outside the namespaces that it selects, every rule runs. */ -}}
+{{- with $policy.namespaceSelector }}{{ if or .matchLabels .matchExpressions }}{{ $release = $derived.latest }}{{ end }}{{ end -}}
 {{- range get (get $derived.roles $release) (last .) }}
 - {{ toJson . }}
 {{- end }}

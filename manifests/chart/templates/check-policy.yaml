@@ -26,7 +26,7 @@
 {{- $number := "^v?[0-9]{1,6}[.][0-9]{1,6}([.][0-9]{1,6})?([-+_].*)?$" }}
 
 {{- range $index, $entry := .custom }}
-{{- if hasKey $rules .id }}
+{{- if and (hasKey $rules .id) (not (dig .id "yieldsId" false $rules)) }}
 {{- fail (printf "policy.custom[%d].id: %q is the id of another rule" $index .id) }}
 {{- end }}
 {{- include "servegate.action" (dict "place" (printf "custom[%d]" $index) "entry" $entry "rule" $names.custom) }}

@@ -65,7 +65,8 @@ def replicas(install: Installation) -> Iterator[Result]:
 
 def rbac(install: Installation) -> Iterator[Result]:
     heal = "--no-heal" not in install.arguments
-    needed = cluster_permissions(built_in_engine(), own_ca=install.own_ca, heal=heal)
+    engine = built_in_engine().as_of(install.policies.newest_release(install.cluster))
+    needed = cluster_permissions(engine, own_ca=install.own_ca, heal=heal)
     missing = [str(each) for each in sorted(needed) if not install.may(*each)]
     missing += [
         f"{verb} the Secret {install.namespace}/{CA_SECRET}"

@@ -104,6 +104,7 @@ class Served:
 
 
 Need = Resource | Index | View[Any] | Fetched | Served
+Source = Resource | Index | Served
 
 
 def expand(needs: Iterable[Need]) -> Iterator[Need]:
@@ -116,14 +117,14 @@ def expand(needs: Iterable[Need]) -> Iterator[Need]:
             yield from expand(need.reads)
 
 
-def sources(needs: Iterable[Need]) -> Iterator[Resource | Index]:
+def sources(needs: Iterable[Need]) -> Iterator[Source]:
     """What must change for any of the needs to change. An index ignores the objects outside it."""
     for need in needs:
         if isinstance(need, View):
             yield from sources(need.reads)
         elif isinstance(need, Fetched):
             yield need.resource
-        elif not isinstance(need, Served):
+        else:
             yield need
 
 
@@ -150,7 +151,10 @@ class Cluster(Protocol):
         """Whether an object that is not here is absent. Otherwise it is only not supplied."""
 
     def has_seen_all(self, resource: Resource) -> bool:
-        """Whether a cluster was listed for it, now or for a snapshot. Files alone never were."""
+        """Whether a cluster was listed for it, now or for a snapshot. Files alone never were.
+
+        Of Deployments a snapshot holds only the controllers that a detector's Index finds.
+        """
 
     def serves(self, resource: Resource) -> bool | None:
         """Whether its CRD is installed. None where only files tell. Declare it as `Served`."""

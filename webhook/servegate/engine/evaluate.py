@@ -11,7 +11,7 @@ from servegate.engine.findings import Action, Finding, Problem, denials
 from servegate.engine.fixes import apply_edits
 from servegate.engine.objects import Json, Kind, clone, is_terminating, kind_of
 from servegate.engine.patches import diff
-from servegate.engine.rule import Check, Review, Rule, Stage
+from servegate.engine.rule import RELEASES, Check, Review, Rule, Stage
 from servegate.engine.settings import Mode
 from servegate.engine.verdicts import (
     Failure,
@@ -57,10 +57,17 @@ class Engine:
         for rule in self.rules:
             for resource in rule.on:
                 self._by_kind.setdefault((rule.stage, resource.kind), []).append(rule)
+        self._as_of = {"": self, RELEASES[-1]: self}
         # What the rules are on.
         self.subjects = {on.kind: on for rule in self.rules for on in rule.on}
         # The kinds of which some rule is about one object only.
         self._confined = {on.kind for rule in self.rules for on in rule.on if on.only}
+
+    def as_of(self, release: str) -> "Engine":
+        """With only the rules that a release had."""
+        if release not in self._as_of:
+            self._as_of[release] = Engine(r for r in self.rules if not r.is_later_than(release))
+        return self._as_of[release]
 
     def needs(self, *stages: Stage) -> list[Need]:
         """What the rules of these stages read."""
@@ -70,15 +77,19 @@ class Engine:
         if is_terminating(review.object):
             return []
         kind = kind_of(review.object)
-        rules = self._by_kind.get((stage, kind), [])
+        rules = self.as_of(review.settings.rules_as_of)._by_kind.get((stage, kind), [])
         if kind in self._confined:
             rules = [
                 rule
                 for rule in rules
                 if any(on.only in ("", review.name) for on in rule.on if on.kind == kind)
             ]
-        if stage is Stage.VALIDATE and (custom := review.settings.custom_rules):
-            return rules + [rule for rule in custom if any(on.kind == kind for on in rule.on)]
+        if custom := review.settings.custom_rules:
+            # A custom rule keeps an id that a later release has given to a built-in one.
+            taken = {rule.id for rule in custom}
+            rules = [rule for rule in rules if rule.id not in taken or rule.since == RELEASES[0]]
+            if stage is Stage.VALIDATE:
+                rules += [rule for rule in custom if any(on.kind == kind for on in rule.on)]
         return rules
 
     @_budgeted

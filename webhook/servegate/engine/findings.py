@@ -57,6 +57,9 @@ class Finding:
     # In observe mode, what enforcing would have done: DENY or MUTATE.
     would: Action | None = None
     remedy: Remedy | None = None
+    # As in its Problem. A baseline knows a finding by them.
+    subject: str = ""
+    magnitude: float = 0
 
     @property
     def field(self) -> str:

@@ -43,6 +43,8 @@ class Exemption(NamedTuple):
 @dataclass(frozen=True)
 class Settings:
     mode: Mode = Mode.ENFORCE
+    # The built-in rules that later releases added do not run. Empty for all of them.
+    rules_as_of: str = ""
     backends: tuple[DeclaredBackend, ...] = ()
     # The declared releases of controllers.
     controllers: tuple[Release, ...] = ()
@@ -73,7 +75,7 @@ class Settings:
         """No policy decides how policies are checked, so that none can lock itself in."""
         if kind_of(obj) != SERVING_POLICY.kind:
             return self
-        return Settings(custom_rules=self.custom_rules, now=self.now)
+        return Settings(rules_as_of=self.rules_as_of, custom_rules=self.custom_rules, now=self.now)
 
     def settings_for(self, namespace: str, cluster: Cluster) -> "Settings":
         """Plain settings are the policy that is the same everywhere."""

@@ -13,6 +13,8 @@ from servegate.engine.cluster import (
     Need,
     Origin,
     Resource,
+    Served,
+    Source,
     Unreadable,
     View,
     expand,
@@ -23,6 +25,7 @@ from servegate.engine.objects import Json, Kind, kind_of, mapping, name_of, name
 T = TypeVar("T")
 _Key = tuple[str, str]
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_DEFINITION = Kind("apiextensions.k8s.io", "CustomResourceDefinition")
 _revisions = count(1)
 
 
@@ -129,6 +132,9 @@ class Store:
 
     def add(self, obj: Json, default_namespace: str = "") -> None:
         """Keep an object of any kind, if it is one that we hold."""
+        if name_of(obj) in self.served and kind_of(obj) == _DEFINITION:
+            # The files install what the snapshot lacks. A new dict, since forks share the old one.
+            self.served = self.served | {name_of(obj): True}
         for resource in self._by_kind.get(kind_of(obj), ()):
             if resource.only in ("", name_of(obj)):
                 self.put(resource, obj, default_namespace)
@@ -204,12 +210,14 @@ class Store:
             known = self._computed[view] = (revision, view.compute(self))
         return cast(T, known[1])
 
-    def revision(self, needs: Iterable[Resource | Index]) -> list[int]:
+    def revision(self, needs: Iterable[Source]) -> list[int]:
         """A value that differs once any of these has changed."""
-        return [
-            self._tables[need.resource if isinstance(need, Index) else need].revisions[need]
-            for need in needs
-        ]
+        return list(map(self._revision, needs))
+
+    def _revision(self, need: Source) -> int:
+        if isinstance(need, Served):
+            return (None, False, True).index(self.serves(need.resource))
+        return self._tables[need.resource if isinstance(need, Index) else need].revisions[need]
 
     def _new_table(self, resource: Resource) -> _Table:
         return _Table(resource, [index for index in self._indexes if index.resource is resource])

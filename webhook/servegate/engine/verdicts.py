@@ -119,6 +119,8 @@ def finding_of(
         remedy=problem.remedy,
         message=message,
         fix=problem.fix or rule.fix,
+        subject=problem.subject,
+        magnitude=problem.magnitude,
         once_per=problem.once_per,
         incomplete=failure is not None,
         crash=failure.crash if failure else "",

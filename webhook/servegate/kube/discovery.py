@@ -1,4 +1,4 @@
-"""One poll for all the CRDs that are not installed."""
+"""One poll for all the CRDs that we wait for, or that a rule asks about."""
 
 import math
 import threading
@@ -22,11 +22,17 @@ class Discovery:
 
     def lacks(self, resource: Resource) -> bool:
         """Whether the cluster certainly serves the resource in no version."""
+        return self.serves(resource) is False
+
+    def serves(self, resource: Resource) -> bool | None:
+        """In any version. None while we cannot tell."""
         with self._lock:
             if time.monotonic() - self._polled >= _POLL_SECONDS:
                 self._poll()
             offered, group = self._offered, resource.kind.group
-        return offered is not None and not offered & {(group, resource.plural), (group, "*")}
+        if offered is not None and (group, resource.plural) in offered:
+            return True
+        return None if offered is None or (group, "*") in offered else False
 
     def _poll(self) -> None:
         try:

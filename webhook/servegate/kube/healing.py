@@ -20,6 +20,7 @@ from servegate.engine.registration import OwnedRoutes
 from servegate.engine.rule import Review, Stage
 from servegate.engine.settings import Policy
 from servegate.engine.store import Store
+from servegate.kube.changes import Changes
 from servegate.kube.client import MERGE_PATCH, ApiError, Client
 from servegate.systems.catalog import SYSTEMS
 from servegate.systems.webhooks import OWNED
@@ -69,9 +70,7 @@ class _Watch:
     """The objects of one kind, which are looked at again only when what they rest on changes."""
 
     index: Index
-    sources: list[Resource | Index]
-    seen: list[int] | None = None
-    due: float = 0.0
+    changes: Changes
     # No look before this, so that looking takes a small share of a core from reviews.
     rested: float = 0.0
     drifted: int = 0
@@ -87,7 +86,9 @@ class Healer:
                 r for r in engine.rules if r.stage is Stage.MUTATE and index.resource in r.on
             )
             reads = [need for rule in mutations for need in rule.reads]
-            self._watches.append(_Watch(index, list(sources([index, *reads]))))
+            self._watches.append(
+                _Watch(index, Changes(store, sources([index, *reads]), _SWEEP_SECONDS))
+            )
         # How attempts on routes have ended.
         self.outcomes: Counter[str] = Counter()
 
@@ -109,9 +110,7 @@ class Healer:
                     watch.rested = time.monotonic() + 20 * (time.thread_time() - started)
 
     def _look(self, watch: _Watch, *, write: bool) -> None:
-        revision = self._store.revision(watch.sources)
-        if revision != watch.seen or time.monotonic() >= watch.due:
-            watch.seen, watch.due = revision, time.monotonic() + _SWEEP_SECONDS
+        if watch.changes.pending():
             try:
                 self._sweep(watch, write=write)
             except Exception:
@@ -131,7 +130,7 @@ class Healer:
                 attempts.due = now + _FIRST_DELAY
             if time.monotonic() >= attempts.due:
                 self._heal(watch.index, obj, attempts)
-            watch.due = min(watch.due, attempts.due)
+            watch.changes.look_by(attempts.due)
         watch.attempts = {
             uid: each for uid, each in watch.attempts.items() if now - each.due < _LONGEST_PAUSE
         }

@@ -32,6 +32,7 @@ def _settings(policy: ServingPolicy) -> dict[str, object]:
     actions = {key: policy.custom[key].action for key in policy.decided} | policy.actions
     found: dict[str, object] = {
         "mode": policy.mode,
+        "rulesAsOf": policy.rules_as_of,
         "backends": None if policy.backends is None else declared,
         **{f"controllers.{name}": each.number for name, each in policy.controllers.items()},
         **{f"rules.{key}.action": action for key, action in actions.items()},

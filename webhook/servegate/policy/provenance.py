@@ -35,6 +35,10 @@ def settings_of(
     if rule.guards and not rule.edits:
         yield "guard: denies, whatever is set here, where a demoted shadow would answer users"
     yield line("mode", Mode.ENFORCE, [(policy, policy.mode) for policy in policies])
+    if pins := [(each, each.rules_as_of) for each in policies if each.rules_as_of]:
+        yield line("rulesAsOf", None, pins)
+        if rule.is_later_than(pins[0][1]):
+            yield f"this rule does not run: it came with release {rule.since}"
     if declared := [(each, _backends(each)) for each in policies if each.backends is not None]:
         yield line("backends", None, declared)
     for name in sorted({name for policy in policies for name in policy.controllers}):

@@ -12,7 +12,7 @@ from servegate.engine.findings import Action
 from servegate.engine.objects import Json, mappings, name_of, text
 from servegate.engine.paths import Path, parse_path
 from servegate.engine.resources import SERVING_POLICY
-from servegate.engine.rule import Param, Rule
+from servegate.engine.rule import RELEASES, Param, Rule
 from servegate.engine.settings import DeclaredBackend, Mode
 from servegate.engine.wording import nearest
 from servegate.errors import InputError
@@ -48,6 +48,7 @@ class ServingPolicy:
     priority: int | None = None
     selector: Json | None = None
     mode: Mode | None = None
+    rules_as_of: str | None = None
     backends: list[DeclaredBackend] | None = None
     controllers: dict[str, Release] = field(default_factory=dict)
     actions: dict[str, Action] = field(default_factory=dict)
@@ -82,7 +83,13 @@ class _Reader:
         self.policy = ServingPolicy(name_of(document))
         # The rules that check policies are beyond any policy, so that none can lock itself in.
         self._rules: dict[str, Rule | None] = dict.fromkeys({*custom, *custom_ids(document)})
-        self._rules |= {key: rule for key, rule in rules.items() if SERVING_POLICY not in rule.on}
+        self._rules |= {
+            key: rule
+            for key, rule in rules.items()
+            if SERVING_POLICY not in rule.on
+            # A custom rule may be older than its built-in namesake, and so keeps the id.
+            and not (key in self._rules and rule.is_later_than(RELEASES[0]))
+        }
         with self._skipping(whole_policy=True):
             for key, value in self._spec_of(document).items():
                 misspelt = nearest(key, ["namespaceSelector", "selector"], cutoff=0.5)
@@ -125,6 +132,8 @@ class _Reader:
             if value not in list(Mode):
                 raise Flaw(place, unknown("mode", value, map(str, Mode)))
             self.policy.mode = Mode(value)
+        elif key == "rulesAsOf":
+            self.policy.rules_as_of = known_release(convert(value, str, place), place)
         else:
             spec = convert({key: value}, schema.Spec, "spec")
             if key == "priority":
@@ -198,7 +207,6 @@ class _Reader:
         except CelError as error:
             raise Flaw(f"{place}.expression", str(error)) from None
         if self._rules.get(entry.id):
-            # After storing it: should a later release take the id, the admin's rule still applies.
             raise Flaw(f"{place}.id", f"{entry.id!r} is the id of a built-in rule")
         if "action" in value:
             self.policy.decided.add(entry.id)
@@ -226,6 +234,12 @@ def _check_selector(selector: schema.Selector, place: str) -> None:
             raise Flaw(f"{at}.operator", unknown("operator", term.operator, OPERATORS))
         if bool(term.values) != OPERATORS[term.operator]:
             raise Flaw(at, f"{term.operator} {'takes no' if term.values else 'needs'} `values`")
+
+
+def known_release(written: str, place: str) -> str:
+    if written not in RELEASES:
+        raise Flaw(place, f"unknown release {written!r}; use one of {', '.join(RELEASES)}")
+    return written
 
 
 def moment(written: str, place: str) -> float:

@@ -90,6 +90,13 @@ class Spec(Struct, kw_only=True, rename="camel"):
             " strict, which also denies a fault that the stored object had, when the spec changes."
         ),
     ] = None
+    rules_as_of: Annotated[
+        str | None,
+        _doc(
+            'A release of servegate, in quotes, such as "0.1". The built-in rules that later ones'
+            " added do not run, and need no access. Default: the newest."
+        ),
+    ] = None
     backends: Annotated[
         list[BackendEntry] | None, _doc("The ingress backends, in place of detecting them.")
     ] = None

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from servegate.engine.cluster import Need, Resource, Unreadable
+from servegate.engine.cluster import Need, Resource, Served, Unreadable, expand
 from servegate.engine.objects import Json, annotations_of, name_of
 from servegate.engine.resources import NAMESPACE
 from servegate.engine.rule import Rule
 from servegate.engine.store import Store
 from servegate.errors import InputError
-from servegate.kube.client import ApiError, Client
+from servegate.kube.client import ApiError, Client, OtherVersion
 
 # The operator keeps a second copy of each Deployment in this annotation.
 _SELDONS_COPY = "seldon.io/last-applied"
@@ -36,8 +36,12 @@ class Inventory(Store):
         needs: Iterable[Need],
         namespace: str = "",
         progress: Progress = lambda step, count: None,
+        later: Iterable[Need] = (),
     ) -> None:
-        super().__init__([NAMESPACE, *needs])
+        """It has room for `later`, which stays unreadable until `read` is asked for it."""
+        needs = [NAMESPACE, *needs]
+        super().__init__([*needs, *later])
+        self._asked: set[Need] = set()
         self.api, self.namespace, self.progress = api, namespace, progress
         # Why, by the resource's name.
         self.unread: dict[str, str] = {}
@@ -46,15 +50,26 @@ class Inventory(Store):
         # A server that is down or refuses our credentials is one error, not one for each kind.
         api.discover(NAMESPACE)
         for resource in self.resources:
-            self._fill(resource)
-            if resource is NAMESPACE:
-                self._insist_on_namespace()
+            self.fail(resource, f"no rule in force reads {resource}")
+        self.read(needs)
+
+    def read(self, needs: Iterable[Need]) -> None:
+        """Those that it has not read yet."""
+        for need in expand(needs):
+            if need not in self._asked:
+                self._asked.add(need)
+                if isinstance(need, Served):
+                    self._discover(need.resource)
+                elif isinstance(need, Resource):
+                    self._fill(need)
+                if need is NAMESPACE:
+                    self._insist_on_namespace()
 
     def objects(self, resources: Iterable[Resource]) -> Iterator[Json]:
         """The stored objects. Those that no rule reads back pass through without being kept."""
         for resource in resources:
             try:
-                if resource in self.resources:
+                if resource in self._asked:
                     scope = self.namespace if resource.namespaced else ""
                     found = self.scan(resource, scope or None)
                 else:
@@ -84,6 +99,15 @@ class Inventory(Store):
         known = self.namespace and str(NAMESPACE) not in self.unread
         if known and self.get(NAMESPACE, "", self.namespace) is None:
             raise InputError(f"the cluster has no namespace {self.namespace!r}")
+
+    def _discover(self, resource: Resource) -> None:
+        try:
+            if str(resource) not in self.served:
+                self.served[str(resource)] = bool(self.api.discover(resource))
+        except OtherVersion:
+            self.served[str(resource)] = True
+        except ApiError as error:
+            self.unread[str(resource)] = _cause(error)
 
     def _fill(self, resource: Resource) -> None:
         if resource.live:

@@ -11,12 +11,14 @@ import orjson
 from msgspec import Struct, structs
 
 from servegate.documents.read import Document, read_paths, read_text
+from servegate.engine.evaluate import Engine
 from servegate.engine.findings import Action, Finding
-from servegate.engine.objects import Json, Kind, name_of, text
+from servegate.engine.objects import Json, Kind, kind_of, name_of, text
 from servegate.engine.patches import diff
+from servegate.engine.rule import RELEASES
 from servegate.errors import InputError
 from servegate.ingress.table import parse_declaration
-from servegate.policy.reading import moment
+from servegate.policy.reading import known_release, moment
 from servegate.policy.shapes import Flaw, convert
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine, built_in_rules
@@ -71,6 +73,7 @@ class PolicyTest(Struct, kw_only=True, rename="camel"):
     api_version: Literal["servegate.io/v1alpha1"]
     kind: str
     metadata: dict[str, Any] = {}
+    rules_as_of: str | None = None
     policies: list[str]
     cases: list[Case]
 
@@ -91,23 +94,35 @@ def run_cases(document: Document, policy_files: Sequence[str] = ()) -> Iterator[
             raise Flaw("cases", "there are none")
         files = [*(_resolved(path, folder, "policies") for path in test.policies), *policy_files]
         for index, case in enumerate(test.cases):
-            results = _run(case, files, folder, f"cases[{index}]")
+            results = _run(case, _engine_for(test, case), files, folder, f"cases[{index}]")
             mismatches = [*_finding_mismatches(case, results), *_patch_mismatches(case, results)]
             yield Result(document.file, case.name, mismatches)
     except Flaw as flaw:
         raise InputError(f"{document.file}:{document.line_of(flaw.path)}: {flaw}") from None
 
 
-def _run(case: Case, files: list[str], folder: str, place: str) -> list[Checked]:
+def _engine_for(test: PolicyTest, case: Case) -> Engine:
+    """A test that names no release was written for the first. Of later rules, those it expects."""
+    engine = built_in_engine()
+    if test.rules_as_of is not None:
+        return engine.as_of(known_release(test.rules_as_of, "rulesAsOf"))
+    expected = {each.rule for each in case.expect.findings}
+    return Engine(r for r in engine.rules if r.id in expected or not r.is_later_than(RELEASES[0]))
+
+
+def _run(case: Case, engine: Engine, files: list[str], folder: str, place: str) -> list[Checked]:
     now = moment(case.at, f"{place}.at") if case.at else time.time()
     backends = tuple(parse_declaration(each, "by the test case") for each in case.backends)
     controllers = tuple(parse_controller(each, "by the test case") for each in case.controllers)
     policy = Policies(built_in_rules(), files, backends, controllers, clock=lambda: now)
     documents = _documents(case.manifests, folder, f"{place}.manifests")
     stored = [each.object for each in _documents(case.stored, folder, f"{place}.stored")]
-    results = Files(built_in_engine(), policy).check(documents, case.namespace, stored=stored)
+    results = Files(engine, policy).check(documents, case.namespace, stored=stored)
     if not any(result.covered for result in results):
-        raise Flaw(f"{place}.manifests", "no rule looks at any of them, so the case proves nothing")
+        later = {kind_of(each.object) for each in documents} & built_in_engine().subjects.keys()
+        hint = "; for the rules of a later release, set `rulesAsOf`" if later else ""
+        cause = f"no rule looks at any of them, so the case proves nothing{hint}"
+        raise Flaw(f"{place}.manifests", cause)
     return results
 
 

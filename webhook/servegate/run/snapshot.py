@@ -5,13 +5,14 @@ the fields named here: a field that we do not know could hold a secret.
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from servegate.documents.read import read_paths
-from servegate.engine.cluster import Cluster, Index, Need, expand
+from servegate.engine.cluster import Cluster, Index, Need, Resource, Served, expand
 from servegate.engine.cutting import keeping, only
+from servegate.engine.evaluate import Engine
 from servegate.engine.objects import (
     Json,
     kind_of,
@@ -19,9 +20,12 @@ from servegate.engine.objects import (
     text,
 )
 from servegate.engine.resources import DEPLOYMENT
+from servegate.engine.rule import Stage
 from servegate.engine.store import Store
 from servegate.engine.workloads import arguments_of, containers_of
 from servegate.errors import InputError
+from servegate.policy.shapes import Flaw, convert
+from servegate.policy.source import Policies
 from servegate.run.passwords import without_passwords
 from servegate.systems.catalog import DETECTION_NEEDS, KINDS, SYSTEMS
 
@@ -31,22 +35,45 @@ _FLAGS, _SWITCHES, _VARIABLES = (
     {name for names in column for name in names}
     for column in zip(*(system.settings for system in SYSTEMS), strict=True)
 )
-_KEPT = [resource for resource in KINDS if resource.snapshot]
+# Release 0.1 did not record it. Its Deployments lack the controllers and flags that we read since.
+_CAPTURED_BY_FIRST_RELEASE = (
+    "clusterstoragecontainers.serving.kserve.io",
+    "configmaps/inferenceservice-config",
+    "customresourcedefinitions.apiextensions.k8s.io/rollouts.argoproj.io",
+    "customresourcedefinitions.apiextensions.k8s.io/virtualservices.networking.istio.io",
+    "gatewayclasses.gateway.networking.k8s.io",
+    "gateways.gateway.networking.k8s.io",
+    "ingressclasses.networking.k8s.io",
+    "mutatingwebhookconfigurations.admissionregistration.k8s.io/inferenceservice.serving.kserve.io",
+    "namespaces",
+    "servingpolicies.servegate.io",
+)
 _CONTROLLERS = [
     need
     for need in dict.fromkeys(expand(DETECTION_NEEDS))
     if isinstance(need, Index) and need.resource is DEPLOYMENT
 ]
-STATE_NEEDS: tuple[Need, ...] = (DEPLOYMENT, *_KEPT)
 
 
 @dataclass(frozen=True)
 class Snapshot:
     objects: list[Json]
+    # The kinds of which it holds every object, and of Deployments every controller.
+    captured: Collection[str] = ()
+    # Whether each CRD that it asked about was installed.
+    served: Mapping[str, bool] = field(default_factory=dict)
 
     def fill(self, store: Store) -> None:
+        store.captured, store.served = set(self.captured), dict(self.served)
         for obj in self.objects:
             store.add(obj)
+
+
+def state_needs(engine: Engine) -> list[Need]:
+    """All that the engine's rules and the policies can learn from a snapshot."""
+    read = dict.fromkeys(expand([*engine.needs(*Stage), *Policies.needs]))
+    kept = [resource for resource in KINDS if resource.snapshot and resource in read]
+    return [DEPLOYMENT, *kept, *(need for need in read if isinstance(need, Served))]
 
 
 def _controller(deployment: Json) -> Json:
@@ -70,20 +97,28 @@ def _container(container: Json) -> Json:
     return only(container, "name", "image", "envFrom") | {k: v for k, v in lists.items() if v}
 
 
-def state_of(cluster: Cluster) -> Json:
+def state_of(store: Store, engine: Engine) -> Json:
     """It holds no time, so that it changes only when the cluster does."""
-    objects = [without_passwords(each) for each in _objects(cluster)]
-    # YAML that is cut off is still YAML. Release 0.1 wrote neither mark.
-    return {**_TYPE, "hasEndMark": True, "objects": objects, "endMark": True}
+    captured = [need for need in state_needs(engine) if isinstance(need, Resource)]
+    crds = sorted(str(each) for each in KINDS if each.has_crd and not each.only)
+    return {
+        **_TYPE,
+        # YAML that is cut off is still YAML. The earliest snapshots have neither mark.
+        "hasEndMark": True,
+        "captured": sorted(map(str, captured)),
+        "served": {name: store.served[name] for name in crds if name in store.served},
+        "objects": [without_passwords(each) for each in _objects(store, captured)],
+        "endMark": True,
+    }
 
 
-def _objects(cluster: Cluster) -> Iterator[Json]:
+def _objects(cluster: Cluster, captured: list[Resource]) -> Iterator[Json]:
     for deployment in cluster.scan(DEPLOYMENT):
         if any(list(index.keys(deployment)) for index in _CONTROLLERS):
             yield _controller(deployment)
-    for resource in _KEPT:
-        assert resource.snapshot
-        yield from map(resource.snapshot, cluster.scan(resource))
+    for resource in captured:
+        if resource.snapshot:
+            yield from map(resource.snapshot, cluster.scan(resource))
 
 
 def read_state(path: str) -> Snapshot:
@@ -100,4 +135,9 @@ def read_state(path: str) -> Snapshot:
     objects = mappings(state, "objects")
     if state.get("objects") != objects or not all(text(each, "kind") for each in objects):
         raise InputError(f"--cluster-state: {path} is damaged: `objects` must list objects")
-    return Snapshot(objects)
+    try:
+        captured = convert(state.get("captured", _CAPTURED_BY_FIRST_RELEASE), list[str], "captured")
+        served = convert(state.get("served", {}), dict[str, bool], "served")
+    except Flaw as flaw:
+        raise InputError(f"--cluster-state: {path} is damaged: {flaw}") from None
+    return Snapshot(objects, captured, served)

@@ -13,7 +13,7 @@ from servegate.kube.registration import CONFIGURATIONS, MUTATING
 from servegate.policy.source import Policies
 from servegate.reports.traffic import TRAFFIC_NEEDS
 from servegate.run.inventory import subjects_of
-from servegate.run.snapshot import STATE_NEEDS
+from servegate.run.snapshot import state_needs
 from servegate.run.stored import audit_needs, audited_resources
 from servegate.server.scope import SELECTOR
 
@@ -64,7 +64,7 @@ def live_permissions(engine: Engine) -> set[Permission]:
 def audit_permissions(engine: Engine) -> set[Permission]:
     """For `audit` and `snapshot`. It grants no Secrets."""
     needs = expand(
-        [*audit_needs(engine), *audited_resources(engine, ""), *TRAFFIC_NEEDS, *STATE_NEEDS]
+        [*audit_needs(engine), *audited_resources(engine, ""), *TRAFFIC_NEEDS, *state_needs(engine)]
     )
     listed = (each for each in needs if isinstance(each, Resource) and not each.live)
     # Our own registration and ConfigMap lead to the chart's policy.

@@ -12,7 +12,7 @@ import orjson
 from servegate.admission.request import BadReview
 from servegate.admission.webhook import Webhook
 from servegate.engine.findings import denials
-from servegate.engine.rule import Stage
+from servegate.engine.rule import RELEASES, Stage
 from servegate.kube.cache import Cache, ReviewCluster
 from servegate.kube.client import Client
 from servegate.kube.healing import Healer
@@ -26,6 +26,7 @@ from servegate.server.metrics import Metrics
 from servegate.server.needs import cache_needs
 from servegate.server.options import Options
 from servegate.server.policy_keeper import PolicyKeeper
+from servegate.server.releases import ReleaseInForce
 from servegate.server.scope import ScopedPolicy
 from servegate.server.survey import Survey
 from servegate.server.tls import Tls
@@ -49,7 +50,9 @@ class Runtime:
         self.options = options
         self.tls = tls
         self.metrics = Metrics()
-        self.cache = Cache(api, cache_needs(engine), options.watch_seconds)
+        first = cache_needs(engine.as_of(RELEASES[0]))
+        self.cache = Cache(api, first, options.watch_seconds, later=cache_needs(engine))
+        self._release = ReleaseInForce(engine, policy)
         self._policy_keeper = PolicyKeeper(policy, self.cache)
         self.healer = Healer(api, self.cache, engine, ScopedPolicy(policy))
         self._survey = Survey(self.cache, engine, policy)
@@ -63,7 +66,7 @@ class Runtime:
         self._without_live_reads = ReviewCluster(self.cache)
 
     def start(self) -> None:
-        self.cache.start(self.stop)
+        self.cache.start(self.stop, self._release)
         tasks: dict[str, Callable[[], None]] = {
             "certificates": partial(self.tls.run, self.cache, self.stop),
             "healer": self._heal_once_synced,

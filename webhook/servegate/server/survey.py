@@ -16,6 +16,7 @@ from servegate.engine.objects import Json, name_of, namespace_of
 from servegate.engine.resources import NAMESPACE
 from servegate.engine.settings import Policy
 from servegate.kube.cache import Cache
+from servegate.kube.changes import Changes
 from servegate.policy.caveats import caveats
 from servegate.run.runner import Runner
 from servegate.server.needs import surveyed
@@ -43,12 +44,10 @@ class Survey(Collector):
 
     def run(self, stop: threading.Event) -> None:
         self._cache.synced.wait()
-        seen, due, pause = None, 0.0, 0.0
+        changes, pause = Changes(self._cache, self._cache.resources, _LONGEST_PAUSE), 0.0
         while not stop.wait(pause):
             started = time.thread_time()
-            revision = self._cache.revision(self._cache.resources)
-            if revision != seen or time.monotonic() >= due:
-                seen, due = revision, time.monotonic() + _LONGEST_PAUSE
+            if changes.pending():
                 try:
                     self._count()
                     self._log_caveats()

@@ -18,6 +18,7 @@ from servegate.certs.managed import Lifetimes, ManagedCertificate
 from servegate.engine.store import Store
 from servegate.errors import InputError
 from servegate.identity import DEFAULT_NAMESPACE, service_host
+from servegate.kube.changes import Changes
 from servegate.kube.client import Client
 from servegate.kube.registration import CONFIGURATIONS
 from servegate.server.options import Options
@@ -57,15 +58,12 @@ class Tls(Collector):
 
     def run(self, registration: Store, stop: threading.Event) -> None:
         """Look again now and then, and at once when a webhook configuration changes."""
-        seen, due = None, 0.0
+        changes = Changes(registration, CONFIGURATIONS, min(self._seconds_between_looks, 30))
         while not stop.is_set():
-            revision = registration.revision(CONFIGURATIONS)
-            if revision != seen or time.monotonic() >= due:
-                seen = revision
+            if changes.pending():
                 self._refresh()
-                due = time.monotonic() + min(
-                    self._seconds_between_looks, 1 if self._problem else 30
-                )
+                if self._problem:
+                    changes.look_by(time.monotonic() + 1)
             stop.wait(_TICK_SECONDS)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:

@@ -5,6 +5,8 @@ import click
 from servegate.cli import connection, options
 from servegate.cli.printing import complain, print_report, tell_crashes, tell_gaps
 from servegate.cli.progress import progress_bar
+from servegate.engine.cluster import Need
+from servegate.engine.evaluate import Engine
 from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
 from servegate.engine.settings import DeclaredBackend
@@ -53,19 +55,22 @@ def command(
     # Imported here, so that `servegate --help` does not load the Kubernetes client.
     from servegate.reports import cluster as policy_reports
     from servegate.reports.traffic import TRAFFIC_NEEDS, models
-    from servegate.run.chart_policy import add_chart_policy
-    from servegate.run.inventory import Inventory
+    from servegate.run.live import read_cluster
     from servegate.run.stored import audit, audit_needs, audited_resources, settings_in
 
     engine = built_in_engine()
     policy = Policies(built_in_rules(), policy_files, backends, controllers)
-    needs = [*audit_needs(engine), *(TRAFFIC_NEEDS if output == "html" else ())]
+
+    def needs_of(engine: Engine) -> list[Need]:
+        return [*audit_needs(engine), *(TRAFFIC_NEEDS if output == "html" else ())]
+
     unwritten = False
     with access.session(tell_time_lost=output != "text") as api:
         report_apis = policy_reports.installed_apis(api) if write_reports else []
-        with progress_bar(needs, audited_resources(engine, namespace)) as progress:
-            inventory = Inventory(api, needs, namespace, progress)
-            add_chart_policy(inventory, policy)
+        with progress_bar(needs_of(engine), audited_resources(engine, namespace)) as progress:
+            inventory, engine = read_cluster(
+                api, needs_of, policy, namespace=namespace, progress=progress
+            )
             report = audit(inventory, engine, policy)
         report.fail_on = fail_on
         if write_reports:

@@ -18,7 +18,7 @@ from servegate.engine.wording import counted, one_line
 from servegate.errors import InputError
 from servegate.policy.diff import HEADINGS, Change, Effect, changes_between
 from servegate.policy.source import Policies, policies_in
-from servegate.rules.registry import built_in_engine, built_in_rules
+from servegate.rules.registry import built_in_rules
 from servegate.run.policy_cases import POLICY_TEST, run_cases
 from servegate.run.report import Exit
 from servegate.run.runner import Runner
@@ -174,15 +174,19 @@ def _on_cluster(
     unread: list[str],
 ) -> Iterator[Pair]:
     # Imported here, so that the commands on files do not load the Kubernetes client.
-    from servegate.run.chart_policy import add_chart_policy
-    from servegate.run.inventory import Inventory, subjects_of
+    from servegate.run.inventory import subjects_of
+    from servegate.run.live import read_cluster
 
-    engine, stages = built_in_engine(), (Stage.MUTATE, Stage.VALIDATE)
+    stages = (Stage.MUTATE, Stage.VALIDATE)
     policies = [Policies(built_in_rules(), files, backends, controllers) for files in sides]
-    subjects = subjects_of(rule for rule in engine.rules if rule.stage in stages)
     with access.session() as api:
-        cluster = Inventory(api, [*engine.needs(*stages), *Policies.needs], namespace)
-        add_chart_policy(cluster, policies[0])
+        cluster, engine = read_cluster(
+            api,
+            lambda each: [*each.needs(*stages), *Policies.needs],
+            *policies,
+            namespace=namespace,
+        )
+        subjects = subjects_of(rule for rule in engine.rules if rule.stage in stages)
         before, after = (Runner(engine, each, cluster) for each in policies)
         # A stored Pod is never admitted again, and no policy changes how policies are judged.
         for obj in cluster.objects(

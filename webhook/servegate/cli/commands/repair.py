@@ -28,16 +28,16 @@ def command(
       servegate repair -n models --apply
     """
     # Imported here, so that `servegate --help` does not load the Kubernetes client.
-    from servegate.run.chart_policy import add_chart_policy
-    from servegate.run.inventory import Inventory
+    from servegate.run.live import read_cluster
     from servegate.run.repair import apply_repair, plan_repairs, repair_needs, repaired_resources
 
     engine, policy = built_in_engine(), Policies(built_in_rules(), policy_files)
     needs, failed = repair_needs(engine), 0
     with access.session() as api:
         with progress_bar(needs, repaired_resources(engine)) as progress:
-            inventory = Inventory(api, needs, namespace, progress)
-            add_chart_policy(inventory, policy)
+            inventory, engine = read_cluster(
+                api, repair_needs, policy, namespace=namespace, progress=progress
+            )
             plan = plan_repairs(inventory, engine, policy)
         for repair in plan.repairs:
             click.secho(one_line(title_of(repair.subject)), bold=True)

@@ -5,8 +5,9 @@ import click
 from servegate.cli import connection, options
 from servegate.cli.policies import policies_for
 from servegate.cli.printing import complain, print_json
+from servegate.engine.findings import Action
 from servegate.engine.settings import Mode, Settings
-from servegate.engine.wording import one_line
+from servegate.engine.wording import counted, one_line
 from servegate.rules.reference import as_json
 from servegate.rules.registry import built_in_rules
 from servegate.run.report import Exit
@@ -38,9 +39,15 @@ def command(
         settings = policies.settings_for(place, cluster, time.time())
     if settings.mode is Mode.OBSERVE:
         complain(f"namespace {place!r} is in observe mode, so deny and mutate only warn")
+    every = built_in_rules() | {rule.id: rule for rule in settings.custom_rules}
+    later = {key for key, rule in every.items() if rule.is_later_than(settings.rules_as_of)}
+    if later:
+        pin = f"rulesAsOf is {settings.rules_as_of} in namespace {place!r}"
+        complain(f"{pin}, which turns off {counted(len(later), 'later rule')}")
+    actions = {**settings.actions, **dict.fromkeys(later, Action.OFF)}
     rules = [
-        as_json(rule) | {"action": settings.actions.get(rule.id, rule.action).value}
-        for rule in (*built_in_rules().values(), *settings.custom_rules)
+        as_json(rule) | {"action": actions.get(key, rule.action).value}
+        for key, rule in every.items()
     ]
     if output == "json":
         print_json(rules)

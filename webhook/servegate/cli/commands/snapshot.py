@@ -5,9 +5,9 @@ from servegate.cli.printing import complain
 from servegate.cli.progress import progress_bar
 from servegate.documents.write import to_yaml, write_whole
 from servegate.policy.source import Policies
-from servegate.rules.registry import built_in_rules
+from servegate.rules.registry import built_in_engine, built_in_rules
 from servegate.run.report import Exit
-from servegate.run.snapshot import STATE_NEEDS, state_of
+from servegate.run.snapshot import state_needs, state_of
 
 
 @click.command("snapshot")
@@ -27,13 +27,11 @@ def command(file: str, policy_files: tuple[str, ...], access: connection.Cluster
       servegate check deploy/ --cluster-state production.yaml
     """
     # Imported here, so that `servegate --help` does not load the Kubernetes client.
-    from servegate.run.chart_policy import add_chart_policy
-    from servegate.run.inventory import Inventory
+    from servegate.run.live import read_cluster
 
     policies = Policies(built_in_rules(), policy_files)
-    with access.session() as api, progress_bar(STATE_NEEDS) as progress:
-        inventory = Inventory(api, STATE_NEEDS, progress=progress)
-        add_chart_policy(inventory, policies)
+    with access.session() as api, progress_bar(state_needs(built_in_engine())) as progress:
+        inventory, engine = read_cluster(api, state_needs, policies, progress=progress)
     if inventory.unread:
         for resource, why in sorted(inventory.unread.items()):
             complain(f"could not read {resource}: {why}")
@@ -41,7 +39,7 @@ def command(file: str, policy_files: tuple[str, ...], access: connection.Cluster
         raise SystemExit(Exit.INCOMPLETE)
     for document in policies.documents:
         inventory.add(document.object)
-    content = to_yaml([state_of(inventory)]).encode()
+    content = to_yaml([state_of(inventory, engine)]).encode()
     if file == "-":
         click.echo(content, nl=False)
     else:
