@@ -10,7 +10,7 @@ from servegate.engine.evaluate import Engine
 from servegate.engine.findings import Action, Problem
 from servegate.engine.patches import diff
 from servegate.engine.rule import rule
-from servegate.engine.settings import Exemption, Mode
+from servegate.engine.settings import ExceptionInForce, Mode
 from servegate.systems.rollouts.kinds import ROLLOUT
 from tests.support.engine import review_of, verdicts
 
@@ -79,7 +79,7 @@ def test_only_a_new_or_worse_fault_denies(old, new, enforce, strict):
         ({"actions": {"faults": Action.OFF}}, []),
         ({"actions": {"faults": Action.AUDIT}}, ["audit"]),
         ({"mode": Mode.OBSERVE}, ["warn"]),
-        ({"exemptions": (Exemption("faults", "", "a*", "for a reason"),)}, ["audit"]),
+        ({"exceptions": (ExceptionInForce("faults", "", "a*", "for a reason"),)}, ["audit"]),
     ],
 )
 def test_no_setting_lifts_a_guard(settings, ordinary):

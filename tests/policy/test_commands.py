@@ -49,7 +49,7 @@ def test_a_file_without_a_policy_is_not_taken_for_an_empty_one(tmp_path):
     assert "no ServingPolicy of servegate.io here, only SeldonDeployment" in result.stderr
 
 
-def test_an_author_cannot_exempt_files_with_a_policy_among_them(tmp_path):
+def test_an_author_cannot_except_files_with_a_policy_among_them(tmp_path):
     both = saved(tmp_path / "both.yaml", RELAXED, three_shadows())
     assert run("check", both).exit_code == 1
     assert run("check", both, "--policy", both).exit_code == 0

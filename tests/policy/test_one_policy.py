@@ -143,7 +143,7 @@ def test_unreadable_policies_stay_and_those_never_read_deny_nothing():
 def excepting(entries):
     listed = [{"rule": "shadow-limit", "reason": "a test"} | each for each in entries]
     source, cluster = Policies(built_in_rules()), cluster_of(policy(exceptions=listed))
-    return lambda own, name: source.settings_for(own, cluster).exemption("shadow-limit", "", name)
+    return lambda own, name: source.settings_for(own, cluster).exception("shadow-limit", "", name)
 
 
 @pytest.mark.parametrize("entry", ["name=m-{}", "name=m-{}*", "name=*-{}", "namespace=n-{}"])

@@ -5,7 +5,7 @@ import pytest
 from lab import crds
 from lab.seldon import route_for
 from servegate.engine.findings import Action
-from servegate.engine.settings import Exemption, Mode
+from servegate.engine.settings import ExceptionInForce, Mode
 from servegate.systems.seldon.model import predictors_of, shortened
 from tests.support.engine import evaluate, verdicts
 from tests.support.seldon import (
@@ -142,7 +142,10 @@ def test_a_lone_weight_is_not_overwritten_in_silence():
     [
         ({"mode": Mode.OBSERVE}, "observe mode patches no route"),
         ({"actions": {"seldon-route-mirrors": Action.OFF}}, "the policy turns"),
-        ({"exemptions": (Exemption("seldon-route-mirrors", "", "iris", ""),)}, "is excepted"),
+        (
+            {"exceptions": (ExceptionInForce("seldon-route-mirrors", "", "iris", ""),)},
+            "is excepted",
+        ),
     ],
 )
 def test_a_policy_that_starves_demoted_shadows_is_named(settings, cause):

@@ -16,7 +16,7 @@ from servegate.engine.settings import Mode
 from servegate.engine.verdicts import (
     Failure,
     Unfinished,
-    exemption_from,
+    exception_from,
     finding_of,
     judge,
     problems_of,
@@ -87,7 +87,11 @@ class Engine:
         if custom := review.settings.custom_rules:
             # A custom rule keeps an id that a later release has given to a built-in one.
             taken = {rule.id for rule in custom}
-            rules = [rule for rule in rules if rule.id not in taken or rule.since == RELEASES[0]]
+            rules = [
+                rule
+                for rule in rules
+                if rule.id not in taken or rule.guards or not rule.is_later_than(RELEASES[0])
+            ]
             if stage is Stage.VALIDATE:
                 rules += [rule for rule in custom if any(on.kind == kind for on in rule.on)]
         return rules
@@ -216,7 +220,7 @@ def _mutation(rule: Rule, review: Review) -> tuple[Json, list[Finding]]:
     if settings.actions.get(rule.id) is not Action.OFF:
         edited, problems = _edit(rule, review, rule.run)
         findings = list(_verdicts(review, ((rule, problem) for problem in problems)))
-        if settings.mode is not Mode.OBSERVE and not exemption_from(rule, review):
+        if settings.mode is not Mode.OBSERVE and not exception_from(rule, review):
             return edited, findings
     if rule.when_off is None:
         return review.object, findings

@@ -29,9 +29,7 @@ class DeclaredBackend(NamedTuple):
     source: str
 
 
-class Exemption(NamedTuple):
-    """An exception that is in force."""
-
+class ExceptionInForce(NamedTuple):
     rule: str
     # Empty matches any kind; the name may hold shell wildcards.
     kind: str
@@ -52,7 +50,7 @@ class Settings:
     actions: Mapping[str, Action] = field(default_factory=dict)
     params: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     # All of them, or a search for those that may cover a rule and an object's name.
-    exemptions: tuple[Exemption, ...] | Callable[[str, str], Iterable[Exemption]] = ()
+    exceptions: tuple[ExceptionInForce, ...] | Callable[[str, str], Iterable[ExceptionInForce]] = ()
     custom_rules: tuple["Rule", ...] = ()
     # Seconds since the epoch, for the rules that check policies; others have no use for a clock.
     now: float = 0
@@ -65,8 +63,8 @@ class Settings:
         same = (each for each in self.controllers if each.project is observed.project)
         return next(same, observed)
 
-    def exemption(self, rule: str, kind: str, name: str) -> Exemption | None:
-        for each in self.exemptions(rule, name) if callable(self.exemptions) else self.exemptions:
+    def exception(self, rule: str, kind: str, name: str) -> ExceptionInForce | None:
+        for each in self.exceptions(rule, name) if callable(self.exceptions) else self.exceptions:
             if each.rule == rule and each.kind in ("", kind) and fnmatchcase(name, each.name):
                 return each
         return None

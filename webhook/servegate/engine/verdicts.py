@@ -12,7 +12,7 @@ from servegate.engine.findings import Action, Finding, Problem
 from servegate.engine.objects import text
 from servegate.engine.paths import WHOLE, Path, parse_path
 from servegate.engine.rule import Check, Review, Rule
-from servegate.engine.settings import Exemption, Mode
+from servegate.engine.settings import ExceptionInForce, Mode
 
 _VERBS = {Action.DENY: "deny", Action.MUTATE: "patch"}
 
@@ -87,8 +87,8 @@ def judge(rule: Rule, problem: Problem, review: Review, *, excused: bool = False
         action = _action_in_force(rule, problem, review)
         if action is Action.OFF:
             return None
-        if exemption := exemption_from(rule, review):
-            action, message = Action.AUDIT, f"{message} (excepted {exemption.note})"
+        if exception := exception_from(rule, review):
+            action, message = Action.AUDIT, f"{message} (excepted {exception.note})"
     if action is Action.DENY and excused:
         action, message = Action.WARN, f"{message} (let through: the stored object has this too)"
     elif review.settings.mode is Mode.OBSERVE and not problem.guard and action in _VERBS:
@@ -97,8 +97,8 @@ def judge(rule: Rule, problem: Problem, review: Review, *, excused: bool = False
     return finding_of(rule, problem, review, action, message)
 
 
-def exemption_from(rule: Rule, review: Review) -> Exemption | None:
-    return review.settings.exemption(rule.id, text(review.object, "kind"), _shown_name(review))
+def exception_from(rule: Rule, review: Review) -> ExceptionInForce | None:
+    return review.settings.exception(rule.id, text(review.object, "kind"), _shown_name(review))
 
 
 def _shown_name(review: Review) -> str:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 
-from servegate.engine.settings import Exemption
-from servegate.policy.reading import Allowance, ServingPolicy
+from servegate.engine.settings import ExceptionInForce
+from servegate.policy.reading import DatedException, ServingPolicy
 
 _WILDCARD = re.compile(r"[][*?]")
 # How many characters a pattern spells out at its start, and at its end.
@@ -19,7 +19,7 @@ class ExceptionIndex:
         """`policies` are the strongest first."""
         self._shapes: dict[str, set[tuple[_Shape, _Shape]]] = {}
         self._filed: dict[tuple[str, ...], list[int]] = {}
-        self._entries: list[tuple[ServingPolicy, Allowance]] = [
+        self._entries: list[tuple[ServingPolicy, DatedException]] = [
             (policy, each) for policy in policies for each in policy.exceptions
         ]
         for position, (_, (entry, _, _)) in enumerate(self._entries):
@@ -30,7 +30,7 @@ class ExceptionIndex:
 
     def candidates(
         self, policies: Collection[ServingPolicy], namespace: str, now: float, rule: str, name: str
-    ) -> Iterator[Exemption]:
+    ) -> Iterator[ExceptionInForce]:
         """Those in force in a namespace that may cover this name, the strongest first."""
         keys = (
             (rule, *_ends(namespace, place), *_ends(name, shape))
@@ -41,7 +41,7 @@ class ExceptionIndex:
             if now < until and policy in policies and fnmatchcase(namespace, entry.namespace):
                 expiry = f" until {entry.expires}" if entry.expires else ""
                 note = f"by ServingPolicy {policy.name!r}{expiry}: {entry.reason}"
-                yield Exemption(entry.rule, entry.kind, entry.name, note)
+                yield ExceptionInForce(entry.rule, entry.kind, entry.name, note)
 
 
 def _shape(pattern: str) -> _Shape:

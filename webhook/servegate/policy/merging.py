@@ -68,7 +68,7 @@ class PolicySet:
         if policies not in self._merged:
             self._merged[policies] = self._merge(policies)
         exceptions = partial(self._exceptions.candidates, policies, namespace, now)
-        settings = replace(self._merged[policies], exemptions=exceptions)
+        settings = replace(self._merged[policies], exceptions=exceptions)
         if namespace:
             return settings
         # The object may be a policy, which can name the custom rules of any other.

@@ -33,7 +33,7 @@ OPERATORS = {"In": True, "NotIn": True, "Exists": False, "DoesNotExist": False}
 _OBJECT_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
 
 
-class Allowance(NamedTuple):
+class DatedException(NamedTuple):
     """An entry of `exceptions`."""
 
     entry: schema.ExceptionEntry
@@ -53,7 +53,7 @@ class ServingPolicy:
     controllers: dict[str, Release] = field(default_factory=dict)
     actions: dict[str, Action] = field(default_factory=dict)
     params: dict[tuple[str, str], float] = field(default_factory=dict)
-    exceptions: list[Allowance] = field(default_factory=list)
+    exceptions: list[DatedException] = field(default_factory=list)
     custom: dict[str, Rule] = field(default_factory=dict)
     # The custom rules whose `action` is written out, and so competes with other policies' `rules`.
     decided: set[str] = field(default_factory=set)
@@ -190,7 +190,7 @@ class _Reader:
         if entry.kind and entry.kind not in kinds:
             raise Flaw(f"{place}.kind", unknown("kind", entry.kind, kinds))
         until = moment(entry.expires, f"{place}.expires") if entry.expires else float("inf")
-        self.policy.exceptions.append(Allowance(entry, parse_path(place), until))
+        self.policy.exceptions.append(DatedException(entry, parse_path(place), until))
 
     def _custom(self, value: Any, place: str) -> None:
         entry = convert(value, schema.CustomEntry, place)

@@ -78,7 +78,7 @@ class Policies:
     def pin(self, cluster: Cluster) -> None:
         """Ignore policies that the cluster gains from now on.
 
-        Files under check stand in for the cluster, but their author must not exempt them with a
+        Files under check stand in for the cluster, but their author must not except them with a
         policy among them.
         """
         self._stored, self._pinned = cluster.view(STORED_POLICIES), True

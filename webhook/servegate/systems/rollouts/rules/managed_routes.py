@@ -9,7 +9,7 @@ from servegate.engine.cluster import Fetched, Unreadable
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, annotations_of, integer, mapping, mappings, text
 from servegate.engine.rule import Review, rule
-from servegate.engine.verdicts import exemption_from
+from servegate.engine.verdicts import exception_from
 from servegate.engine.wording import quoted
 from servegate.ingress.kinds import VIRTUAL_SERVICE
 from servegate.systems.rollouts.additions import ADDED_ROUTES, last_applied
@@ -241,7 +241,7 @@ def rollout_unlisted_route(review: Review) -> Iterator[Problem]:
     if not (steps := _unlisted(review, review.derive(rollout_of).managed_routes)):
         return
     guards, adding = _Guards(review), rollout_add_managed_route
-    off = review.settings.actions.get(adding.id) is Action.OFF or exemption_from(adding, review)
+    off = review.settings.actions.get(adding.id) is Action.OFF or exception_from(adding, review)
     for step in steps:
         field, message = step.field["name"], f"{step.name!r} is not in `managedRoutes`"
         obstacle = guards.obstacle(step.name)

@@ -6,7 +6,7 @@ from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, mapping
 from servegate.engine.rule import Review, rule
 from servegate.engine.settings import Mode
-from servegate.engine.verdicts import exemption_from
+from servegate.engine.verdicts import exception_from
 from servegate.engine.wording import quoted
 from servegate.ingress.istio import prunes_mirrors
 from servegate.ingress.kinds import VIRTUAL_SERVICE
@@ -79,7 +79,7 @@ def shadow_demotion(review: Review) -> Iterator[Problem]:
         return
     yield from _overwritten_weight(review)
     # Otherwise `_keep_demoted` runs too, and says it of what is really stored.
-    if review.settings.mode is not Mode.OBSERVE and not exemption_from(shadow_demotion, review):
+    if review.settings.mode is not Mode.OBSERVE and not exception_from(shadow_demotion, review):
         yield from _unmirrored(review)
 
 
@@ -110,7 +110,7 @@ def _unmirrored(review: Review) -> Iterator[Problem]:
         cause = "observe mode patches no route"
     elif settings.actions.get(route_mirrors.id) is Action.OFF:
         cause = f"the policy turns `{route_mirrors.id}` off"
-    elif settings.exemption(route_mirrors.id, VIRTUAL_SERVICE.kind.name, shortened(review.name)):
+    elif settings.exception(route_mirrors.id, VIRTUAL_SERVICE.kind.name, shortened(review.name)):
         cause = f"the route is excepted from `{route_mirrors.id}`"
     elif prunes_mirrors(review.cluster):
         cause = "the VirtualService CRD has no `mirrors` field, whatever Istio release is declared"
