@@ -22,7 +22,7 @@ custom:
   kinds: ["AnalysisTemplate", "Canary", "ClusterAnalysisTemplate", "Experiment", "InferenceGraph", "InferenceService", "LLMInferenceService", "LLMInferenceServiceConfig", "Rollout", "SeldonDeployment", "TrainedModel"]
   params: {}
 rules:
-  analysis-metric: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}}
+  analysis-metric: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
   argocd-compare-options: {"actions": ["on", "off"], "kinds": ["SeldonDeployment", "Rollout"], "params": {}}
   flagger-capacity: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {"percent": {"minimum": 1, "whole": false}}}
   flagger-interval: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {}}
@@ -36,7 +36,7 @@ rules:
   kserve-canary-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-canary-range: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-canary-unrouted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
-  kserve-config-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ConfigMap", "InferenceService"], "params": {}}
+  kserve-config-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ConfigMap", "InferenceService"], "params": {}, "yieldsId": true}
   kserve-gke-accelerator: {"actions": ["on", "off"], "kinds": ["Pod"], "params": {}}
   kserve-initializer-uid: {"actions": ["on", "off"], "kinds": ["Pod"], "params": {}}
   kserve-mode-unknown: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
@@ -89,11 +89,11 @@ rules:
   shadow-first: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
   shadow-freezes-route: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
   shadow-has-traffic: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
-  shadow-kafka-output: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
+  shadow-kafka-output: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}, "yieldsId": true}
   shadow-limit: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {"max": {"minimum": 0, "whole": true}}}
   shadow-needs-live: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
   shadow-not-demoted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
   shadow-percent: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
   shadow-still-live: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
-  shadow-unmarked: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}
+  shadow-unmarked: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}, "yieldsId": true}
   shadow-zero-replicas: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "params": {}}

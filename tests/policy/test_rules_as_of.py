@@ -13,7 +13,7 @@ TEMPLATE = {
     "apiVersion": "argoproj.io/v1alpha1",
     "kind": "AnalysisTemplate",
     "metadata": {"name": "errors"},
-    "spec": {"metrics": [{"name": "rate", "count": 3, "provider": {}}]},
+    "spec": {"metrics": [{"name": "rate", "interval": "5min", "provider": {}}]},
 }
 
 

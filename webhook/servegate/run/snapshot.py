@@ -25,7 +25,7 @@ from servegate.engine.store import Store
 from servegate.engine.workloads import arguments_of, containers_of
 from servegate.errors import InputError
 from servegate.policy.shapes import Flaw, convert
-from servegate.policy.source import Policies
+from servegate.policy.source import STORED_POLICIES, Policies
 from servegate.run.passwords import without_passwords
 from servegate.systems.catalog import DETECTION_NEEDS, KINDS, SYSTEMS
 
@@ -73,7 +73,8 @@ def state_needs(engine: Engine) -> list[Need]:
     """All that the engine's rules and the policies can learn from a snapshot."""
     read = dict.fromkeys(expand([*engine.needs(*Stage), *Policies.needs]))
     kept = [resource for resource in KINDS if resource.snapshot and resource in read]
-    return [DEPLOYMENT, *kept, *(need for need in read if isinstance(need, Served))]
+    served = [need for need in read if isinstance(need, Served)]
+    return [DEPLOYMENT, *kept, *served, STORED_POLICIES]
 
 
 def _controller(deployment: Json) -> Json:
