@@ -93,6 +93,7 @@ spec:
         ("generators: [exec.yaml]", "the plugin Secrets"),
         ("helmCharts: [{name: a, repo: 'https://example.test'}]", "helmCharts"),
         ("bases: [../gone]", "'../gone', which is not there"),
+        ("configMapGenerator: [{name: a, files: [../../private]}]", "outside the repository"),
         ("bases: [", "invalid YAML"),
     ],
 )
@@ -101,6 +102,7 @@ def test_what_would_fetch_or_run_something_is_never_started(only_program, line, 
     builtin = "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: a}\n"
     files = {
         "base/kustomization.yaml": f"resources: [rollout.yaml]\n{line}\n",
+        "../private": "",
         "base/remote.yaml": builtin + "path: https://example.test/a.yaml\n",
         "base/exec.yaml": "apiVersion: example.test/v1\nkind: Secrets\nmetadata: {name: a}\n",
     }
@@ -174,6 +176,24 @@ def test_kustomize_names_the_cause(files, cause):
 @pytest.mark.parametrize("named", ["live/more.yaml", "live/kustomization.yaml"])
 def test_a_named_patch_stands_for_its_kustomization(named):
     assert check(FAULTY | LIVE, named).found == [(STEPS, "base/rollout.yaml")]
+
+
+def test_so_does_a_named_folder_of_patches():
+    files = {
+        "live/kustomization.yaml": "resources: [../base]\npatches: [{path: more/a.yaml}]\n",
+        "live/more/a.yaml": LIVE["live/more.yaml"],
+    }
+    assert check(FAULTY | files, "live/more").found == [(STEPS, "base/rollout.yaml")]
+
+
+def test_a_named_resource_finds_what_its_kustomization_lists():
+    files = {
+        "app/kustomization.yaml": "resources: [../shared, a.yaml]\n",
+        "app/a.yaml": rollout(weight=500, service="next"),
+        "shared/kustomization.yaml": "resources: [a.yaml]\n",
+        "shared/a.yaml": service(),
+    }
+    assert check(files, "app/a.yaml").found == [(STEPS, "app/a.yaml")]
 
 
 def test_files_that_a_kustomization_does_not_list():

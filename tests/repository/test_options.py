@@ -34,6 +34,7 @@ def test_its_paths_start_from_its_folder(monkeypatch):
         ("charts: [{path: app, values: []}]\n", "app, which has no Chart.yaml"),
         ("backends: [isto]\n", "isto"),
         ("exclude: ['!']\n", "is not a pattern"),
+        ("namespace: My Shop\n", "is not the name of a namespace"),
         ("a: [\n", "invalid YAML"),
         ("- a\n", "must be a mapping"),
     ],

@@ -84,6 +84,7 @@ def test_a_file_linked_into_two_folders_serves_both():
         ("a.yaml", rollout() + "spec: {}\n", 2),
         ("a.yaml", GOOD + "spec: {}\n", 2),
         ("a.yaml", service("other") + "spec: {}\n", 0),
+        ("a.yaml", rollout().replace("\nspec:", "\nstatus: {}\nspce:"), 1),
         ("01-assert.yaml", PATCH + "  replicas: 3\n", 0),
         ("a.yaml", "kind: Cluster\nmetadata: [\n", 0),
     ],

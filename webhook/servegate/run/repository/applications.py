@@ -10,7 +10,7 @@ from servegate.documents.read import Document
 from servegate.engine.fields import Field
 from servegate.engine.objects import Json, Kind, kind_of, name_of
 from servegate.run.repository.charts import Release
-from servegate.run.repository.walk import beside, real_path, up_to_the_root
+from servegate.run.repository.walk import beside, real_path, stays_inside, up_to_the_root
 
 KINDS = {"Application", "Kustomization", "HelmRelease"}
 
@@ -63,7 +63,8 @@ def _values_file(written: str, chart: Path, document: Document) -> Path | None:
         file = folder / name if folder else None
     else:
         file = None if "\0" in written else beside(chart, written)
-    return Path(os.path.relpath(file)) if file and os.path.isfile(file) else None
+    usable = file and os.path.isfile(file) and stays_inside(file, Path(document.file).parent)
+    return Path(os.path.relpath(file)) if file and usable else None
 
 
 def _nested(name: str, written: str) -> Json:

@@ -19,7 +19,7 @@ from servegate.engine.paths import Path as FieldPath
 from servegate.run.repository.origins import Patch, kustomized
 from servegate.run.repository.programs import build_with
 from servegate.run.repository.units import BuildError
-from servegate.run.repository.walk import beside, real_path
+from servegate.run.repository.walk import beside, real_path, stays_inside
 
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
@@ -46,6 +46,8 @@ class Kustomization:
     resources: list[Path] = field(default_factory=list)
     # Every other file that it reads.
     fragments: list[Path] = field(default_factory=list)
+    # Those of them that are patches.
+    patch_files: list[Path] = field(default_factory=list)
     patches: list[Patch] = field(default_factory=list)
     # Why it must not be built, or cannot be.
     obstacles: list[str] = field(default_factory=list)
@@ -121,6 +123,10 @@ class Kustomizations:
             own.obstacles.append(f"it needs {address}, and a check fetches nothing")
         elif "\0" in written or not os.path.exists(own.file.parent / written):
             own.obstacles.append(f"{printable(own.file)} lists {written!r}, which is not there")
+        elif os.path.isfile(file := own.file.parent / written) and not stays_inside(
+            file, own.file.parent
+        ):
+            own.obstacles.append(f"{printable(own.file)} lists {written!r}, outside the repository")
         elif written:
             return beside(own.file.parent, written)
         return None
@@ -168,6 +174,7 @@ class Kustomizations:
             file, content, below = document.file, inline.text, line - ("\n" not in inline.text)
         elif path := self._path(own, entry.text or entry["path"].text):
             own.fragments.append(path)
+            own.patch_files.append(path)
             file, content, below = printable(path), text_of(path), 0
         else:
             return
@@ -192,7 +199,7 @@ class Kustomizations:
             ours = {"resources": [base], "components": components}
             content = added | ours | {"buildMetadata": ["originAnnotations"]}
             (scratch / FILE_NAMES[0]).write_text(json.dumps(content))
-            # As Flux does. Argo CD can be told to, and it changes nothing in what is built.
+            # As Flux does, and Argo CD if told to. `_path` has kept the files to the repository.
             unrestricted = "--load-restrictor=LoadRestrictionsNone"
             try:
                 built = build_with([*command, unrestricted, scratch], scratch, seconds)

@@ -8,7 +8,7 @@ import fnmatch
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -67,9 +67,12 @@ class _Item:
 
 
 def group(
-    documents: Sequence[Document], lent: Sequence[Document], gaps: Sequence[Gap], kinds: Kinds
+    documents: Sequence[Document],
+    lent: Mapping[str, Sequence[Document]],
+    gaps: Sequence[Gap],
+    kinds: Kinds,
 ) -> list[Unit]:
-    """`lent` are judged elsewhere, and seen only from their own folder."""
+    """`lent` are not judged here, and are seen only from the folder of their key, a file."""
     return _Layout(documents, lent, gaps, kinds).units()
 
 
@@ -77,7 +80,7 @@ class _Layout:
     def __init__(
         self,
         documents: Sequence[Document],
-        lent: Sequence[Document],
+        lent: Mapping[str, Sequence[Document]],
         gaps: Sequence[Gap],
         kinds: Kinds,
     ) -> None:
@@ -93,9 +96,7 @@ class _Layout:
         self._gaps = [
             (gap, _folder_of(gap.file), re.compile(fnmatch.translate(gap.name))) for gap in gaps
         ]
-        self._lent: dict[_Folder, list[_Item]] = defaultdict(list)
-        for each in map(item, lent):
-            self._lent[each.folder].append(each)
+        self._lent = {_folder_of(file): list(map(item, each)) for file, each in lent.items()}
         self._holders: dict[_Identity, list[_Item]] = defaultdict(list)
         self._named: dict[str, list[_Identity]] = defaultdict(list)
         for each in self._items:
@@ -177,11 +178,7 @@ class _Layout:
             reached = take(key for each in reached for key in self._named_by(each))
         chosen = [found for found in nearest.values() if found]
         taken = {each.identity for each in own}
-        lent = [
-            each.document
-            for each in self._lent.get(folder, ())
-            if each.identity not in taken and not each.is_ours
-        ]
+        lent = [each.document for each in self._lent.get(folder, ()) if each.identity not in taken]
         return Unit(
             [each.document for each in own],
             [found[0].document for found in chosen] + lent,

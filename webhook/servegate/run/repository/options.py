@@ -1,6 +1,7 @@
 """`.servegate.yaml`: the options of `check` that a repository always wants."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -29,7 +30,7 @@ class Options(msgspec.Struct, rename="camel", frozen=True):
     controllers: list[str] = msgspec.field(default_factory=list)
     policy: list[str] = msgspec.field(default_factory=list)
     cluster_state: str | None = None
-    namespace: str | None = None
+    namespace: str = ""
     fail_on: Literal["deny", "warn"] | None = None
 
 
@@ -74,6 +75,8 @@ def _read(file: Path) -> Options:
             given = {key: value for key, value in given.items() if value is not None}
         try:
             found = convert(given, Options, "")
+            if not re.fullmatch(r"([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?", found.namespace):
+                raise Flaw("namespace", f"{found.namespace!r} is not the name of a namespace")
         except Flaw as flaw:
             line = Document({}, "", parsed).line_of(flaw.path)
             raise InputError(f"{printable(file)}:{line}: {flaw}") from None

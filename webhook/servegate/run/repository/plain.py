@@ -34,6 +34,7 @@ _NAME = re.compile(r"""\bname["']?: *["']?((?:\{\{.*?\}\}|\$\{.*?\}|[^\s,"'}])*)
 _UNKNOWN_PART = re.compile(rf"{PLACEHOLDER.pattern}|\{{\{{.*?\}}\}}|#@.*")
 # As kuttl and Chainsaw name the files whose objects are only compared.
 _ASSERTION = re.compile(r"(^|[-_.])assert(ions?)?([-_.]|$)|^\d+-errors\b")
+_STATUS_ONLY = {"apiVersion", "kind", "status"}
 
 
 class PlainFiles:
@@ -90,7 +91,7 @@ class PlainFiles:
             obj = document.object
             if kind_of(obj) in _OPENSHIFT_TEMPLATES:
                 self._add(document.objects_under("objects"))
-            if not ("status" in obj and "spec" not in obj):
+            if obj.keys() - {"metadata"} != _STATUS_ONLY or self._kinds.is_platform(obj):
                 self.documents.append(document)
                 if (name := _UNKNOWN_PART.sub("*", name_of(obj))) != name_of(obj):
                     self._gaps.append(Gap(document.file, text(obj, "kind"), name))
@@ -116,7 +117,7 @@ class PlainFiles:
         read = [each for each in self._kinds.read if each.only in ("", name)]
         return [Gap(file, kind, name) for kind in sorted(held(read, source))]
 
-    def finish(self, lent: list[Document]) -> None:
+    def finish(self, lent: dict[str, list[Document]]) -> None:
         errors = self._repository.errors
         if self._doubtful:
             ours = (each.object for each in self.documents if self._kinds.is_ours(each.object))

@@ -47,6 +47,8 @@ class _Reading:
             if path == STDIN:
                 self._files[Path(STDIN)] = Path(STDIN), True
             elif os.path.isdir(path):
+                if not kustomizations.file_in(Path(path)):
+                    self._add_those_patched_by(Path(path))
                 for file in files_under(Path(path), self._excluded, self._repository.errors):
                     self._sort(file, named=False)
             else:
@@ -69,20 +71,27 @@ class _Reading:
             self._charts.setdefault(real_path(file.parent), Chart(file.parent))
         elif file.name in kustomizations.FILE_NAMES and _is_kustomization(file):
             self._kustomizations[self._reader.at(file)] = None
-        elif named and (owner := self._patched_by(file)):
-            self._kustomizations[owner] = None
-        else:
+        elif not (named and self._add_those_patched_by(file)):
             key = real_path(file.parent) / file.name
             self._files[key] = file, named or self._files.get(key, (file, False))[1]
 
-    def _patched_by(self, file: Path) -> Kustomization | None:
-        for up, _ in enumerate(islice(up_to_the_root(file.parent), _PATCH_DEPTH)):
-            found = kustomizations.file_in(beside(file.parent, "../" * up))
-            if found and file.name in text_of(found):
-                owner = self._reader.at(found)
-                if real_path(file) in map(real_path, owner.fragments):
-                    return owner
-        return None
+    def _above(self, folder: Path) -> Iterator[Kustomization]:
+        for up, _ in enumerate(islice(up_to_the_root(folder), _PATCH_DEPTH)):
+            if (file := kustomizations.file_in(beside(folder, "../" * up))) and _is_kustomization(
+                file
+            ):
+                yield self._reader.at(file)
+
+    def _add_those_patched_by(self, path: Path) -> bool:
+        """The kustomizations above a file or a folder that take a patch from it."""
+        real = real_path(path)
+        owners = [
+            each
+            for each in self._above(beside(path, "..") if os.path.isdir(path) else path.parent)
+            if any(real_path(file).is_relative_to(real) for file in each.patch_files)
+        ]
+        self._kustomizations |= dict.fromkeys(owners)
+        return bool(owners)
 
     def _tree(self) -> list[Kustomization]:
         return list(dict.fromkeys(part for each in self._kustomizations for part in each.tree()))
@@ -108,30 +117,40 @@ class _Reading:
             if folder in self._charts
         )
 
-    def _beside_kustomizations(self, tree: list[Kustomization]) -> list[Document]:
+    def _beside_kustomizations(self, tree: list[Kustomization]) -> dict[str, list[Document]]:
         """Drop the patches that are no longer listed, and give the other files their neighbours."""
         folders = {real_path(each.file.parent): each for each in tree}
-        lent: dict[Path, list[Document]] = {}
+        lent: dict[str, list[Document]] = {}
         kept = []
         for document in self._plain.documents:
-            file = Path(document.file)
-            folder = real_path(file.parent)
-            owner = folders.get(folder) or folders.get(folder.parent)
-            named = self._files.get(folder / file.name, (file, True))[1]
-            if owner and not named and self._kinds.is_ours(document.object):
-                resources = [path for each in owner.tree() for path in each.resources]
-                if "patch" in f"{folder.name}/{file.name}".lower() or self._is_part(
-                    document, resources
-                ):
+            if self._kinds.is_ours(document.object) and not document.built:
+                file = Path(document.file)
+                folder = real_path(file.parent)
+                _, named = self._files.get(folder / file.name, (file, True))
+                own = folders.get(folder)
+                if named and (listing := kustomizations.file_in(file.parent)) and file.is_file():
+                    own = self._reader.at(listing)
+                owner = own or folders.get(folder.parent)
+                resources = (
+                    [path for each in owner.tree() for path in each.resources] if owner else []
+                )
+                called = "patch" in f"{folder.name}/{file.name}".lower()
+                if owner and not named and (called or self._is_part(document, resources)):
                     cause = f"not checked: it looks like a patch, and {owner.file} does not list it"
-                    self._repository.notes.append(
-                        FileProblem(document.file, document.line_of(), cause)
-                    )
+                    note = FileProblem(document.file, document.line_of(), cause)
+                    self._repository.notes.append(note)
                     continue
-                lent |= {path: self._reader.documents_in(path) for path in owner.resources}
+                if own:
+                    listed = (
+                        each for path in resources for each in self._reader.documents_in(path)
+                    )
+                    # It may be meant to take the place of one of its own kind.
+                    lent[document.file] = [
+                        each for each in listed if kind_of(each.object) != kind_of(document.object)
+                    ]
             kept.append(document)
         self._plain.documents = kept
-        return [each for documents in lent.values() for each in documents]
+        return lent
 
     def _is_part(self, document: Document, resources: list[Path]) -> bool:
         """Whether a listed object has its name, and fields that it lacks."""

@@ -47,6 +47,13 @@ def up_to_the_root(folder: Path) -> Iterator[Path]:
             return
 
 
+def stays_inside(file: Path, folder: Path) -> bool:
+    """Whether a file that `folder` names is in its repository. A pull request may name any."""
+    *_, root = up_to_the_root(folder)
+    roots = [root] if os.path.exists(root / ".git") else [folder, Path()]
+    return any(real_path(file).is_relative_to(real_path(each)) for each in roots)
+
+
 def beside(folder: Path, written: str) -> Path:
     """A path that a file in `folder` names, as short as symbolic links allow."""
     short, real = Path(os.path.normpath(folder / written)), real_path(folder / written)
