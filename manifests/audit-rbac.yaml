@@ -17,6 +17,7 @@ rules:
 - {"apiGroups":["apps"],"resources":["deployments"],"verbs":["list"]}
 - {"apiGroups":["argoproj.io"],"resources":["analysistemplates"],"verbs":["list"]}
 - {"apiGroups":["argoproj.io"],"resources":["clusteranalysistemplates"],"verbs":["list"]}
+- {"apiGroups":["argoproj.io"],"resources":["experiments"],"verbs":["list"]}
 - {"apiGroups":["argoproj.io"],"resources":["rollouts"],"verbs":["list"]}
 - {"apiGroups":["flagger.app"],"resources":["canaries"],"verbs":["list"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gatewayclasses"],"verbs":["list"]}

@@ -261,6 +261,7 @@ rules:
 - {"apiGroups":["apps"],"resources":["deployments"],"verbs":["list","watch"]}
 - {"apiGroups":["argoproj.io"],"resources":["analysistemplates"],"verbs":["list","watch"]}
 - {"apiGroups":["argoproj.io"],"resources":["clusteranalysistemplates"],"verbs":["list","watch"]}
+- {"apiGroups":["argoproj.io"],"resources":["experiments"],"verbs":["list","watch"]}
 - {"apiGroups":["argoproj.io"],"resources":["rollouts"],"verbs":["list","patch","watch"]}
 - {"apiGroups":["flagger.app"],"resources":["canaries"],"verbs":["list","watch"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gatewayclasses"],"verbs":["list","watch"]}

@@ -22,8 +22,31 @@ custom:
   kinds: ["AnalysisTemplate", "Canary", "ClusterAnalysisTemplate", "Experiment", "InferenceGraph", "InferenceService", "LLMInferenceService", "LLMInferenceServiceConfig", "Rollout", "SeldonDeployment", "TrainedModel"]
   params: {}
 rules:
+  analysis-argument: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate", "Rollout", "Experiment"], "params": {}, "yieldsId": true}
+  analysis-argument-value: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "Experiment"], "params": {}, "yieldsId": true}
+  analysis-cannot-fail: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
+  analysis-cannot-pass: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
+  analysis-condition: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
+  analysis-condition-pair: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
+  analysis-cut-short: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "Experiment"], "params": {}, "yieldsId": true}
+  analysis-dry-run: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "Experiment"], "params": {}, "yieldsId": true}
+  analysis-endless: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "Experiment"], "params": {}, "yieldsId": true}
+  analysis-ignored-condition: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
+  analysis-job: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
+  analysis-measured-once: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   analysis-metric: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
+  analysis-metric-selector: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate", "Rollout", "Experiment"], "params": {}, "yieldsId": true}
+  analysis-missing-argument: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "Experiment"], "params": {}, "yieldsId": true}
+  analysis-missing-template: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate", "Rollout", "Experiment"], "params": {}, "yieldsId": true}
+  analysis-no-data: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
+  analysis-placeholder: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
+  analysis-provider: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
+  analysis-template-conflict: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "Experiment"], "params": {}, "yieldsId": true}
+  analysis-template-cycle: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
   argocd-compare-options: {"actions": ["on", "off"], "kinds": ["SeldonDeployment", "Rollout"], "params": {}}
+  experiment-endless: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  experiment-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "Experiment"], "params": {}, "yieldsId": true}
+  experiment-spec: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "Experiment"], "params": {}, "yieldsId": true}
   flagger-capacity: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {"percent": {"minimum": 1, "whole": false}}}
   flagger-interval: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {}}
   flagger-mirror-hang: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {}}

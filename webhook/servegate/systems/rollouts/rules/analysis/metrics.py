@@ -1,27 +1,113 @@
 """A metric's schedule and limits, which Argo Rollouts checks only once a release needs it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from servegate.engine.constraints import Duration, violations
+from servegate.engine.constraints import Duration
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
+from servegate.engine.fixes import safe
 from servegate.engine.rule import Review, rule
-from servegate.systems.rollouts.kinds import ANALYSIS_TEMPLATE, CLUSTER_ANALYSIS_TEMPLATE
-
-_REFUSED = "every run ends in an error and aborts its release"
-
-
-@rule(
-    "analysis-metric",
-    since="0.2",
-    on=(ANALYSIS_TEMPLATE, CLUSTER_ANALYSIS_TEMPLATE),
-    action=Action.WARN,
-    fix="Correct the metric.",
+from servegate.engine.wording import nearest, quoted
+from servegate.systems.rollouts.analysis.model import (
+    ABORTS,
+    PROVIDERS,
+    TEMPLATES,
+    WHOLE_NUMBER,
+    Metric,
+    in_each_metric,
 )
-def invalid_metric(review: Review) -> Iterator[Problem]:
-    """A metric's interval or delay is not a duration.
+from servegate.systems.rollouts.analysis.placeholders import is_open
 
-    The controller checks a metric only when a run starts (`utils/analysis/factory.go`).
+_LOWEST = {
+    "failureLimit": -1,
+    "consecutiveSuccessLimit": 0,
+    "inconclusiveLimit": 0,
+    "consecutiveErrorLimit": 0,
+}
+
+
+def refusal(field: Field, why: str, fix: str, action: Action | None = None) -> Problem:
+    return Problem(field, f"{why}, so {ABORTS}", fix, action=action)
+
+
+def bad_durations(fields: Iterable[Field], action: Action | None = None) -> Iterator[Problem]:
+    for field in fields:
+        if not is_open(field) and (fault := Duration("").fault(field)):
+            message, subject = f"{fault.message}, so {ABORTS}", f"{field.key} {field.text}"
+            yield Problem(field, message, fault.fix, subject, action=action, remedy=fault.remedy)
+
+
+def repeats(fields: Iterable[Field]) -> Iterator[Field]:
+    """Each whose text an earlier one has."""
+    seen = set()
+    for field in fields:
+        if field.text in seen:
+            yield field
+        seen.add(field.text)
+
+
+def _limits(metric: Metric) -> Iterator[Problem]:
+    field, count = metric.field, metric.number("count") or 0
+    for key in ("count", *_LOWEST):
+        written, number = field[key].text, metric.number(key)
+        if written and number is not None and not WHOLE_NUMBER.fullmatch(written):
+            message = f"`{key}` is {written!r}, which is no whole number and counts as 0"
+            yield Problem(field[key], message, "Write a whole number.", action=Action.WARN)
+        elif key in _LOWEST and (number or 0) < _LOWEST[key]:
+            yield refusal(field[key], f"`{key}` is {number}", "Use 0 or more.")
+    failures, successes = metric.number("failureLimit"), metric.number("consecutiveSuccessLimit")
+    if (failures, successes) == (-1, 0):
+        why = "`failureLimit` is turned off and there is no `consecutiveSuccessLimit`"
+        yield refusal(field["failureLimit"], why, "Set one of the two.")
+    limits = {
+        "`failureLimit` and `consecutiveSuccessLimit` together"
+        if successes
+        else "`failureLimit`": (max(failures or 0, 0) + (successes or 0)),
+        "`inconclusiveLimit`": metric.number("inconclusiveLimit") or 0,
+    }
+    for name, limit in limits.items():
+        if 0 < count < limit:
+            fix = "Measure more often than the limit, or lower it."
+            yield refusal(field["count"], f"`count` is {count}, below {name} ({limit})", fix)
+    if count > 1 and not field["interval"].given:
+        why = f"`count` is {count} and there is no `interval`"
+        yield refusal(field["count"], why, "Set `interval`, such as 1m.")
+
+
+def _providers(metric: Metric) -> Iterator[Problem]:
+    field = metric.field["provider"]
+    if len(metric.providers) > 1:
+        why = f"the metric has several providers ({quoted(e.key for e in metric.providers)})"
+        yield refusal(field, why, "Give each provider a metric of its own.")
+    if metric.providers:
+        return
+    others = [each for each in field.entries if each.key not in PROVIDERS]
+    if not others:
+        yield refusal(field, "the metric has no provider", "Add one, such as `prometheus`.")
+    # Any other name may be a later release's.
+    for each in others[:1]:
+        if meant := nearest(str(each.key), PROVIDERS, cutoff=0.8):
+            message = f"there is no provider {each.key!r}, so {ABORTS}"
+            yield Problem(each, message, f"Write {meant}.", remedy=safe(each.rename(meant)))
+
+
+def schedule_problems(metric: Metric) -> Iterator[Problem]:
+    yield from _limits(metric)
+    yield from bad_durations(metric.field[key] for key in ("interval", "initialDelay"))
+    yield from _providers(metric)
+
+
+@rule("analysis-metric", since="0.2", on=TEMPLATES, action=Action.DENY, fix="Correct the metric.")
+def invalid_metric(review: Review) -> Iterator[Problem]:
+    """A metric's name, count, limits, durations or choice of provider are invalid.
+
+    The controller checks a metric only when a run starts, in the middle of a release, which it
+    then aborts (`utils/analysis/factory.go`).
     """
-    for metric in review.spec["metrics"].objects:
-        plain = [key for key in ("interval", "initialDelay") if "{{" not in metric[key].text]
-        yield from violations(review, [Duration(key, then=_REFUSED) for key in plain], metric)
+    spec = review.spec
+    if not any(spec[key] for key in ("metrics", "templates", "args", "dryRun")):
+        yield refusal(spec["metrics"], "the template has no metric", "Add one.", Action.WARN)
+    for name in repeats(spec.select("metrics[].name")):
+        message = f"two metrics are named {name.text!r}, so no analysis can be made of them"
+        yield Problem(name, message, "Give each metric its own name.", name.text)
+    yield from in_each_metric(review, schedule_problems)

@@ -1,0 +1,1 @@
+"""What Argo Rollouts makes of a template: its arguments, queries and conditions."""

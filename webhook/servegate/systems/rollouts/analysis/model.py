@@ -1,0 +1,103 @@
+"""A metric as the controller reads it. A field that waits for an argument reads as None."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Protocol
+
+from servegate.engine.durations import parse_duration
+from servegate.engine.fields import Field
+from servegate.engine.findings import Problem
+from servegate.engine.rule import Review
+from servegate.systems.rollouts.analysis import promql
+from servegate.systems.rollouts.analysis.placeholders import is_open, masked
+from servegate.systems.rollouts.analysis.result_types import Type
+from servegate.systems.rollouts.kinds import ANALYSIS_TEMPLATE, CLUSTER_ANALYSIS_TEMPLATE
+
+TEMPLATES = (ANALYSIS_TEMPLATE, CLUSTER_ANALYSIS_TEMPLATE)
+CONDITIONS = ("successCondition", "failureCondition")
+ABORTS = "the analysis ends in an error and aborts each release"
+WHOLE_NUMBER = re.compile(r"[-+]?\d{1,10}", re.ASCII)
+
+# What each provider gives as `result` (`metricproviders/`). None if it evaluates no condition.
+# A plugin decides for itself.
+PROVIDERS: dict[str, Type | None] = {
+    "prometheus": Type.NUMBERS,
+    "datadog": Type.NUMBER,
+    "cloudWatch": Type.RECORDS,
+    "graphite": Type.NUMBERS,
+    "influxdb": Type.LIST,
+    "newRelic": Type.ROWS,
+    **dict.fromkeys(("web", "wavefront", "skywalking"), Type.ANY),
+    **dict.fromkeys(("job", "kayenta", "plugin")),
+}
+
+
+class Metric:
+    def __init__(self, field: Field) -> None:
+        self.field = field
+        self.name = field["name"].text
+
+    @cached_property
+    def providers(self) -> list[Field]:
+        """One for each plugin."""
+        known = [each for each in self.field["provider"].entries if each.key in PROVIDERS]
+        return [
+            found
+            for each in known
+            if each.given
+            for found in ([each] * len(each.mapping) if each.key == "plugin" else [each])
+        ]
+
+    @property
+    def provider(self) -> Field:
+        """Its `key` is empty unless there is exactly one."""
+        return self.providers[0] if len(self.providers) == 1 else Field(None)
+
+    @property
+    def promql(self) -> str:
+        return masked(self.provider["query"].text) if self.provider.key == "prometheus" else ""
+
+    @cached_property
+    def result(self) -> Type | None:
+        if self.provider.key == "prometheus" and not self.provider["rangeQuery"].given:
+            return promql.type_of(self.promql)
+        return PROVIDERS.get(str(self.provider.key))
+
+    @property
+    def conditions(self) -> list[Field]:
+        return [self.field[key] for key in CONDITIONS if self.field[key].text]
+
+    def number(self, key: str) -> int | None:
+        """As Go's `IntValue`, to which text that is no number is 0."""
+        field = self.field[key]
+        if is_open(field):
+            return None
+        return int(field.text) if WHOLE_NUMBER.fullmatch(field.text) else field.integer or 0
+
+    def seconds(self, key: str) -> float | None:
+        return parse_duration(self.field[key].text or "0")
+
+    @property
+    def endless(self) -> bool:
+        return self.number("count") == 0 and bool(self.field["interval"].text)
+
+    @property
+    def measurements(self) -> int | None:
+        count = self.number("count")
+        return None if count is None or self.endless else count or 1
+
+
+class MetricCheck(Protocol):
+    def __call__(self, metric: Metric, /) -> Iterator[Problem]: ...
+
+
+def metrics_of(review: Review) -> list[Metric]:
+    return [Metric(each) for each in review.spec["metrics"].objects]
+
+
+def in_each_metric(review: Review, check: MetricCheck) -> Iterator[Problem]:
+    for metric in review.derive(metrics_of):
+        for problem in check(metric):
+            yield replace(problem, subject=f"{metric.name} {problem.subject or problem.message}")

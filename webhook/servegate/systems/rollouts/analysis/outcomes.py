@@ -1,0 +1,191 @@
+"""What a metric's conditions make of each value, found by trying those at which they can change."""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import pairwise, product
+from typing import Any
+
+from servegate.systems.rollouts.analysis.expressions import Node
+from servegate.systems.rollouts.analysis.result_types import QUANTIFIERS, Type
+
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+}
+_MOST_CONSTANTS = 8
+# We try lists of one item and of none, which settles only these tests of a length.
+_LENGTH_TESTS = {("==", 0), ("!=", 0), (">", 0), ("<=", 0), (">=", 1), ("<", 1), ("==", 1)}
+_RESULT = Node("name", ("result",))
+
+
+class Outcome(Enum):
+    PASSES = auto()
+    FAILS = auto()
+    BOTH = auto()  # which fails
+    NEITHER = auto()  # which is inconclusive
+    ERROR = auto()
+    UNKNOWN = auto()
+
+
+class _Unknown(Exception):
+    """The condition does something that we do not follow."""
+
+
+class _NoData(Exception):
+    """The condition reads a value that is not there."""
+
+
+@dataclass
+class Gate:
+    success: Node | None
+    failure: Node | None
+    result: Type
+    # Of a result whose shape we do not know, only one part may be read.
+    _parts: set[Node] = field(default_factory=set)
+
+    @property
+    def _nodes(self) -> list[Node]:
+        return [node for each in (self.success, self.failure) if each for node in each.all]
+
+    @property
+    def constants(self) -> set[float]:
+        return {float(each.parts[0]) for each in self._nodes if each.kind == "number"}
+
+    @property
+    def only_counts(self) -> bool:
+        """It asks whether there is data, and compares no value."""
+        calls = [each for each in self._nodes if each.kind == "call"]
+        of_data = sum(
+            each.parts[0] in ("len", "isNil", "isNaN", "isInf") and _RESULT in each.all
+            for each in calls
+        )
+        return 0 < self._nodes.count(_RESULT) <= of_data
+
+    def over(self, low: float, high: float) -> dict[float, Outcome]:
+        """The outcome at each turning point in a range, and between them. Empty if unknown."""
+        points = self.constants
+        sums = {each for each in self._nodes if each.kind == "arithmetic"}
+        if len(points) > _MOST_CONSTANTS or len(sums) > 1:
+            return {}
+        for one, other in product(list(points) if sums else (), repeat=2):
+            points |= {one + other, one - other, one * other, one / (other or 1)}
+        points |= {-each for each in points} | {0.0}
+        points |= {min(points) - 1, max(points) + 1, low, high}
+        inside = sorted(each for each in points if low <= each <= high and math.isfinite(each))
+        inside += [(one + other) / 2 for one, other in pairwise(inside)]
+        found = {each: self.at(each) for each in sorted(inside)}
+        return {} if Outcome.UNKNOWN in found.values() else found
+
+    def at(self, value: float | None) -> Outcome:
+        """None is no data."""
+        value = None if value is None else float(value)
+        numbers = [] if value is None else [value]
+        shapes = {Type.NUMBERS: numbers, Type.LIST: numbers, Type.RECORDS: [{"Values": numbers}]}
+        result = shapes.get(self.result, value)
+        try:
+            passes, fails = (
+                None if each is None else self._truth(each, result)
+                for each in (self.success, self.failure)
+            )
+        except _NoData:
+            return Outcome.ERROR
+        except (_Unknown, TypeError, ArithmeticError, LookupError):
+            return Outcome.UNKNOWN
+        if passes is None or fails is None:
+            return Outcome.PASSES if passes or fails is False else Outcome.FAILS
+        if passes == fails:
+            return Outcome.BOTH if passes else Outcome.NEITHER
+        return Outcome.PASSES if passes else Outcome.FAILS
+
+    def _truth(self, condition: Node, result: Any) -> bool:
+        nodes = condition.all
+        if sum(each.kind == "call" and each.parts[0] in QUANTIFIERS for each in nodes) > 1:
+            raise _Unknown
+        truth = self._value(condition, result, None)
+        if type(truth) is not bool or len(self._parts) > 1:
+            raise _Unknown
+        return truth
+
+    def _value(self, node: Node, result: Any, item: Any) -> Any:
+        def of(index: int) -> Any:
+            return self._value(node.parts[index], result, item)
+
+        if self.result in (Type.ANY, Type.ROWS) and _is_part_of_result(node):
+            self._parts.add(node)
+            return result
+        if node.kind == "call":
+            return self._call(node.parts[0], node.parts[1:], result, item)
+        ways: dict[str, Callable[[], Any]] = {
+            "number": lambda: float(node.parts[0]),
+            "name": lambda: {"result": result, "true": True, "false": False, "nil": None}[
+                node.parts[0]
+            ],
+            "item": lambda: item,
+            "item_member": lambda: item[node.parts[0]],
+            "member": lambda: of(0)[node.parts[1]],
+            "index": lambda: _first(of(0), of(1)),
+            "negate": lambda: not of(0),
+            "both": lambda: of(0) and of(1),
+            "either": lambda: of(0) or of(1),
+            "choice": lambda: of(1 if of(0) else 2),
+            "sign": lambda: _apply(0.0, node.parts[0], of(1)),
+            "arithmetic": lambda: _apply(of(0), node.parts[1], of(2)),
+            "compare": lambda: _apply(of(0), node.parts[1], of(2)),
+        }
+        return ways[node.kind]()
+
+    def _call(self, name: str, arguments: tuple[Node, ...], result: Any, item: Any) -> Any:
+        first = self._value(arguments[0], result, item)
+        if name in QUANTIFIERS:
+            truths = [self._value(arguments[1], result, each) for each in first]
+            return all(truths) if name == "all" else any(truths) != (name == "none")
+        if name == "default":
+            return self._value(arguments[1], result, item) if result is None else result
+        if name == "isNil":
+            return result is None
+        if first is None:
+            raise _NoData
+        functions: dict[str, Callable[[Any], Any]] = {
+            "len": len,
+            "isNaN": math.isnan,
+            "isInf": math.isinf,
+            "abs": abs,
+            **dict.fromkeys(("asFloat", "float"), float),
+        }
+        return functions[name](first)
+
+
+def _is_part_of_result(node: Node) -> bool:
+    while node.kind in ("member", "index"):
+        node = node.parts[0]
+    return node == _RESULT
+
+
+def _first(items: Any, index: Any) -> Any:
+    if index != 0:
+        raise _Unknown
+    if not items:
+        raise _NoData
+    return items[0]
+
+
+def _apply(left: Any, symbol: str, right: Any) -> Any:
+    """Lengths are the only integers."""
+    if type(right) is int or (type(left) is int and (symbol, right) not in _LENGTH_TESTS):
+        raise _Unknown
+    if (type(left) is bool) != (type(right) is bool):
+        raise _Unknown
+    if None in (left, right) and symbol not in ("==", "!="):
+        raise _NoData
+    return _OPERATORS[symbol](left, right)
