@@ -23,7 +23,7 @@ from servegate.systems.rollouts.features import ARGO_ROLLOUTS, SEVERAL_ALBS
 from servegate.systems.rollouts.kinds import ALB_SCHEMA, ROLLOUT_CRD
 
 _NAME = "argo-rollouts"
-_INSTANCE_LABEL = "argo-rollouts.argoproj.io/controller-instance-id"
+INSTANCE_LABEL = "argo-rollouts.argoproj.io/controller-instance-id"
 _UNKNOWN = ARGO_ROLLOUTS.unknown()
 
 
@@ -35,6 +35,12 @@ class Controller:
     alb_classes: frozenset[str] = frozenset()
     nginx_classes: frozenset[str] = frozenset()
     crd_lacks_ingresses: bool = False
+    # Empty if none was seen.
+    deployments: tuple[Json, ...] = ()
+
+    def flags(self, name: str) -> set[str]:
+        """Its value in each Deployment; empty where it is not given."""
+        return {flag(each, container_of(each) or {}, name) or "" for each in self.deployments}
 
     @property
     def title(self) -> str:
@@ -60,7 +66,7 @@ class Controller:
         return "the Rollout CRD has no `alb.ingresses`" if self.crd_lacks_ingresses else ""
 
 
-def _container(deployment: Json) -> Json | None:
+def container_of(deployment: Json) -> Json | None:
     """Not by the Deployment's labels, which the chart also puts on the dashboard."""
     for container in containers_of(deployment):
         if _NAME in (container.get("name"), image_name(text(container, "image"))):
@@ -69,22 +75,22 @@ def _container(deployment: Json) -> Json | None:
 
 
 def _controller_key(deployment: Json) -> Iterator[str]:
-    if _container(deployment) is not None:
+    if container_of(deployment) is not None:
         yield ""
 
 
-_DEPLOYMENTS = Index(DEPLOYMENT, _controller_key)
+DEPLOYMENTS = Index(DEPLOYMENT, _controller_key)
 
 
 def _by_scope(cluster: Cluster) -> dict[tuple[str, str], Controller]:
     """By instance id and namespace; the namespace is empty for one that watches them all."""
     try:
-        deployments = cluster.lookup(_DEPLOYMENTS, "")
+        deployments = cluster.lookup(DEPLOYMENTS, "")
     except Unreadable:
         return {}
     found: dict[tuple[str, str], Controller] = {}
     for deployment in deployments:
-        container = _container(deployment) or {}
+        container = container_of(deployment) or {}
         namespace = ""
         if flag(deployment, container, "namespaced", boolean=True) not in (None, "false"):
             namespace = flag(deployment, container, "namespace") or namespace_of(deployment)
@@ -94,6 +100,7 @@ def _by_scope(cluster: Cluster) -> dict[tuple[str, str], Controller]:
             describe(deployment),
             frozenset(flag_values(container, "alb-ingress-classes")),
             frozenset(flag_values(container, "nginx-ingress-classes")),
+            deployments=(deployment,),
         )
         found[scope] = _either(found.get(scope), controller)
     return found
@@ -108,6 +115,7 @@ def _either(one: Controller | None, other: Controller) -> Controller:
         " and ".join(sorted({one.evidence, other.evidence})),
         one.alb_classes | other.alb_classes,
         one.nginx_classes | other.nginx_classes,
+        deployments=one.deployments + other.deployments,
     )
 
 
@@ -120,7 +128,7 @@ def _crd_lacks_ingresses(cluster: Cluster) -> bool:
     return any(each is not None and "ingresses" not in each for each in fields)
 
 
-CONTROLLERS = View(_by_scope, reads=(_DEPLOYMENTS,))
+CONTROLLERS = View(_by_scope, reads=(DEPLOYMENTS,))
 _OLD_CRD = View(_crd_lacks_ingresses, reads=(ROLLOUT_CRD,))
 CONTROLLER_NEEDS = (CONTROLLERS, _OLD_CRD)
 
@@ -129,7 +137,7 @@ def controller_for(
     rollout: Json, namespace: str, cluster: Cluster, settings: Settings
 ) -> Controller:
     by_scope = cluster.view(CONTROLLERS)
-    instance = text(labels_of(rollout), _INSTANCE_LABEL)
+    instance = text(labels_of(rollout), INSTANCE_LABEL)
     everywhere, here = by_scope.get((instance, "")), by_scope.get((instance, namespace))
     found = _either(everywhere, here) if here else everywhere or Controller()
     release = settings.release(found.release)

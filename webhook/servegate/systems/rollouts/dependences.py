@@ -11,7 +11,7 @@ from servegate.systems.rollouts.alb import AUTO
 from servegate.systems.rollouts.kinds import ROLLOUT
 from servegate.systems.rollouts.model import Rollout
 
-_COMMIT_RENDERED = "Commit the output of `servegate render` for it."
+_FIX_IT = "Run `servegate fix --write` on its manifest."
 
 
 def _rollout(review: Review) -> Iterator[Dependence]:
@@ -20,7 +20,7 @@ def _rollout(review: Review) -> Iterator[Dependence]:
         yield Dependence(
             "the ALB Ingresses that servegate lists for it could drop out at the next apply, and a"
             " new ALB would get no canary traffic",
-            f"{_COMMIT_RENDERED} Give it the Ingresses as input too.",
+            f"{_FIX_IT} Give it the Ingresses as input too.",
         )
     stored = Rollout(rollout)
     used = {step.name for step in stored.route_steps} & stored.managed_routes
@@ -31,7 +31,7 @@ def _rollout(review: Review) -> Iterator[Dependence]:
         yield Dependence(
             f"{lacks} {quoted(added)} in `managedRoutes`, {'so ' if certain else ''}a later apply"
             " could leave it with an InvalidSpec",
-            _COMMIT_RENDERED,
+            _FIX_IT,
         )
 
 

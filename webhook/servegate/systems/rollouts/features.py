@@ -19,12 +19,18 @@ SEVERAL_ALBS = Feature((1, 6, 0))
 MAX_TRAFFIC_WEIGHT = Feature((1, 7, 0))
 # The router decides whether the stable and canary Services are required.
 SERVICES_BY_ROUTER = Feature((1, 7, 0))
+WORKLOAD_SCALE_DOWN = Feature((1, 7, 0))
+TRAEFIK_FLAGS = Feature((1, 7, 0))
 PLUGIN_STEPS = Feature((1, 8, 0))
 # A VirtualService's only route is weighted even if it has a name that `routes` omits.
 WEIGHTS_SOLE_NAMED_ROUTE = Feature((1, 8, 3))
 # Beside NGINX, an ALB's Ingress is judged as an ALB's.
 ALB_BESIDE_NGINX = Feature((1, 9, 0))
 PLUGIN_MIRRORS = Feature((1, 10, 0))
+# On an abort, a dynamic stable scale waits for the canary to shrink.
+GRADUAL_ABORT = Feature((1, 9, 0))
+# The default API group of a TraefikService is traefik.io, no longer traefik.containo.us.
+TRAEFIK_IO = Feature((1, 10, 0))
 
 # What each router can do. One that is not named never can.
 MIRROR_ROUTERS = {"istio": ISTIO_MIRRORS, "plugins": PLUGIN_MIRRORS}

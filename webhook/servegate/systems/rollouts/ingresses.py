@@ -138,7 +138,7 @@ def _reader(cluster: Cluster) -> Callable[[str, str], Ingress | None]:
     return read
 
 
-_BY_SERVICE = Index(INGRESS, _service_keys)
+BY_SERVICE = Index(INGRESS, _service_keys)
 INGRESSES = View(_reader, reads=(INGRESS,))
 
 
@@ -150,7 +150,7 @@ def existing(cluster: Cluster, namespace: str, names: Iterable[str]) -> list[Ing
 def reaching(cluster: Cluster, namespace: str, services: set[str]) -> list[Ingress]:
     """The Ingresses that lead to any of the Services, by name."""
     keys = (f"{namespace}/{service}" for service in services)
-    names = {name for key in keys for name in cluster.names(_BY_SERVICE, key)}
+    names = {name for key in keys for name in cluster.names(BY_SERVICE, key)}
     return existing(cluster, namespace, sorted(names - {""}))
 
 
@@ -165,14 +165,18 @@ def _routers_by_class(cluster: Cluster) -> dict[str, str]:
     return routers
 
 
-_CLASSES = View(_routers_by_class, reads=(INGRESS_CLASS,))
-INGRESS_NEEDS = (_BY_SERVICE, _CLASSES, INGRESSES)
+ROUTER_CLASSES = View(_routers_by_class, reads=(INGRESS_CLASS,))
+INGRESS_NEEDS = (BY_SERVICE, ROUTER_CLASSES, INGRESSES)
+
+
+def class_of(ingress: Ingress) -> str:
+    legacy = text(ingress.annotations, "kubernetes.io/ingress.class")
+    return legacy or text(ingress.raw, "spec", "ingressClassName")
 
 
 def is_of_router(ingress: Ingress, router: str, named: frozenset[str], cluster: Cluster) -> bool:
     """`named` are the classes that the Rollouts controller's flags give to that router."""
-    legacy = text(ingress.annotations, "kubernetes.io/ingress.class")
-    class_name = legacy or text(ingress.raw, "spec", "ingressClassName")
+    class_name = class_of(ingress)
     if class_name in named:
         return True
-    return cluster.view(_CLASSES).get(class_name, class_name) == router
+    return cluster.view(ROUTER_CLASSES).get(class_name, class_name) == router

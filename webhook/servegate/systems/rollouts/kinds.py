@@ -3,6 +3,7 @@
 from servegate.engine.cluster import Origin, Resource
 from servegate.engine.objects import Json, Kind, dig, mappings
 from servegate.engine.resources import definition_of
+from servegate.systems.rollouts.plugin_lists import names_only
 
 ROLLOUT = Resource(
     Kind("argoproj.io", "Rollout"), "rollouts", ("v1alpha1",), admitted=True, rewritten=True
@@ -20,6 +21,17 @@ CLUSTER_ANALYSIS_TEMPLATE = Resource(
 )
 EXPERIMENT = Resource(
     Kind("argoproj.io", "Experiment"), "experiments", ("v1alpha1",), admitted=True
+)
+REPLICA_SET = Resource(Kind("apps", "ReplicaSet"), "replicasets", ("v1",), live=True)
+POD_TEMPLATE = Resource(Kind("", "PodTemplate"), "podtemplates", ("v1",), live=True)
+ROLLOUTS_CONFIG = Resource(
+    Kind("", "ConfigMap"),
+    "configmaps",
+    ("v1",),
+    only="argo-rollouts-config",
+    slim=names_only,
+    origin=Origin.PLATFORM,
+    snapshot=names_only,
 )
 
 _ALB = ("spec", "strategy", "canary", "trafficRouting", "alb")

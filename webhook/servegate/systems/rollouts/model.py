@@ -9,10 +9,12 @@ import orjson
 
 from servegate.engine.fields import Field
 from servegate.engine.findings import Problem
-from servegate.engine.objects import Json, sequence
+from servegate.engine.objects import Json, mappings, sequence
 from servegate.engine.rule import Review
 from servegate.systems.rollouts.controller import Controller, controller_for
 
+HASH_LABEL = "rollouts-pod-template-hash"
+MANAGED_BY = "argo-rollouts.argoproj.io/managed-by-rollouts"
 MIRROR, HEADER = "setMirrorRoute", "setHeaderRoute"
 
 ROUTER_TITLES = {
@@ -57,11 +59,17 @@ class VirtualServiceRef(NamedTuple):
         return names_in(self.field.value, "routes")
 
 
+def waits(step: Field) -> bool:
+    return any(step[kind].given for kind in ("pause", "analysis", "experiment", "plugin"))
+
+
 class Stage(NamedTuple):
     """The canary once a step has run."""
 
     step: Field
     weight: int
+    # The `setWeight` in force, or the step itself before the first.
+    weighted_by: Field
     # The `replicas` or `weight` of the `setCanaryScale` in force. Without one, size follows weight.
     pinned: Field | None
 
@@ -107,16 +115,26 @@ class Rollout:
     def router_titles(self) -> str:
         return " and ".join(ROUTER_TITLES[each] for each in sorted(self.routers)) or "no router"
 
+    @property
+    def most_weight(self) -> int:
+        return max(self.routing["maxTrafficWeight"].integer or 100, 1)
+
+    @cached_property
+    def held(self) -> list[Stage]:
+        """The stages at which a release stays for a while."""
+        return [each for each in self.stages if waits(each.step)]
+
     @cached_property
     def stages(self) -> list[Stage]:
-        weight, pinned, stages = 0, None, []
+        weighted_by, pinned, stages = None, None, []
         for step in self.steps:
             if step["setWeight"].given:
-                weight = step["setWeight"].integer or 0
+                weighted_by = step["setWeight"]
             if (scale := step["setCanaryScale"]).given:
                 sizes = [e for e in (scale["replicas"], scale["weight"]) if e.integer is not None]
                 pinned = sizes[0] if sizes and not scale["matchTrafficWeight"] else None
-            stages.append(Stage(step, weight, pinned))
+            source = step if weighted_by is None else weighted_by
+            stages.append(Stage(step, source.integer or 0, source, pinned))
         return stages
 
     @cached_property
@@ -162,6 +180,11 @@ def rollout_of(review: Review) -> Rollout:
 
 def controller_of(review: Review) -> Controller:
     return controller_for(review.object, review.namespace, review.cluster, review.settings)
+
+
+def is_owner(review: Review, obj: Json) -> bool:
+    owners = mappings(obj, "metadata", "ownerReferences")
+    return any(e.get("kind") == "Rollout" and e.get("name") == review.name for e in owners)
 
 
 def numbered(problems: Iterable[Problem]) -> Iterator[Problem]:

@@ -1,8 +1,18 @@
 """Argo Rollouts, as the rest of servegate sees it."""
 
+from servegate.engine import permissions
+from servegate.engine.argo_cd import APPLICATION
 from servegate.engine.objects import mapping
 from servegate.engine.rule import Review
-from servegate.engine.system import ControllerSettings, Detector, Reader, System, declared_in
+from servegate.engine.system import (
+    ControllerSettings,
+    Detector,
+    Reader,
+    System,
+    Takeover,
+    declared_in,
+)
+from servegate.ingress import router_kinds
 from servegate.ingress.named import named_backends
 from servegate.ingress.table import Backend
 from servegate.systems.rollouts import kinds
@@ -22,13 +32,21 @@ def _backends(review: Review) -> list[Backend]:
 SYSTEM = System(
     "rollouts",
     ARGO_ROLLOUTS.title,
-    declared_in(kinds),
+    (*declared_in(kinds), *declared_in(router_kinds), *declared_in(permissions), APPLICATION),
     ARGO_ROLLOUTS,
     detectors=(Detector(detect_rollouts, (CONTROLLERS,)),),
     settings=ControllerSettings(
-        flags=("namespace", "instance-id", "alb-ingress-classes", "nginx-ingress-classes"),
+        flags=(
+            "namespace",
+            "instance-id",
+            "alb-ingress-classes",
+            "nginx-ingress-classes",
+            "traefik-api-group",
+        ),
         switches=("namespaced",),
+        variables=("ARGO_ROLLOUTS_PROMETHEUS_ADDRESS",),
     ),
+    takeovers=(Takeover(kinds.ROLLOUT, "spec.workloadRef", shared=True),),
     unsettled=(UNSETTLED_ROLLOUTS,),
     for_file=without_records,
     backends=(Reader(kinds.ROLLOUT, _backends),),

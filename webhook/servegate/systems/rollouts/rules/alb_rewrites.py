@@ -60,7 +60,7 @@ def rollout_alb_list(review: Review) -> Iterator[Problem]:
 
     `alb` as a list of `{ingress, servicePort}` was proposed in argoproj/argo-rollouts#710 and
     never built, and `ingresses` holds only names. The API server answers with a schema error
-    before any webhook can help, so only `servegate check` reports this. `servegate render`
+    before any webhook can help, so only `servegate check` reports this. `servegate fix`
     rewrites a list under `alb` if its entries agree.
     """
     alb = review.derive(rollout_of).routing["alb"]
@@ -77,7 +77,7 @@ def rollout_alb_list(review: Review) -> Iterator[Problem]:
         elif obstacle := review.derive(controller_of).one_alb_only:
             fix += f", after an upgrade to 1.6 or later: {obstacle}."
         else:
-            fix += ", or let `servegate render` do it."
+            fix += ", or let `servegate fix` do it."
     yield Problem(alb, message, fix)
 
 
@@ -109,7 +109,7 @@ def _misshapen_names(alb: Field) -> Iterator[Problem]:
     fix=_COMMIT,
 )
 def rollout_rewrite_alb(review: Review) -> Iterator[Problem]:
-    """In `render` only, rewrites a Rollout's `alb` to use `ingresses`.
+    """In `fix` and `render` only, rewrites a Rollout's `alb` to use `ingresses`.
 
     It converts `alb` written as a list, if the entries differ in nothing but `ingress`. On a
     Rollout annotated `servegate.io/alb-ingresses: auto` it also converts a single `ingress`, so
@@ -154,7 +154,7 @@ _AUTO_ROLLOUTS = Index(ROLLOUT, _action_keys)
     fix=_COMMIT,
 )
 def rollout_rewrite_ingress(review: Review) -> Iterator[Problem]:
-    """In `render` only, moves an ALB Ingress's backend to `use-annotation`.
+    """In `fix` and `render` only, moves an ALB Ingress's backend to `use-annotation`.
 
     An ALB reads a Rollout's weights only for a backend with the port name `use-annotation`. For a
     Rollout annotated `servegate.io/alb-ingresses: auto`, this edits the backends that lead to its

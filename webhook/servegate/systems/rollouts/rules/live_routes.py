@@ -21,6 +21,7 @@ from servegate.systems.rollouts.model import (
     RouteStep,
     VirtualServiceRef,
     rollout_of,
+    waits,
 )
 from servegate.systems.rollouts.rules.virtual_services import (
     existing_virtual_services,
@@ -70,8 +71,7 @@ def _companions(rollout: Rollout, routes: list[RouteStep]) -> Iterator[tuple[int
                 ended |= 1 << replaced
             if not route.removes:
                 fresh[route.name] = place
-        waits = any(step[kind].given for kind in ("pause", "analysis", "experiment", "plugin"))
-        if waits or step is rollout.steps[-1]:
+        if waits(step) or step is rollout.steps[-1]:
             for name, place in fresh.items():
                 live[name] = place, ended
                 begun |= 1 << place

@@ -174,7 +174,7 @@ def _added_before(stored: Json | None) -> set[str]:
     on=ROLLOUT,
     action=Action.MUTATE,
     reads=_NEEDS,
-    fix="None needed. To keep Git and the cluster equal, commit the output of `servegate render`.",
+    fix="None needed. To keep Git and the cluster equal, run `servegate fix --write` on it.",
 )
 def rollout_add_managed_route(review: Review) -> Iterator[Problem]:
     """Adds the name of a mirror or header step to `managedRoutes`, where that is safe.

@@ -15,10 +15,7 @@ from servegate.systems.rollouts.controller import CONTROLLER_NEEDS
 from servegate.systems.rollouts.features import SELECTOR_CHECK
 from servegate.systems.rollouts.ingresses import INGRESSES
 from servegate.systems.rollouts.kinds import ROLLOUT
-from servegate.systems.rollouts.model import controller_of, rollout_of
-
-_MANAGED_BY = "argo-rollouts.argoproj.io/managed-by-rollouts"
-_HASH_LABEL = "rollouts-pod-template-hash"
+from servegate.systems.rollouts.model import HASH_LABEL, MANAGED_BY, controller_of, rollout_of
 
 
 def _referenced_deployment(spec: Field) -> str:
@@ -64,6 +61,8 @@ def rollout_missing_reference(review: Review) -> Iterator[Problem]:
 
 
 def _exists(cluster: Cluster, resource: Resource, namespace: str, name: str) -> bool:
+    if not cluster.supplies(resource):
+        return True
     if resource is INGRESS:
         return cluster.view(INGRESSES)(namespace, name) is not None
     return cluster.get(resource, namespace, name) is not None
@@ -100,7 +99,7 @@ def rollout_service(review: Review) -> Iterator[Problem]:
         service = review.cluster.get(SERVICE, review.namespace, name)
         if service is None:
             continue
-        manager = annotations_of(service).get(_MANAGED_BY)
+        manager = annotations_of(service).get(MANAGED_BY)
         if manager is not None and manager != review.name:
             yield Problem(
                 field,
@@ -114,7 +113,7 @@ def rollout_service(review: Review) -> Iterator[Problem]:
         unmatched = [
             f"{key}={value}"
             for key, value in mapping(service, "spec", "selector").items()
-            if key != _HASH_LABEL and labels.get(key) != value
+            if key != HASH_LABEL and labels.get(key) != value
         ]
         if unmatched:
             yield Problem(

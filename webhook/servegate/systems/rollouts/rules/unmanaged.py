@@ -124,7 +124,7 @@ def _unmanaged_nginx(review: Review) -> Iterator[Problem]:
     on=ROLLOUT,
     action=Action.MUTATE,
     reads=ALB_NEEDS,
-    fix="None needed. To keep Git and the cluster equal, commit the output of `servegate render`.",
+    fix="None needed. To keep Git and the cluster equal, run `servegate fix --write` on it.",
 )
 def rollout_add_alb_ingresses(review: Review) -> Iterator[Problem]:
     """Adds the application's other ALB Ingresses to a Rollout that asks for it.
@@ -139,7 +139,7 @@ def rollout_add_alb_ingresses(review: Review) -> Iterator[Problem]:
     without a further apply.
 
     A Rollout that uses `alb.ingress` is not changed at admission. Its next apply would arrive with
-    both fields, and turn it Degraded if servegate were down. `servegate render` converts it.
+    both fields, and turn it Degraded if servegate were down. `servegate fix` converts it.
     """
     value, ours = annotations_of(review.object).get(AUTO), ADDED_ALBS.ours(review)
     if value is None and ADDED_ALBS.annotation not in annotations_of(review.object):
@@ -212,6 +212,6 @@ def _not_possible(review: Review, value: object) -> Iterator[Problem]:
         why, fix = obstacle, "Upgrade Argo Rollouts and its CRDs to 1.6 or later."
     else:
         why = "the Rollout uses `alb.ingress`, which cannot safely be changed at admission"
-        fix = f"Write `ingresses: [{alb.listed[0]}]`, or commit the output of `servegate render`."
+        fix = f"Write `ingresses: [{alb.listed[0]}]`, or run `servegate fix --write` on it."
     field = review.root["metadata"]["annotations"][AUTO]
     yield Problem(field, f"has no effect: {why}", fix, action=Action.WARN)

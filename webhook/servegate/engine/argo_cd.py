@@ -1,0 +1,62 @@
+"""The Argo CD Application that keeps an object in step with Git."""
+
+from collections.abc import Iterator
+
+from servegate.engine.cluster import Index, Origin, Resource
+from servegate.engine.cutting import keeping
+from servegate.engine.objects import (
+    Json,
+    Kind,
+    annotations_of,
+    dig,
+    labels_of,
+    mappings,
+    name_of,
+    text,
+)
+from servegate.engine.rule import Review
+
+APPLICATION = Resource(
+    Kind("argoproj.io", "Application"),
+    "applications",
+    ("v1alpha1",),
+    slim=keeping("spec.destination.namespace", "spec.syncPolicy", "spec.ignoreDifferences"),
+    origin=Origin.ELSEWHERE,
+)
+
+
+def _keys(application: Json) -> Iterator[str]:
+    yield f"name {name_of(application)}"
+    yield f"into {text(application, 'spec', 'destination', 'namespace')}"
+
+
+APPLICATIONS = Index(APPLICATION, _keys)
+
+
+def self_healing(review: Review) -> Json | None:
+    """The object's Application, if it undoes every change.
+
+    Files carry no tracking mark, so there it is the only one that deploys to the namespace.
+    """
+    obj, cluster = review.object, review.cluster
+    tracked = text(annotations_of(obj), "argocd.argoproj.io/tracking-id").partition(":")[0]
+    marks = (
+        text(labels_of(obj), f"{e}/instance") for e in ("argocd.argoproj.io", "app.kubernetes.io")
+    )
+    name = (tracked or next(filter(None, marks), "")).rpartition("_")[2]
+    found = cluster.lookup(APPLICATIONS, f"name {name}")
+    if not found and not cluster.has_seen_all(APPLICATION):
+        found = cluster.lookup(APPLICATIONS, f"into {review.namespace}")
+    automated = dig(found[0], "spec", "syncPolicy", "automated") if len(found) == 1 else None
+    heals = dig(automated, "selfHeal") is True and dig(automated, "enabled") is not False
+    return found[0] if heals else None
+
+
+def ignores(application: Json, kind: Kind, name: str) -> bool:
+    """Whether it ignores some difference in that object. Which one is not judged."""
+    return any(
+        text(each, "group") in (kind.group, "*")
+        and text(each, "kind") in (kind.name, "*")
+        and text(each, "name") in (name, "")
+        for each in mappings(application, "spec", "ignoreDifferences")
+    )

@@ -1,0 +1,81 @@
+"""The settings of the Gateway API plugin, as its v0.15.0 reads them (`pkg/plugin/plugin.go`)."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from servegate.engine.cluster import Resource
+from servegate.engine.fields import Field
+from servegate.engine.objects import labels_of, name_of
+from servegate.engine.rule import Review
+from servegate.engine.selectors import selects
+from servegate.ingress.kinds import GRPC_ROUTE, HTTP_ROUTE
+from servegate.ingress.router_kinds import TCP_ROUTE, TLS_ROUTE
+from servegate.systems.rollouts.model import rollout_of
+
+ROUTE_KINDS = {
+    "httpRoute": HTTP_ROUTE,
+    "grpcRoute": GRPC_ROUTE,
+    "tcpRoute": TCP_ROUTE,
+    "tlsRoute": TLS_ROUTE,
+}
+ROUTE_KEYS = [key + ending for key in ROUTE_KINDS for ending in ("", "s", "Selector")]
+KEYS = (
+    *ROUTE_KEYS,
+    *("namespace", "configMap", "disableInProgressLabel"),
+    *("inProgressLabelKey", "inProgressLabelValue"),
+)
+
+
+class PluginRoute(NamedTuple):
+    field: Field
+    resource: Resource
+    namespace: str
+    name: str
+    takes_headers: bool
+
+
+def setting(holder: Field, key: str) -> Field:
+    """Go matches JSON keys in any case."""
+    return holder[next((each for each in holder.mapping if each.lower() == key.lower()), key)]
+
+
+def plugin_config(review: Review) -> Field:
+    return review.derive(rollout_of).routing["plugins"]["argoproj-labs/gatewayAPI"]
+
+
+def route_namespace(review: Review) -> str:
+    return setting(review.derive(plugin_config), "namespace").text or review.namespace
+
+
+def named_routes(review: Review) -> list[PluginRoute]:
+    config, found = review.derive(plugin_config), []
+    for key, resource in ROUTE_KINDS.items() if config else ():
+        names = [(setting(config, key), True)] + [
+            (setting(each, "name"), setting(each, "useHeaderRoutes").is_true)
+            for each in setting(config, f"{key}s").objects
+        ]
+        found += [
+            PluginRoute(name, resource, route_namespace(review), name.text, headers)
+            for name, headers in names
+            if name.text
+        ]
+    return found
+
+
+def selectors(review: Review) -> Iterator[tuple[Field, Resource]]:
+    config = review.derive(plugin_config)
+    for key, resource in ROUTE_KINDS.items() if config else ():
+        if (selector := setting(config, f"{key}Selector")).given:
+            yield selector, resource
+
+
+def selected_routes(review: Review) -> list[PluginRoute]:
+    """Of the kinds that we watch."""
+    namespace = route_namespace(review)
+    return [
+        PluginRoute(selector, resource, namespace, name_of(route), takes_headers=False)
+        for selector, resource in selectors(review)
+        if not resource.live
+        for route in review.cluster.scan(resource, namespace)
+        if selects(selector.mapping, labels_of(route))
+    ]

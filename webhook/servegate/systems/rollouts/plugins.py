@@ -1,0 +1,49 @@
+"""The plugins that a Rollout's controller has."""
+
+from servegate.engine.cluster import Cluster, View
+from servegate.engine.fields import Field
+from servegate.engine.findings import Problem
+from servegate.engine.objects import Json, namespace_of, text
+from servegate.engine.rule import Review
+from servegate.engine.wording import nearest
+from servegate.systems.rollouts.controller import CONTROLLER_NEEDS
+from servegate.systems.rollouts.kinds import ROLLOUTS_CONFIG
+from servegate.systems.rollouts.model import controller_of
+from servegate.systems.rollouts.plugin_lists import LISTS, entries_in
+
+# By the list's key. None is a list that cannot be read.
+Lists = dict[str, list[Json] | None]
+CONFIG = f"ConfigMap {ROLLOUTS_CONFIG.only!r}"
+
+
+def _by_namespace(cluster: Cluster) -> dict[str, Lists]:
+    return {
+        namespace_of(each): {key: entries_in(text(each, "data", key)) for key in LISTS}
+        for each in cluster.scan(ROLLOUTS_CONFIG)
+    }
+
+
+_CONFIGS = View(_by_namespace, reads=(ROLLOUTS_CONFIG,))
+PLUGIN_NEEDS = (_CONFIGS, *CONTROLLER_NEEDS)
+
+
+def configs_of(review: Review) -> list[Lists]:
+    """Those that the controller may read. Empty if that is unknown."""
+    configs = review.cluster.view(_CONFIGS)
+    homes = {namespace_of(each) for each in review.derive(controller_of).deployments}
+    if homes and review.cluster.supplies(ROLLOUTS_CONFIG):
+        return [configs.get(home, {key: [] for key in LISTS}) for home in sorted(homes)]
+    return list(configs.values())
+
+
+def unlisted(review: Review, field: Field, key: str, name: str, then: str) -> list[Problem]:
+    """The problem, if no list of that key has the plugin. `then` completes "..., so"."""
+    lists = [each[key] for each in review.derive(configs_of)]
+    known = [text(entry, "name") for each in lists for entry in each or ()]
+    if not lists or None in lists or name in known:
+        return []
+    fix = "List it there, in the controller's namespace, and restart the controller."
+    if meant := nearest(name, known, 0.8):
+        fix = f"Did you mean {meant!r}? {fix}"
+    message = f"the plugin {name!r} is not under `{key}` in {CONFIG}, so {then}"
+    return [Problem(field, message, fix, subject=f"{key} {name}")]

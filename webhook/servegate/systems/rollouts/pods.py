@@ -1,0 +1,95 @@
+"""A Rollout's pods: their template, their number, and the Services in front of them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from servegate.engine.autoscalers import Autoscaler, autoscalers_of
+from servegate.engine.cluster import Index
+from servegate.engine.fields import Field
+from servegate.engine.objects import Json, kind_of, mapping, name_of, namespace_of
+from servegate.engine.references import Reference, follow
+from servegate.engine.resources import DEPLOYMENT, SERVICE
+from servegate.engine.rule import Review
+from servegate.systems.rollouts.additions import last_applied
+from servegate.systems.rollouts.kinds import ROLLOUT
+from servegate.systems.rollouts.model import HASH_LABEL, integer_or, rollout_of
+
+
+def deployment_of(review: Review) -> Reference | None:
+    reference = review.spec["workloadRef"]
+    if kind_of(reference.value) != DEPLOYMENT.kind:
+        return None
+    return follow(review, reference["name"], DEPLOYMENT)
+
+
+def template_of(review: Review) -> Field:
+    """Not given if it is in an object that we lack. It may be another's, so never a location."""
+    if not review.spec["workloadRef"].given:
+        return review.spec["template"]
+    deployment = review.derive(deployment_of)
+    return Field(deployment and deployment.object).at("spec.template")
+
+
+def pod_labels(review: Review) -> Json:
+    return review.derive(template_of).at("metadata.labels").mapping
+
+
+def own_autoscalers(review: Review) -> list[Autoscaler]:
+    return [each for each in autoscalers_of(review, review.name) if each.target == ROLLOUT.kind]
+
+
+class Size(NamedTuple):
+    least: int
+    most: int
+
+
+def size_of(review: Review) -> Size:
+    if scalers := review.derive(own_autoscalers):
+        return Size(max(scalers[0].least, 1), scalers[0].most)
+    replicas = integer_or(review.spec["replicas"], 1)
+    return Size(replicas, replicas)
+
+
+def written_replicas(review: Review) -> int | None:
+    """What the manifest says, if we can tell: the controller and autoscalers write there too."""
+    is_manifest = review.old is None and not review.root["status"]
+    manifest = review.object if is_manifest else last_applied(review.object)
+    return Field(manifest).at("spec.replicas").integer
+
+
+def _selector(service: Json) -> Json:
+    return {k: v for k, v in mapping(service, "spec", "selector").items() if k != HASH_LABEL}
+
+
+def _selected_labels(service: Json) -> Iterator[str]:
+    return (f"{namespace_of(service)}/{key}={value}" for key, value in _selector(service).items())
+
+
+def _first_label(service: Json) -> list[str]:
+    """One is enough to find it, since a pod must have them all."""
+    return sorted(_selected_labels(service))[:1]
+
+
+SERVICES_BY_LABEL = Index(SERVICE, _first_label)
+
+
+def open_services(review: Review) -> set[str]:
+    """The Services that select every revision's pods, since the Rollout does not pin them."""
+    labels = review.derive(pod_labels)
+    found = {
+        name_of(service)
+        for key, value in labels.items()
+        for service in review.cluster.lookup(SERVICES_BY_LABEL, f"{review.namespace}/{key}={value}")
+        if all(labels.get(k) == v for k, v in _selector(service).items())
+    }
+    return found - {each.text for each in review.derive(rollout_of).services}
+
+
+def ports_of(review: Review, service: str) -> list[Field]:
+    found = review.cluster.get(SERVICE, review.namespace, service)
+    return Field(found).at("spec.ports").objects
+
+
+def lacks_port(review: Review, service: str, port: Field) -> bool:
+    numbers = [each["port"].integer for each in ports_of(review, service)]
+    return bool(numbers and port.integer and port.integer not in numbers)

@@ -1,0 +1,228 @@
+"""`workloadRef` and autoscalers."""
+
+from collections.abc import Iterator
+
+from servegate.engine.autoscalers import AUTOSCALER_NEEDS, Autoscaler, autoscalers_of
+from servegate.engine.constraints import OneOf, violations
+from servegate.engine.fields import Field
+from servegate.engine.findings import Action, Problem
+from servegate.engine.fixes import unsafe
+from servegate.engine.objects import kind_of
+from servegate.engine.references import follow
+from servegate.engine.resources import DEPLOYMENT, LIMIT_RANGE
+from servegate.engine.rule import Review, rule
+from servegate.engine.selectors import selects
+from servegate.engine.wording import counted, quoted
+from servegate.systems.rollouts.controller import (
+    CONTROLLER_NEEDS,
+)
+from servegate.systems.rollouts.features import WORKLOAD_SCALE_DOWN
+from servegate.systems.rollouts.kinds import POD_TEMPLATE, REPLICA_SET, ROLLOUT
+from servegate.systems.rollouts.model import controller_of, integer_or
+from servegate.systems.rollouts.pods import (
+    deployment_of,
+    own_autoscalers,
+    template_of,
+    written_replicas,
+)
+
+_SCALE_DOWN = [
+    OneOf(
+        "scaleDown", ("never", "onsuccess", "progressively"), then="the Deployment keeps its pods"
+    )
+]
+_OTHER_WORKLOADS = {each.kind: each for each in (REPLICA_SET, POD_TEMPLATE)}
+
+
+@rule(
+    "rollout-workload-ref",
+    since="0.2",
+    on=ROLLOUT,
+    action=Action.WARN,
+    reads=(DEPLOYMENT, REPLICA_SET, POD_TEMPLATE, *CONTROLLER_NEEDS),
+    fix="Refer to a Deployment, and leave the selector and the template to it.",
+)
+def rollout_workload_ref(review: Review) -> Iterator[Problem]:
+    """The workload that `workloadRef` names is absent or does not fit, or a setting is ignored.
+
+    The Rollout's own selector must match the referenced template. `scaleDown` is compared with
+    three lower-case words, and acts only on a Deployment (`rollout/templateref.go`,
+    `rollout/scale_utils.go`). `rollout-missing-reference` reports an absent Deployment.
+    """
+    spec, reference = review.spec, review.spec["workloadRef"]
+    if not reference:
+        return
+    yield from violations(review, _SCALE_DOWN, reference)
+    scale_down, template = reference["scaleDown"], review.derive(template_of)
+    scales = scale_down.text in ("onsuccess", "progressively")
+    if other := _OTHER_WORKLOADS.get(kind_of(reference.value)):
+        workload = follow(review, reference["name"], other)
+        yield from workload.missing("the Rollout will be Degraded")
+        template = Field(workload.object).at(
+            "spec.template" if other is REPLICA_SET else "template"
+        )
+        if scales:
+            message = f"acts only on a Deployment, not on a {other.kind.name}"
+            yield Problem(
+                scale_down, message, "Remove it.", "kind", remedy=unsafe(scale_down.remove())
+            )
+        if other is POD_TEMPLATE and not spec["selector"]:
+            message = "is missing, and a PodTemplate has none to lend, so no pod is managed"
+            yield Problem(spec["selector"], message, "Select the template's labels.", "no selector")
+    elif scales and (controller := review.derive(controller_of)).release.lacks(WORKLOAD_SCALE_DOWN):
+        fix = "Upgrade Argo Rollouts to 1.7 or later, or scale the Deployment down yourself."
+        yield Problem(scale_down, f"is unknown to {controller.title}", fix, "release")
+    if template and not selects(spec["selector"].mapping, template.at("metadata.labels").mapping):
+        message = (
+            "does not match the labels of the referenced template, so the Rollout will be Degraded"
+        )
+        yield Problem(spec["selector"], message, "Remove it, or select those labels.", "selector")
+    # With labels or annotations in it, `rollout-spec` denies the template.
+    own = spec["template"]
+    if own.at("spec.containers") and not (
+        own.at("metadata.labels") or own.at("metadata.annotations")
+    ):
+        yield Problem(own, "is ignored beside `workloadRef`", "Remove it.", "template")
+
+
+@rule(
+    "rollout-workload-replicas",
+    since="0.2",
+    on=ROLLOUT,
+    action=Action.WARN,
+    reads=(DEPLOYMENT, *AUTOSCALER_NEEDS),
+    fix="Give the Rollout the Deployment's `replicas`, and set `workloadRef.scaleDown: onsuccess`.",
+)
+def rollout_workload_replicas(review: Review) -> Iterator[Problem]:
+    """Taking over from a Deployment leaves too few pods, or both sets of them.
+
+    A Rollout does not inherit `replicas`, and without any has one pod. `scaleDown` empties the
+    Deployment once that pod is healthy, before an autoscaler can act (`rollout/sync.go`). Without
+    `scaleDown` the Deployment's own pods stay, and take each new image at once, past every step.
+    Write `scaleDown: never` to run both on purpose.
+    """
+    deployment = review.derive(deployment_of)
+    if deployment is None or deployment.object is None:
+        return
+    theirs = integer_or(Field(deployment.object).at("spec.replicas"), 1)
+    replicas, scale_down = review.spec["replicas"], review.spec.at("workloadRef.scaleDown")
+    ours = integer_or(replicas, 1)
+    if scale_down.text in ("onsuccess", "progressively") and ours * 2 <= theirs:
+        yield Problem(
+            replicas,
+            f"is {ours if replicas.given else 'omitted, which means 1'}, so `scaleDown` replaces "
+            f"the {counted(theirs, 'pod')} of {deployment.title} with {ours}",
+            f"Set `replicas: {theirs}`, at least until the Deployment is empty.",
+            "drop",
+            remedy=unsafe(replicas.set(theirs)),
+        )
+    # An autoscaler on the Deployment is the cause then, and `rollout-autoscaler` says so.
+    elif theirs and not scale_down.text and not _on_deployment(review, deployment.name):
+        yield Problem(
+            scale_down,
+            f"is not set, so {deployment.title} keeps {counted(theirs, 'pod')} beside the "
+            "Rollout's, and updates them without any step",
+            "Set it to `onsuccess`, or give the Deployment `replicas: 0`.",
+            "both",
+        )
+
+
+def _on_deployment(review: Review, name: str) -> list[Autoscaler]:
+    return [each for each in autoscalers_of(review, name) if each.target == DEPLOYMENT.kind]
+
+
+@rule(
+    "rollout-autoscaler",
+    since="0.2",
+    on=ROLLOUT,
+    action=Action.WARN,
+    reads=(DEPLOYMENT, LIMIT_RANGE, *AUTOSCALER_NEEDS),
+    fix="Give one autoscaler a `scaleTargetRef` with `apiVersion: argoproj.io/v1alpha1`, `kind: "
+    "Rollout` and the Rollout's name.",
+)
+def rollout_autoscaler(review: Review) -> Iterator[Problem]:
+    """An autoscaler that is meant for the Rollout does not scale it.
+
+    It still targets the Deployment that the Rollout refers to or has replaced, or has the wrong API
+    group. Two autoscalers on one Rollout stop each other, and utilisation cannot be computed
+    for a container without a request (`docs/features/hpa-support.md`).
+    """
+    spec, own = review.spec, review.derive(own_autoscalers)
+    deployment = review.derive(deployment_of)
+    # A Rollout with an autoscaler of its own may be running beside the Deployment on purpose.
+    if deployment and not (own and spec.at("workloadRef.scaleDown").text in ("", "never")):
+        for each in _on_deployment(review, deployment.name):
+            message = (
+                f"{each.title} scales {deployment.title}, not the Rollout, which takes only its "
+                "template"
+            )
+            yield Problem(spec["workloadRef"], message, subject=each.title)
+    for each in autoscalers_of(review, review.name):
+        if each.target.name == ROLLOUT.kind.name and each.target != ROLLOUT.kind:
+            message = f"{each.title} looks for a Rollout in the API group {each.target.group!r}"
+        elif (
+            each.target == DEPLOYMENT.kind
+            and not (deployment and deployment.name == review.name)
+            and follow(review, spec, DEPLOYMENT, name=review.name).absent
+        ):
+            message = f"{each.title} targets a Deployment of this name, and there is none"
+        else:
+            continue
+        yield Problem(spec, f"{message}, so it scales nothing", subject=each.title)
+    if len(own) > 1:
+        message = f"{own[0].title} and {own[1].title} both scale this Rollout, and stop each other"
+        yield Problem(spec, message, "Keep one, with the metrics of both.", "several")
+    for each in own:
+        yield from _without_requests(review, each)
+
+
+def _without_requests(review: Review, scaler: Autoscaler) -> Iterator[Problem]:
+    metrics = scaler.spec.select("metrics[].resource")
+    used = {each["name"].text for each in metrics if each.at("target.type").text == "Utilization"}
+    template = review.derive(template_of)
+    # A LimitRange gives containers their requests, and so does a limit.
+    if (
+        not used
+        or template.at("spec.resources")
+        or any(review.cluster.scan(LIMIT_RANGE, review.namespace))
+    ):
+        return
+    for name in sorted(used):
+        bare = [
+            each["name"].text
+            for each in template.at("spec.containers").objects
+            if not any(each["resources"][kind][name].given for kind in ("requests", "limits"))
+        ]
+        if bare:
+            yield Problem(
+                review.spec,
+                f"{scaler.title} scales on {name} utilisation, which is undefined while the "
+                f"container {quoted(bare)} requests no {name}",
+                f"Set `resources.requests.{name}` on every container.",
+                f"requests {name}",
+            )
+
+
+@rule(
+    "rollout-replicas-reset",
+    since="0.2",
+    on=ROLLOUT,
+    action=Action.WARN,
+    reads=AUTOSCALER_NEEDS,
+    fix="Leave `replicas` out of the manifest, or keep it within the autoscaler's range.",
+)
+def rollout_replicas_reset(review: Review) -> Iterator[Problem]:
+    """The manifest's `replicas` is outside the range of the Rollout's autoscaler.
+
+    Each apply then sets a size that the autoscaler has to undo, which during a release also resizes
+    the stable pods. With 0 an HPA stops scaling altogether.
+    """
+    if (written := written_replicas(review)) is None:
+        return
+    for each in review.derive(own_autoscalers)[:1]:
+        if not each.least <= written <= each.most:
+            message = (
+                f"is {written}, outside the {each.least} to {each.most} of {each.title}, so each "
+                "apply resizes the Rollout"
+            )
+            yield Problem(review.spec["replicas"], message)
