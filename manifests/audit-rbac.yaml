@@ -5,8 +5,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: servegate-audit}
 rules:
+- {"apiGroups":[""],"resourceNames":["argo-rollouts-config"],"resources":["configmaps"],"verbs":["list"]}
 - {"apiGroups":[""],"resourceNames":["inferenceservice-config"],"resources":["configmaps"],"verbs":["list"]}
 - {"apiGroups":[""],"resourceNames":["servegate"],"resources":["configmaps"],"verbs":["get"]}
+- {"apiGroups":[""],"resources":["limitranges"],"verbs":["list"]}
 - {"apiGroups":[""],"resources":["namespaces"],"verbs":["list"]}
 - {"apiGroups":[""],"resources":["pods"],"verbs":["list"]}
 - {"apiGroups":[""],"resources":["services"],"verbs":["list"]}
@@ -16,18 +18,27 @@ rules:
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["virtualservices.networking.istio.io"],"resources":["customresourcedefinitions"],"verbs":["list"]}
 - {"apiGroups":["apps"],"resources":["deployments"],"verbs":["list"]}
 - {"apiGroups":["argoproj.io"],"resources":["analysistemplates"],"verbs":["list"]}
+- {"apiGroups":["argoproj.io"],"resources":["applications"],"verbs":["list"]}
 - {"apiGroups":["argoproj.io"],"resources":["clusteranalysistemplates"],"verbs":["list"]}
 - {"apiGroups":["argoproj.io"],"resources":["experiments"],"verbs":["list"]}
 - {"apiGroups":["argoproj.io"],"resources":["rollouts"],"verbs":["list"]}
+- {"apiGroups":["autoscaling"],"resources":["horizontalpodautoscalers"],"verbs":["list"]}
 - {"apiGroups":["flagger.app"],"resources":["canaries"],"verbs":["list"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gatewayclasses"],"verbs":["list"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gateways"],"verbs":["list"]}
+- {"apiGroups":["gateway.networking.k8s.io"],"resources":["grpcroutes"],"verbs":["list"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["httproutes"],"verbs":["list"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["referencegrants"],"verbs":["list"]}
+- {"apiGroups":["keda.sh"],"resources":["scaledobjects"],"verbs":["list"]}
 - {"apiGroups":["machinelearning.seldon.io"],"resources":["seldondeployments"],"verbs":["list"]}
+- {"apiGroups":["networking.istio.io"],"resources":["destinationrules"],"verbs":["list"]}
 - {"apiGroups":["networking.istio.io"],"resources":["virtualservices"],"verbs":["list"]}
 - {"apiGroups":["networking.k8s.io"],"resources":["ingressclasses"],"verbs":["list"]}
 - {"apiGroups":["networking.k8s.io"],"resources":["ingresses"],"verbs":["list"]}
+- {"apiGroups":["rbac.authorization.k8s.io"],"resources":["clusterrolebindings"],"verbs":["list"]}
+- {"apiGroups":["rbac.authorization.k8s.io"],"resources":["clusterroles"],"verbs":["list"]}
+- {"apiGroups":["rbac.authorization.k8s.io"],"resources":["rolebindings"],"verbs":["list"]}
+- {"apiGroups":["rbac.authorization.k8s.io"],"resources":["roles"],"verbs":["list"]}
 - {"apiGroups":["servegate.io"],"resources":["servingpolicies"],"verbs":["list"]}
 - {"apiGroups":["serving.kserve.io"],"resources":["clusterstoragecontainers"],"verbs":["list"]}
 - {"apiGroups":["serving.kserve.io"],"resources":["inferenceservices"],"verbs":["list"]}

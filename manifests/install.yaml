@@ -250,7 +250,9 @@ metadata: {name: servegate, labels: {app.kubernetes.io/name: servegate}}
 rules:
 # list and watch fill the cache from which reviews are answered. get is for where it may lag. An
 # empty patch sends an object that missed its mutation through admission again.
+- {"apiGroups":[""],"resourceNames":["argo-rollouts-config"],"resources":["configmaps"],"verbs":["list","watch"]}
 - {"apiGroups":[""],"resourceNames":["inferenceservice-config"],"resources":["configmaps"],"verbs":["list","watch"]}
+- {"apiGroups":[""],"resources":["limitranges"],"verbs":["list","watch"]}
 - {"apiGroups":[""],"resources":["namespaces"],"verbs":["get","list","watch"]}
 - {"apiGroups":[""],"resources":["services"],"verbs":["list","watch"]}
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["inferenceservice.serving.kserve.io"],"resources":["mutatingwebhookconfigurations"],"verbs":["list","watch"]}
@@ -260,18 +262,27 @@ rules:
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["virtualservices.networking.istio.io"],"resources":["customresourcedefinitions"],"verbs":["list","watch"]}
 - {"apiGroups":["apps"],"resources":["deployments"],"verbs":["list","watch"]}
 - {"apiGroups":["argoproj.io"],"resources":["analysistemplates"],"verbs":["list","watch"]}
+- {"apiGroups":["argoproj.io"],"resources":["applications"],"verbs":["list","watch"]}
 - {"apiGroups":["argoproj.io"],"resources":["clusteranalysistemplates"],"verbs":["list","watch"]}
 - {"apiGroups":["argoproj.io"],"resources":["experiments"],"verbs":["list","watch"]}
 - {"apiGroups":["argoproj.io"],"resources":["rollouts"],"verbs":["list","patch","watch"]}
+- {"apiGroups":["autoscaling"],"resources":["horizontalpodautoscalers"],"verbs":["list","watch"]}
 - {"apiGroups":["flagger.app"],"resources":["canaries"],"verbs":["list","watch"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gatewayclasses"],"verbs":["list","watch"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gateways"],"verbs":["list","watch"]}
+- {"apiGroups":["gateway.networking.k8s.io"],"resources":["grpcroutes"],"verbs":["list","watch"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["httproutes"],"verbs":["list","patch","watch"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["referencegrants"],"verbs":["list","watch"]}
+- {"apiGroups":["keda.sh"],"resources":["scaledobjects"],"verbs":["list","watch"]}
 - {"apiGroups":["machinelearning.seldon.io"],"resources":["seldondeployments"],"verbs":["get","list","watch"]}
+- {"apiGroups":["networking.istio.io"],"resources":["destinationrules"],"verbs":["list","watch"]}
 - {"apiGroups":["networking.istio.io"],"resources":["virtualservices"],"verbs":["get","list","patch","watch"]}
 - {"apiGroups":["networking.k8s.io"],"resources":["ingressclasses"],"verbs":["list","watch"]}
 - {"apiGroups":["networking.k8s.io"],"resources":["ingresses"],"verbs":["list","watch"]}
+- {"apiGroups":["rbac.authorization.k8s.io"],"resources":["clusterrolebindings"],"verbs":["list","watch"]}
+- {"apiGroups":["rbac.authorization.k8s.io"],"resources":["clusterroles"],"verbs":["list","watch"]}
+- {"apiGroups":["rbac.authorization.k8s.io"],"resources":["rolebindings"],"verbs":["list","watch"]}
+- {"apiGroups":["rbac.authorization.k8s.io"],"resources":["roles"],"verbs":["list","watch"]}
 - {"apiGroups":["servegate.io"],"resources":["servingpolicies"],"verbs":["list","watch"]}
 - {"apiGroups":["servegate.io"],"resources":["servingpolicies/status"],"verbs":["patch"]}
 - {"apiGroups":["serving.kserve.io"],"resources":["clusterstoragecontainers"],"verbs":["list","watch"]}
@@ -285,8 +296,20 @@ kind: ClusterRole
 metadata: {name: servegate-storage-credentials, labels: {app.kubernetes.io/name: servegate}}
 rules:
 # Read by name, never listed: whether credentials are there, and which keys they have.
+- {"apiGroups":[""],"resources":["podtemplates"],"verbs":["get"]}
 - {"apiGroups":[""],"resources":["secrets"],"verbs":["get"]}
 - {"apiGroups":[""],"resources":["serviceaccounts"],"verbs":["get"]}
+- {"apiGroups":["apisix.apache.org"],"resources":["apisixroutes"],"verbs":["get"]}
+- {"apiGroups":["appmesh.k8s.aws"],"resources":["virtualnodes"],"verbs":["get"]}
+- {"apiGroups":["appmesh.k8s.aws"],"resources":["virtualrouters"],"verbs":["get"]}
+- {"apiGroups":["appmesh.k8s.aws"],"resources":["virtualservices"],"verbs":["get"]}
+- {"apiGroups":["apps"],"resources":["replicasets"],"verbs":["get"]}
+- {"apiGroups":["gateway.networking.k8s.io"],"resources":["tcproutes"],"verbs":["get"]}
+- {"apiGroups":["gateway.networking.k8s.io"],"resources":["tlsroutes"],"verbs":["get"]}
+- {"apiGroups":["getambassador.io"],"resources":["mappings"],"verbs":["get"]}
+- {"apiGroups":["split.smi-spec.io"],"resources":["trafficsplits"],"verbs":["get"]}
+- {"apiGroups":["traefik.containo.us"],"resources":["traefikservices"],"verbs":["get"]}
+- {"apiGroups":["traefik.io"],"resources":["traefikservices"],"verbs":["get"]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -74,25 +74,63 @@ rules:
   kserve-storage-container-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ClusterStorageContainer"], "params": {}}
   kserve-storage-initializer: {"actions": ["on", "off"], "kinds": ["Pod"], "params": {}}
   kserve-storage-uri: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
+  rollout-abort-stalls: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-add-alb-ingresses: {"actions": ["on", "off"], "kinds": ["Rollout"], "params": {}}
   rollout-add-managed-route: {"actions": ["on", "off"], "kinds": ["Rollout"], "params": {}}
   rollout-alb-list: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
   rollout-alb-weights: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
+  rollout-ambassador: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-apisix: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-app-mesh: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-autoscaler: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-blue-green-entry: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-canary-overloaded: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-deadline: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-destination-rule: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-gateway-api-route: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-gateway-api-settings: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-generated-route: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
+  rollout-gitops-reverts: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-header-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-header-stops-weights: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-ingress: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
+  rollout-ingress-class: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-istio-destination: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-mesh-bypassed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-mirror-hidden: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
   rollout-mirror-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
   rollout-mirror-router: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
   rollout-missing-reference: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
+  rollout-nginx: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-no-controller: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-no-gate: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-permissions: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-plugin: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-pod-template: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-progress-threshold: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-replicas-reset: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-rewrite-alb: {"actions": ["on", "off"], "kinds": ["Rollout"], "params": {}}
   rollout-rewrite-ingress: {"actions": ["on", "off"], "kinds": ["Ingress"], "params": {}}
+  rollout-role-metadata: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-route-deleted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
+  rollout-router-missing: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-selector-changed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
+  rollout-service-port: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-services-without-router: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-setting-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-shared: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-smi: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-spec: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
+  rollout-step-not-awaited: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-steps: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
+  rollout-traefik: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-unlisted-route: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
   rollout-unmanaged-ingress: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
   rollout-virtual-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
+  rollout-weight-unreachable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-workload-ref: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
+  rollout-workload-replicas: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   route-gateway-mirrors: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["HTTPRoute"], "params": {}}
   route-istio-mirrors: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["VirtualService"], "params": {}}
   route-mirror-target: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["HTTPRoute"], "params": {}}

@@ -4,6 +4,7 @@ The tests play the ReplicaSet controller. No load balancer exists: they read the
 the controller writes for one. Its calls to AWS are off.
 """
 
+import contextlib
 import re
 import time
 
@@ -15,8 +16,10 @@ from lab.processes import eventually, free_port
 from lab.webhook import Servegate
 from servegate.engine.objects import clone, mappings
 from servegate.kube.client import ApiError
+from servegate.rules.registry import built_in_rules
 from servegate.systems.rollouts.ingresses import forwarded_to
 from servegate.systems.rollouts.model import Rollout
+from tests.e2e.test_pod_templates import TEMPLATES
 from tests.rollouts import cases
 from tests.rollouts.builders import (
     ACTION,
@@ -99,7 +102,7 @@ def corpus():
     for name, (obj, others, *_) in (cases.DEGRADED | cases.FITTING).items():
         found[name] = (obj, usual + others)
     for number, case in enumerate(all_cases()):
-        if case.rule_id.startswith("rollout-"):
+        if case.rule_id.startswith("rollout-") and built_in_rules()[case.rule_id].since == "0.1":
             others = [e for e in case.objects[1:] if e["metadata"]["name"] != "argo-rollouts"]
             found[f"fixture-{number}"] = (case.objects[0], usual + others)
     for number, obj in enumerate(objects_in(upstream("examples/rollouts.yaml"))):
@@ -142,6 +145,32 @@ def test_we_deny_what_it_rejects_and_nothing_else(real_cluster, argo):
     print(f"{len(stored)} Rollouts: {rejected} rejected, {degraded} for another object")
     assert disagreements == {}
     assert rejected >= len(cases.REJECTED.keys() - refused.keys())
+
+
+def test_we_deny_the_pod_templates_that_it_rejects(real_cluster, argo):
+    specs = {
+        line: {"selector": {"matchLabels": {"app": "a"}}, "template": template}
+        for line, template in TEMPLATES.items()
+    }
+    term = {"key": "app", "operator": "Exists", "values": ["a"]}
+    specs["values beside Exists"] = specs["{}"] | {"selector": {"matchExpressions": [term]}}
+    stored, disagreements = {}, {}
+    for number, (line, spec) in enumerate(specs.items()):
+        obj = rollout() | {"spec": spec | {"strategy": {"canary": {}}}}
+        # What the schema refuses never reaches the controller.
+        with contextlib.suppress(ApiError):
+            stored[line] = obj, put(real_cluster, f"template-{number}", obj)
+    time.sleep(5)
+    for line, (obj, created) in stored.items():
+        status = real_cluster.get(created).get("status", {})
+        place = reference("apps/v1", "ReplicaSet", namespace=created["metadata"]["namespace"])
+        denials = [each.message for each in ours(obj, []) if each.action == "deny"]
+        if bool(denials) == bool(real_cluster.list(place)):
+            disagreements[line] = (status.get("message"), denials)
+        real_cluster.delete(created)
+    print(f"{len(stored)} templates")
+    assert disagreements == {}
+    assert len(stored) > len(specs) // 2
 
 
 class App:
@@ -300,3 +329,19 @@ def test_a_resource_backend_makes_it_panic(real_cluster, argo):
     bucket = {"resource": {"apiGroup": "example.com", "kind": "Bucket", "name": "assets"}}
     app = App(real_cluster, argo, "panic", ingress("external", bucket, backend()), rollout(ALBS))
     app.until(lambda: "hasIngressRuleWithService" in argo.output(), "the panic")
+
+
+@pytest.mark.parametrize(("replicas", "weight"), [(1, 10), (2, 90), (3, 5), (2, 10)])
+def test_without_a_router_it_makes_the_pods_that_we_say(real_cluster, argo, replicas, weight):
+    strategy = {"canary": {"steps": [{"setWeight": weight}, PAUSE]}}
+    manifest = rollout()
+    manifest["spec"] |= {"replicas": replicas, "strategy": strategy}
+    app = App(real_cluster, argo, f"ratio-{replicas}-{weight}", manifest)
+    app.release(manifest)
+    app.reaches("Paused")
+    sizes = {
+        each["spec"]["template"]["spec"]["containers"][0]["image"]: each["spec"]["replicas"]
+        for each in real_cluster.list(reference("apps/v1", "ReplicaSet", "", app.place))
+    }
+    [finding] = said("rollout-weight-unreachable", manifest)
+    assert f"gets {sizes['shop:2']} of {sum(sizes.values())} pods" in finding

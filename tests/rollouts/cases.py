@@ -187,6 +187,13 @@ ACCEPTED = {
     "not-sticky": rollout(alb(stickinessConfig={"enabled": False, "durationSeconds": 0})),
 }
 
+_EMPTIED = deployment() | {"spec": deployment()["spec"] | {"replicas": 0}}
+_DESTINATION_RULE = {
+    "apiVersion": "networking.istio.io/v1beta1",
+    "kind": "DestinationRule",
+    "metadata": {"name": SUBSETS["name"]},
+    "spec": {"host": "shop", "subsets": [{"name": "stable"}, {"name": "canary"}]},
+}
 _STREAM = route(None, match=[{"port": 443, "sniHosts": ["shop"]}])
 _MANAGED_BY = {"argo-rollouts.argoproj.io/managed-by-rollouts": "cart"}
 
@@ -204,14 +211,14 @@ DEGRADED = {
     ),
     "selector-by-reference": (
         rollout(spec=BY_REFERENCE),
-        [service("shop-stable", app="cart")],
+        [service("shop-stable", app="cart"), _EMPTIED],
         "'app=cart'",
     ),
     "service-taken": (rollout(), [service("shop-stable", annotations=_MANAGED_BY)], "'cart'"),
     "no-rule-to-root": (rollout(alb(rootService="other")), [], "no rule to 'other'"),
     "default-backend": (
         rollout(NGINX),
-        [ingress("external", defaultBackend=backend(port=80))],
+        [ingress("external", class_name="nginx", defaultBackend=backend(port=80))],
         "no rule to 'shop-stable'",
     ),
     "no-routes": (rollout(ISTIO), [virtual_service(http=None)], "no http, tls or tcp"),
@@ -222,7 +229,11 @@ DEGRADED = {
         [virtual_service(route(hosts=["shop-stable.default.svc"]))],
         "the Service 'shop-canary' in",
     ),
-    "no-subsets": (rollout(BY_SUBSET), [virtual_service()], "subset 'stable' and 'canary'"),
+    "no-subsets": (
+        rollout(BY_SUBSET),
+        [virtual_service(), _DESTINATION_RULE],
+        "subset 'stable' and 'canary'",
+    ),
     "unrelated-tcp": (rollout(ISTIO), [virtual_service(tcp=[route(None, ["db"])])], "tcp route"),
     "which-tls-route": (rollout(ISTIO), [virtual_service(tls=[_STREAM] * 2)], "2 tls routes"),
     "other-sni": (

@@ -1,6 +1,7 @@
 """The pod template, and the selector and labels that tie pods to a Rollout."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
@@ -33,12 +34,19 @@ def rollout_pod_template(review: Review) -> Iterator[Problem]:
     """The pod template is one that Kubernetes would refuse.
 
     The CRD hardly checks it. The controller does, and marks the Rollout Degraded
-    (`ValidateRolloutSpec` in `pkg/apis/rollouts/validation/validation.go`).
+    (`ValidateRolloutSpec` in `pkg/apis/rollouts/validation/validation.go`). A malformed quantity
+    only warns: the controller drops it and goes on.
     """
     spec = review.spec
     # `rollout-spec` reports a template without containers.
     if not spec["workloadRef"].given and spec.at("template.spec.containers"):
-        yield from template_problems(spec["template"], then=_REJECTED)
+        for each in template_problems(spec["template"]):
+            # `utils/tolerantinformer` carries on with what it could decode.
+            if each.message.endswith("is not a quantity"):
+                message = f"{each.message}, so the controller runs the pods without it"
+                yield replace(each, message=message, action=Action.WARN)
+            else:
+                yield replace(each, message=f"{each.message}, so {_REJECTED}")
     for term in spec.at("selector.matchExpressions").objects:
         operator = term["operator"].text
         if operator in _TAKES_VALUES and _TAKES_VALUES[operator] != bool(term["values"]):
