@@ -38,11 +38,15 @@ rules:
   analysis-metric-selector: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate", "Rollout", "Experiment"], "params": {}, "yieldsId": true}
   analysis-missing-argument: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "Experiment"], "params": {}, "yieldsId": true}
   analysis-missing-template: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate", "Rollout", "Experiment"], "params": {}, "yieldsId": true}
+  analysis-no-address: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
   analysis-no-data: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
   analysis-placeholder: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
+  analysis-plugin: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
   analysis-provider: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
+  analysis-secret: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate", "Rollout", "Experiment"], "params": {}, "yieldsId": true}
   analysis-template-conflict: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "Experiment"], "params": {}, "yieldsId": true}
   analysis-template-cycle: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
+  analysis-too-new: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "params": {}, "yieldsId": true}
   argocd-compare-options: {"actions": ["on", "off"], "kinds": ["SeldonDeployment", "Rollout"], "params": {}}
   experiment-endless: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   experiment-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "Experiment"], "params": {}, "yieldsId": true}

@@ -1,0 +1,8 @@
+apiVersion: argoproj.io/v1alpha1
+kind: AnalysisTemplate
+metadata: {name: gate}
+spec:
+  metrics:
+  - name: events
+    successCondition: "default(result, 0) > 0"
+    provider: {datadog: {query: events}}

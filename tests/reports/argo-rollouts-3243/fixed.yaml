@@ -1,0 +1,26 @@
+apiVersion: argoproj.io/v1alpha1
+kind: Rollout
+metadata: {name: shop}
+spec:
+  replicas: 10
+  selector: {matchLabels: {app: shop}}
+  template:
+    metadata: {labels: {app: shop}}
+    spec: {containers: [{name: app, image: "shop:1", ports: [{containerPort: 80}]}]}
+  strategy:
+    canary:
+      steps:
+      - setWeight: 20
+      - analysis: {templates: [{templateName: gate}], args: [{name: count, value: "4"}]}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: AnalysisTemplate
+metadata: {name: gate}
+spec:
+  args: [{name: count, value: "1"}]
+  metrics:
+  - name: up
+    interval: 30s
+    count: "{{args.count}}"
+    successCondition: "result[0] < 5"
+    provider: {prometheus: {address: "http://prometheus:9090", query: 'up'}}

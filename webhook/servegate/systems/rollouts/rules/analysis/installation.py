@@ -1,0 +1,210 @@
+"""What a template needs of the cluster: Secrets, plugins, and a controller that knows it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from servegate.engine.cluster import Cluster, Unreadable, View
+from servegate.engine.evidence import Feature
+from servegate.engine.fields import Field
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import mapping, namespace_of, text
+from servegate.engine.references import follow
+from servegate.engine.resources import SECRET
+from servegate.engine.rule import Review, rule
+from servegate.engine.wording import quoted
+from servegate.engine.workloads import environment
+from servegate.systems.rollouts.analysis.model import ABORTS, TEMPLATES, metrics_of
+from servegate.systems.rollouts.analysis.placeholders import is_open
+from servegate.systems.rollouts.analysis.uses import USERS, runs_of
+from servegate.systems.rollouts.controller import (
+    CONTROLLER_NEEDS,
+    DEPLOYMENTS,
+    container_of,
+    controller_for,
+)
+from servegate.systems.rollouts.kinds import ANALYSIS_TEMPLATE
+from servegate.systems.rollouts.plugins import PLUGIN_NEEDS, unlisted
+
+_ADDRESS = "ARGO_ROLLOUTS_PROMETHEUS_ADDRESS"
+_DATADOG_KEYS = ("api-key", "app-key")
+# By provider: the field that names its Secret, the default name, and the keys.
+_CREDENTIALS: dict[object, tuple[str, str, tuple[str, ...]]] = {
+    "datadog": ("secretRef.name", "datadog", _DATADOG_KEYS),
+    "newRelic": ("profile", "newrelic", ("personal-api-key", "account-id")),
+    "influxdb": ("profile", "influxdb", ("authToken", "address", "org")),
+    "wavefront": ("profile", "wavefront-api-tokens", ()),
+}
+# Each is a call to the API server.
+_MOST_SECRETS = 10
+_FEATURES = {
+    "metrics[].provider.cloudWatch": Feature((1, 1, 0)),
+    "metrics[].provider.graphite": Feature((1, 1, 0)),
+    "dryRun": Feature((1, 2, 0)),
+    "metrics[].provider.influxdb": Feature((1, 3, 0)),
+    "metrics[].provider.web.jsonBody": Feature((1, 4, 0)),
+    "metrics[].provider.skywalking": Feature((1, 5, 0)),
+    "metrics[].provider.plugin": Feature((1, 5, 0)),
+    "templates": Feature((1, 7, 0)),
+    "metrics[].provider.datadog.queries": Feature((1, 7, 0)),
+    "metrics[].provider.*.authentication.oauth2": Feature((1, 7, 0)),
+    "metrics[].consecutiveSuccessLimit": Feature((1, 8, 0)),
+    "metrics[].provider.prometheus.rangeQuery": Feature((1, 8, 0)),
+    "metrics[].provider.datadog.secretRef": Feature((1, 8, 0)),
+}
+
+
+class _Install(NamedTuple):
+    namespace: str
+    # None if it takes them from a ConfigMap or a Secret.
+    variables: frozenset[str] | None
+
+    def may_have(self, variable: str) -> bool:
+        return self.variables is None or variable in self.variables
+
+
+def _installs(cluster: Cluster) -> list[_Install]:
+    try:
+        deployments = cluster.lookup(DEPLOYMENTS, "")
+    except Unreadable:
+        return []
+    found = []
+    for each in deployments:
+        container = container_of(each) or {}
+        variables = None if container.get("envFrom") else frozenset(environment(each, container))
+        found.append(_Install(namespace_of(each), variables))
+    return found
+
+
+_INSTALLS = View(_installs, reads=(DEPLOYMENTS,))
+
+
+class _Wanted(NamedTuple):
+    field: Field
+    # Empty for the namespace of the run.
+    namespace: str
+    name: str
+    keys: tuple[str, ...]
+
+
+def _wanted(review: Review, spec: Field) -> Iterator[_Wanted]:
+    for ref in spec.select("args[].valueFrom.secretKeyRef"):
+        yield _Wanted(ref["name"], "", ref["name"].text, (ref["key"].text,))
+    for provider in spec.select("metrics[].provider.*"):
+        if provider.key not in _CREDENTIALS:
+            continue
+        at, default, keys = _CREDENTIALS[provider.key]
+        named, installs = provider.at(at), review.cluster.view(_INSTALLS)
+        if provider.key == "wavefront":
+            keys = (provider["address"].text,)
+        if provider.at("secretRef.namespaced").is_true:
+            yield _Wanted(named, "", named.text, keys)
+        elif len(installs) == 1 and installs[0].namespace:
+            from_variables = provider.key == "datadog" and installs[0].may_have("DD_API_KEY")
+            if named or not from_variables:
+                yield _Wanted(named or provider, installs[0].namespace, named.text or default, keys)
+
+
+def _secret_problems(review: Review, wanted: list[_Wanted], whose: str = "") -> Iterator[Problem]:
+    distinct = {each[1:]: each for each in wanted if each.name and not is_open(each.field)}
+    for field, namespace, name, keys in list(distinct.values())[:_MOST_SECRETS]:
+        secret = follow(review, field, SECRET, name=name, namespace=namespace, optional=True)
+        then = f"{whose}{ABORTS}"
+        yield from secret.missing(then, "Create it in that namespace.")
+        held = mapping(secret.object, "data") | mapping(secret.object, "stringData")
+        lacking = [each for each in keys if each and each not in held and "{{" not in each]
+        if secret.object and lacking:
+            message = f"{secret.title} has no key {quoted(lacking)}, so {then}"
+            yield Problem(field, message, "Add it, or correct the key.", secret.title)
+
+
+@rule(
+    "analysis-secret",
+    since="0.2",
+    on=(*TEMPLATES, *USERS),
+    action=Action.WARN,
+    reads=(SECRET, _INSTALLS, *TEMPLATES),
+    fix="Create the Secret with those keys.",
+)
+def missing_secret(review: Review) -> Iterator[Problem]:
+    """The Secret of an argument or of a provider is absent, or lacks a key.
+
+    An argument's is in the Rollout's namespace. Those of Datadog, New Relic, InfluxDB and
+    Wavefront are in the controller's (`analysis/analysis.go`, `metricproviders/`). It says
+    nothing where servegate may not read Secrets.
+    """
+    if review.spec["metrics"] or review.spec["args"]:
+        namespaced = text(review.object, "kind") == ANALYSIS_TEMPLATE.kind.name
+        wanted = [each for each in _wanted(review, review.spec) if namespaced or each.namespace]
+        yield from _secret_problems(review, wanted)
+    # Only its user says where a cluster template's Secret is.
+    of_others = [
+        each._replace(field=template.origin)
+        for run in review.derive(runs_of)
+        for template in run.templates
+        if not template.reference.resource.namespaced
+        for each in _wanted(review, template.spec)
+        if not each.namespace and "{{" not in each.name
+    ]
+    yield from _secret_problems(review, of_others, "with this template ")
+
+
+@rule(
+    "analysis-no-address",
+    since="0.2",
+    on=TEMPLATES,
+    action=Action.WARN,
+    reads=(_INSTALLS,),
+    fix=f"Set `address`, or {_ADDRESS} on the controller.",
+)
+def no_address(review: Review) -> Iterator[Problem]:
+    """A Prometheus metric has no address, and the controller has no default.
+
+    Each measurement is then an error (`metricproviders/prometheus/prometheus.go`).
+    """
+    for metric in review.derive(metrics_of):
+        if metric.provider.key == "prometheus" and not (address := metric.provider["address"]):
+            installs = review.cluster.view(_INSTALLS)
+            if not any(each.may_have(_ADDRESS) for each in installs):
+                unless = "" if installs else f", unless the controller sets {_ADDRESS}"
+                message = f"there is no address, so {ABORTS}{unless}"
+                yield Problem(address, message, subject=metric.name, uncertain=not installs)
+
+
+@rule(
+    "analysis-too-new",
+    since="0.2",
+    on=TEMPLATES,
+    action=Action.WARN,
+    reads=CONTROLLER_NEEDS,
+    fix="Upgrade Argo Rollouts and its CRDs, or do without the field.",
+)
+def too_new(review: Review) -> Iterator[Problem]:
+    """A template uses a field that the running release of Argo Rollouts does not have.
+
+    The field is dropped or ignored, and a metric that loses its provider is an error
+    (`pkg/apis/rollouts/v1alpha1/analysis_types.go`).
+    """
+    release = controller_for(
+        review.object, review.namespace, review.cluster, review.settings
+    ).release
+    for at, feature in _FEATURES.items():
+        for field in review.spec.select(at) if release.lacks(feature) else ():
+            message = f"`{field.key}` needs {feature.first}, and {release.described} ignores it"
+            yield Problem(field, message, subject=at)
+
+
+@rule(
+    "analysis-plugin",
+    since="0.2",
+    on=TEMPLATES,
+    action=Action.WARN,
+    reads=PLUGIN_NEEDS,
+    fix="List the plugin in the controller's ConfigMap.",
+)
+def unlisted_plugin(review: Review) -> Iterator[Problem]:
+    """A metric uses a plugin that the controller's ConfigMap does not list.
+
+    Each measurement is then an error (`metricproviders/plugin/client/client.go`).
+    """
+    for plugin in review.spec.select("metrics[].provider.plugin.*"):
+        yield from unlisted(review, plugin, "metricProviderPlugins", str(plugin.key), ABORTS)
