@@ -6,11 +6,15 @@ kind: ClusterRole
 metadata: {name: servegate-audit}
 rules:
 - {"apiGroups":[""],"resourceNames":["argo-rollouts-config"],"resources":["configmaps"],"verbs":["list"]}
+- {"apiGroups":[""],"resourceNames":["config-defaults"],"resources":["configmaps"],"verbs":["list"]}
+- {"apiGroups":[""],"resourceNames":["config-features"],"resources":["configmaps"],"verbs":["list"]}
 - {"apiGroups":[""],"resourceNames":["inferenceservice-config"],"resources":["configmaps"],"verbs":["list"]}
 - {"apiGroups":[""],"resourceNames":["servegate"],"resources":["configmaps"],"verbs":["get"]}
 - {"apiGroups":[""],"resources":["limitranges"],"verbs":["list"]}
 - {"apiGroups":[""],"resources":["namespaces"],"verbs":["list"]}
+- {"apiGroups":[""],"resources":["persistentvolumeclaims"],"verbs":["list"]}
 - {"apiGroups":[""],"resources":["pods"],"verbs":["list"]}
+- {"apiGroups":[""],"resources":["resourcequotas"],"verbs":["list"]}
 - {"apiGroups":[""],"resources":["services"],"verbs":["list"]}
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["inferenceservice.serving.kserve.io"],"resources":["mutatingwebhookconfigurations"],"verbs":["list"]}
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["servegate"],"resources":["mutatingwebhookconfigurations"],"verbs":["get"]}
@@ -40,8 +44,10 @@ rules:
 - {"apiGroups":["rbac.authorization.k8s.io"],"resources":["rolebindings"],"verbs":["list"]}
 - {"apiGroups":["rbac.authorization.k8s.io"],"resources":["roles"],"verbs":["list"]}
 - {"apiGroups":["servegate.io"],"resources":["servingpolicies"],"verbs":["list"]}
+- {"apiGroups":["serving.kserve.io"],"resources":["clusterservingruntimes"],"verbs":["list"]}
 - {"apiGroups":["serving.kserve.io"],"resources":["clusterstoragecontainers"],"verbs":["list"]}
 - {"apiGroups":["serving.kserve.io"],"resources":["inferenceservices"],"verbs":["list"]}
+- {"apiGroups":["serving.kserve.io"],"resources":["servingruntimes"],"verbs":["list"]}
 ---
 # What `servegate audit --write-reports` needs besides.
 apiVersion: rbac.authorization.k8s.io/v1

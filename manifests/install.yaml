@@ -164,7 +164,7 @@ spec:
                       description: Lower-case letters, digits and dashes.
                       type: string
                     kinds:
-                      description: Any of AnalysisTemplate, Canary, ClusterAnalysisTemplate, Experiment, InferenceGraph, InferenceService, LLMInferenceService, LLMInferenceServiceConfig, Rollout, SeldonDeployment, TrainedModel.
+                      description: Any of AnalysisTemplate, Canary, ClusterAnalysisTemplate, ClusterServingRuntime, Experiment, InferenceGraph, InferenceService, LLMInferenceService, LLMInferenceServiceConfig, Rollout, SeldonDeployment, ServingRuntime, TrainedModel.
                       type: array
                       items:
                         type: string
@@ -251,9 +251,13 @@ rules:
 # list and watch fill the cache from which reviews are answered. get is for where it may lag. An
 # empty patch sends an object that missed its mutation through admission again.
 - {"apiGroups":[""],"resourceNames":["argo-rollouts-config"],"resources":["configmaps"],"verbs":["list","watch"]}
+- {"apiGroups":[""],"resourceNames":["config-defaults"],"resources":["configmaps"],"verbs":["list","watch"]}
+- {"apiGroups":[""],"resourceNames":["config-features"],"resources":["configmaps"],"verbs":["list","watch"]}
 - {"apiGroups":[""],"resourceNames":["inferenceservice-config"],"resources":["configmaps"],"verbs":["list","watch"]}
 - {"apiGroups":[""],"resources":["limitranges"],"verbs":["list","watch"]}
 - {"apiGroups":[""],"resources":["namespaces"],"verbs":["get","list","watch"]}
+- {"apiGroups":[""],"resources":["persistentvolumeclaims"],"verbs":["list","watch"]}
+- {"apiGroups":[""],"resources":["resourcequotas"],"verbs":["list","watch"]}
 - {"apiGroups":[""],"resources":["services"],"verbs":["list","watch"]}
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["inferenceservice.serving.kserve.io"],"resources":["mutatingwebhookconfigurations"],"verbs":["list","watch"]}
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["servegate"],"resources":["mutatingwebhookconfigurations"],"verbs":["list","watch"]}
@@ -285,8 +289,10 @@ rules:
 - {"apiGroups":["rbac.authorization.k8s.io"],"resources":["roles"],"verbs":["list","watch"]}
 - {"apiGroups":["servegate.io"],"resources":["servingpolicies"],"verbs":["list","watch"]}
 - {"apiGroups":["servegate.io"],"resources":["servingpolicies/status"],"verbs":["patch"]}
+- {"apiGroups":["serving.kserve.io"],"resources":["clusterservingruntimes"],"verbs":["list","watch"]}
 - {"apiGroups":["serving.kserve.io"],"resources":["clusterstoragecontainers"],"verbs":["list","watch"]}
 - {"apiGroups":["serving.kserve.io"],"resources":["inferenceservices"],"verbs":["get","list","watch"]}
+- {"apiGroups":["serving.kserve.io"],"resources":["servingruntimes"],"verbs":["list","watch"]}
 # Writing the caBundle.
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["servegate"],"resources":["mutatingwebhookconfigurations"],"verbs":["get","patch"]}
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["servegate"],"resources":["validatingwebhookconfigurations"],"verbs":["get","patch"]}
@@ -296,6 +302,7 @@ kind: ClusterRole
 metadata: {name: servegate-storage-credentials, labels: {app.kubernetes.io/name: servegate}}
 rules:
 # Read by name, never listed: whether credentials are there, and which keys they have.
+- {"apiGroups":[""],"resources":["configmaps"],"verbs":["get"]}
 - {"apiGroups":[""],"resources":["podtemplates"],"verbs":["get"]}
 - {"apiGroups":[""],"resources":["secrets"],"verbs":["get"]}
 - {"apiGroups":[""],"resources":["serviceaccounts"],"verbs":["get"]}
@@ -666,6 +673,24 @@ webhooks:
     - UPDATE
     resources:
     - llminferenceserviceconfigs
+  - apiGroups:
+    - serving.kserve.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - servingruntimes
+  - apiGroups:
+    - serving.kserve.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - clusterservingruntimes
   - apiGroups:
     - argoproj.io
     apiVersions:

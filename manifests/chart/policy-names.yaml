@@ -19,7 +19,7 @@ controllers:
   flagger: [[1, 0], [1, 1], [1, 2], [1, 3], [1, 4], [1, 5], [1, 6], [1, 7], [1, 8], [1, 9], [1, 10], [1, 11], [1, 12], [1, 13], [1, 14], [1, 15], [1, 16], [1, 17], [1, 18], [1, 19], [1, 20], [1, 21], [1, 22], [1, 23], [1, 24], [1, 25], [1, 26], [1, 27], [1, 28], [1, 29], [1, 30], [1, 31], [1, 32], [1, 33], [1, 34], [1, 35], [1, 36], [1, 37], [1, 38], [1, 39], [1, 40], [1, 41], [1, 42], [1, 43], [1, 44]]
 custom:
   actions: ["deny", "warn", "audit", "off"]
-  kinds: ["AnalysisTemplate", "Canary", "ClusterAnalysisTemplate", "Experiment", "InferenceGraph", "InferenceService", "LLMInferenceService", "LLMInferenceServiceConfig", "Rollout", "SeldonDeployment", "TrainedModel"]
+  kinds: ["AnalysisTemplate", "Canary", "ClusterAnalysisTemplate", "ClusterServingRuntime", "Experiment", "InferenceGraph", "InferenceService", "LLMInferenceService", "LLMInferenceServiceConfig", "Rollout", "SeldonDeployment", "ServingRuntime", "TrainedModel"]
   params: {}
 rules:
   analysis-argument: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate", "Rollout", "Experiment"], "params": {}, "yieldsId": true}
@@ -58,26 +58,65 @@ rules:
   flagger-mirror-limit: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {}}
   flagger-numbers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {}}
   flagger-steps-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {}}
+  kserve-account-missing: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-agent-missing: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-annotation-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
+  kserve-annotation-misspelt: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-autoscaler-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-autoscaler-missing: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-ca-bundle: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-canary-first: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-canary-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-canary-range: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-canary-unrouted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
+  kserve-claim-missing: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-config-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ConfigMap", "InferenceService"], "params": {}, "yieldsId": true}
+  kserve-config-value: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ConfigMap", "InferenceService"], "params": {}, "yieldsId": true}
+  kserve-credentials-unusable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-gke-accelerator: {"actions": ["on", "off"], "kinds": ["Pod"], "params": {}}
+  kserve-gpus-too-few: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-host-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-ingress-missing: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-initializer-uid: {"actions": ["on", "off"], "kinds": ["Pod"], "params": {}}
+  kserve-knative-feature-off: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-knative-range: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-knative-refuses: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-label-too-long: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-limit-range: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-mode-unavailable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-mode-unknown: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-model-missing: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pod"], "params": {}}
+  kserve-model-mount: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-mutator-skipped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
+  kserve-name-clash: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-name-too-long: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
+  kserve-placeholder-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-pod-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-port-mismatch: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-quota: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-route-mirrors: {"actions": ["on", "off"], "kinds": ["HTTPRoute"], "params": {}}
+  kserve-runtime-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ServingRuntime", "ClusterServingRuntime"], "params": {}, "yieldsId": true}
+  kserve-runtime-missing: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-runtime-unfit: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-s3-setting: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-scaling-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-secret-missing: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-server-container: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-setting-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-shadow-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-shadow-model-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-shadow-primary: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-shadow-unsupported: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-storage-container-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ClusterStorageContainer"], "params": {}}
+  kserve-storage-container-unfit: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-storage-initializer: {"actions": ["on", "off"], "kinds": ["Pod"], "params": {}}
+  kserve-storage-path: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-storage-spec: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-storage-uri: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
+  kserve-storage-uris: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-update-disabled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-visibility-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-workers-unusable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   rollout-abort-stalls: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-add-alb-ingresses: {"actions": ["on", "off"], "kinds": ["Rollout"], "params": {}}
   rollout-add-managed-route: {"actions": ["on", "off"], "kinds": ["Rollout"], "params": {}}

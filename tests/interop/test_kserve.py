@@ -3,6 +3,7 @@
 The tests play the ReplicaSet controller, the kubelet and the gateway.
 """
 
+import contextlib
 import json
 import time
 
@@ -156,6 +157,103 @@ def test_without_servegate_kserve_accepts_what_our_rules_deny(cluster):
     cluster.delete(too_long, logged)
 
 
+MODEL = {"modelFormat": {"name": "sklearn"}, "storageUri": "gs://models/iris"}
+OWN = {"name": "kserve-container", "image": "own:1"}
+# By name: the rule that denies it, the predictor, and what KServe's log says of it.
+DENIED = {
+    "above-limit": (
+        "kserve-pod-invalid",
+        {"model": MODEL | {"resources": {"requests": {"cpu": "2"}, "limits": {"cpu": "1"}}}},
+        "must be less than or equal to cpu limit",
+    ),
+    "above-default": (
+        "kserve-pod-invalid",
+        {"containers": [OWN | {"resources": {"requests": {"memory": "8Gi"}}}]},
+        "must be less than or equal to memory limit",
+    ),
+    "no-volume": (
+        "kserve-pod-invalid",
+        {"containers": [OWN | {"volumeMounts": [{"name": "cache", "mountPath": "/c"}]}]},
+        "Not found",
+    ),
+    "bad-label": ("kserve-pod-invalid", {"model": MODEL, "labels": {"a": "b c"}}, "a valid label"),
+    "jinja": (
+        "kserve-placeholder-invalid",
+        {"model": MODEL | {"args": ["{{ message }}"]}},
+        "not defined",
+    ),
+    "helm": (
+        "kserve-placeholder-invalid",
+        {"model": MODEL | {"args": ["{{ .Values.a }}"]}},
+        "can't evaluate field Values",
+    ),
+    "quotes": (
+        "kserve-placeholder-invalid",
+        {"model": MODEL | {"args": ['{{ index .Labels "a" }}']}},
+        "in operand",
+    ),
+    "no-server": (
+        "kserve-server-container",
+        {"containers": [OWN | {"name": "a"}, OWN | {"name": "b"}]},
+        "nil pointer",
+    ),
+    "server-second": (
+        "kserve-server-container",
+        {"containers": [OWN | {"name": "a"}, OWN]},
+        "Duplicate value",
+    ),
+    "class": (
+        "kserve-autoscaler-invalid",
+        {"model": MODEL, "annotations": {"serving.kserve.io/autoscalerClass": "HPA"}},
+        "unknown autoscaler class",
+    ),
+    "pod-metric": (
+        "kserve-autoscaler-invalid",
+        {"model": MODEL, "autoScaling": {"metrics": [{"type": "PodMetric"}]}},
+        "nil pointer",
+    ),
+    "target": ("kserve-autoscaler-invalid", {"model": MODEL, "scaleTarget": 0}, "greater than 0"),
+    "m" * 49: ("kserve-label-too-long", {"model": MODEL}, "no more than 63"),
+}
+# So short that the host fits where the label does not.
+SHORT = "a"
+
+
+def with_predictor(name, predictor):
+    return kserve.inference_service(name, SHORT) | {"spec": {"predictor": predictor}}
+
+
+def test_without_servegate_kserve_fails_on_the_workloads_that_we_deny(cluster):
+    cluster.apply(namespace(SHORT))
+    stored = [cluster.create(with_predictor(name, row[1])) for name, row in DENIED.items()]
+    log = next((cluster.folder / "kserve").glob("*.log"))
+
+    def unconfirmed():
+        errors = [line for line in log.read_text().splitlines() if "Reconciler error" in line]
+        return [
+            name
+            for name, (_, _, words) in DENIED.items()
+            if not any(f'"name":"{name}"' in line and words in line for line in errors)
+        ]
+
+    with contextlib.suppress(TimeoutError, AssertionError):
+        eventually(lambda: not unconfirmed())
+    assert unconfirmed() == []
+    cluster.delete(*stored)
+    eventually(lambda: not any(map(cluster.get, stored)))
+
+
+def test_without_servegate_a_new_model_replaces_the_old_despite_a_canary_percent(cluster):
+    cluster.apply(namespace(SHORT))
+    service = cluster.apply(with_predictor("canary", {"model": MODEL, "canaryTrafficPercent": 10}))
+    deployment_of(cluster, service)
+    cluster.patch(service, {"spec": {"predictor": {"model": {"storageUri": "gs://models/next"}}}})
+    eventually(
+        lambda: "gs://models/next" in pod_of(cluster, service)["metadata"]["annotations"].values()
+    )
+    assert len(cluster.list(reference("apps/v1", "Deployment", "", SHORT))) == 1
+
+
 S3 = {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "key", "AWS_SESSION_TOKEN": "token"}
 S3_SETTINGS = {"serving.kserve.io/s3-endpoint": "minio:9000", "serving.kserve.io/s3-usehttps": "0"}
 ROLE = {"eks.amazonaws.com/role-arn": "arn", "serving.kserve.io/s3-region": "eu-west-1"}
@@ -196,6 +294,21 @@ def test_a_canary_percentage_is_denied_in_the_mode_that_kserve_defaults_to(clust
     canary["spec"]["predictor"]["canaryTrafficPercent"] = 10
     with pytest.raises(ApiError, match="would take all traffic"):
         cluster.create(canary)
+
+
+@pytest.mark.parametrize("name", DENIED, ids=lambda name: name[:20])
+def test_we_deny_what_kserve_failed_on(cluster, servegate, name):
+    rule, predictor, _ = DENIED[name]
+    cluster.apply(namespace(SHORT))
+    with pytest.raises(ApiError, match=rule):
+        cluster.create(with_predictor(name, predictor), dry_run=True)
+
+
+def test_we_deny_the_edit_that_replaced_the_model(cluster, servegate):
+    service = with_predictor("canary", {})
+    with pytest.raises(ApiError, match="kserve-canary-ignored"):
+        cluster.patch(service, {"spec": {"predictor": {"model": {"storageUri": "gs://models/3"}}}})
+    cluster.patch(service, {"spec": {"predictor": {"minReplicas": 2}}})
 
 
 def test_shadows_come_and_go_without_a_loop(cluster, servegate):

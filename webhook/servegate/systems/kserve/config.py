@@ -8,6 +8,7 @@ import orjson
 from servegate.engine.objects import Json, mapping, text
 
 _MODES = ("Serverless", "RawDeployment", "ModelMesh", "Knative", "Standard")
+_SIZES = "cpuRequest cpuLimit memoryRequest memoryLimit"
 _TYPE_NAMES = {
     str: "a string",
     bool: "true or false",
@@ -50,12 +51,22 @@ _SHAPES: dict[str, Json] = {
         "additionalIngressDomains": list,
     },
     "metricsAggregator": _all(str, "enableMetricAggregation enablePrometheusScraping"),
+    "inferenceService": {
+        "resource": _all(str, _SIZES),
+        **_all(list, "serviceAnnotationDisallowedList serviceLabelDisallowedList"),
+    },
+    **{name: _all(str, f"image {_SIZES}") for name in ("agent", "logger", "router")},
+    "batcher": _all(str, f"image maxBatchSize maxLatency {_SIZES}"),
+    "autoscaler": _all(
+        str, "scaleUpStabilizationWindowSeconds scaleDownStabilizationWindowSeconds"
+    ),
+    "explainers": {},
+    "localModel": {"enabled": bool, **_all(int, "fsGroup jobTTLSecondsAfterFinished")},
+    "multiNode": {"customGPUResourceTypeList": list},
+    "opentelemetryCollector": {"scrapeInterval": str, "resource": _all(str, _SIZES)},
+    "security": {"autoMountServiceAccountToken": bool},
+    "service": {"serviceClusterIPNone": bool},
 }
-# KServe parses these too, but no rule reads their values.
-OTHER_SECTIONS = (
-    *("agent", "autoscaler", "batcher", "explainers", "inferenceService", "localModel", "logger"),
-    *("multiNode", "opentelemetryCollector", "router", "security", "service"),
-)
 
 
 def read_section(name: str, written: str) -> tuple[Json | None, str]:
@@ -93,6 +104,7 @@ def lower_keys(section: Json, depth: int = 2) -> Json:
 
 
 PINNED_RELEASE = "v0.20.0"
+DEFAULT_DOMAIN_TEMPLATE = "{{ .Name }}-{{ .Namespace }}.{{ .IngressDomain }}"
 
 
 # What the pinned release ships, for a cluster or an input without the ConfigMap.
@@ -119,8 +131,12 @@ def sections_only(config_map: Json) -> Json:
     """Without the `_example` key, which is most of its size."""
     data = mapping(config_map, "data")
     kept = {key: data[key] for key in PINNED if key in data}
-    # Of the others, only that they are broken.
-    for key in OTHER_SECTIONS:
-        if key in data and read_section(key, text(data, key))[1]:
-            kept[key] = ""
+    # Of the others, only the keys that we know, or else that they are broken.
+    for name in _SHAPES:
+        if name in data and name not in PINNED:
+            values = read_section(name, text(data, name))[0]
+            known = {
+                k: v for k in _SHAPES[name] if (v := (values or {}).get(k.lower())) is not None
+            }
+            kept[name] = "" if values is None else orjson.dumps(known).decode()
     return {**config_map, "data": kept}

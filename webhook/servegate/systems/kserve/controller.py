@@ -61,6 +61,8 @@ class Install:
     broken: tuple[str, ...] = ()
     # It is OpenShift AI's KServe.
     fork: bool = False
+    # The sections that the ConfigMap has.
+    written: tuple[str, ...] = ()
 
     @property
     def source(self) -> str:
@@ -79,7 +81,7 @@ class Install:
 
     def value(self, section: str, *path: str) -> Any:
         *parents, last = (key.lower() for key in path)
-        return mapping(self.sections[section], *parents).get(last)
+        return mapping(self.sections, section, *parents).get(last)
 
     def text(self, section: str, *path: str) -> str:
         return text(self.value(section, *path))
@@ -151,6 +153,7 @@ def _discover(cluster: Cluster) -> Install:
         why,
         faults={key: fault for key, (_, fault) in read.items() if fault},
         broken=tuple(key for key in read if key not in parsed),
+        written=tuple(parsed),
         fork=namespace in _FORK_NAMESPACES or any(map(_FORK_IMAGE.search, images)),
     )
 

@@ -30,6 +30,22 @@ MATCHES_RESOLVED_URI = Feature(until=(0, 16, 0))
 # The local model cache names a directory by a hash of the URI, no longer by the cache's name.
 HASHED_CACHE = Feature((0, 18, 0))
 OCI_NATIVE = Feature((0, 20, 0))
+# The format `triton`, and later `vLLM`, implies the protocol v2.
+TRITON_IMPLIES_V2 = Feature((0, 11, 2))
+VLLM_IMPLIES_V2 = Feature((0, 20, 0))
+# Before, a runtime's first container was the server, whatever its name.
+NAMED_SERVER = Feature((0, 11, 0))
+# A custom predictor with several containers is found by its name too.
+NAMED_CUSTOM_SERVER = Feature((0, 15, 2))
+HUGGING_FACE_URIS = Feature((0, 14, 0))
+# Before, a custom container's default resources were fixed.
+CONFIGURED_RESOURCES = Feature((0, 15, 0))
+UTILIZATION_ANNOTATION = Feature(until=(0, 15, 2))
+# Before, each node got as many GPUs as the tensor parallel size.
+COUNTS_GPUS = Feature((0, 15, 2))
+# The annotation disable-auto-update.
+FROZEN_SERVICES = Feature((0, 16, 0))
+ENDPOINT_WITH_SCHEME = Feature((0, 17, 0))
 # These two are on the main branch after v0.20.0.
 OCI_FETCH = Feature((0, 21, 0))
 CANARY_WEIGHTS = Feature((0, 21, 0))

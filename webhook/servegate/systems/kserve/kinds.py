@@ -5,6 +5,9 @@ from servegate.engine.cutting import MASK, keeping, only
 from servegate.engine.objects import Json, Kind, clone, mapping, mappings
 from servegate.systems.kserve.config import sections_only
 
+# In a runtime's `spec.annotations`.
+EXECUTOR = "multinode/executor-backend"
+
 INFERENCE_SERVICE = Resource(
     Kind("serving.kserve.io", "InferenceService"), "inferenceservices", ("v1beta1",), admitted=True
 )
@@ -53,6 +56,70 @@ def _storage_container(obj: Json) -> Json:
     return dict(kept)
 
 
+def _runtime_pod(pod: Json) -> Json:
+    """Tokens are often written into a runtime's variables and arguments."""
+    read = ("name", "image", "resources", "ports", "volumeMounts")
+    kept = only(pod, "nodeSelector", "affinity", "tolerations", "schedulerName")
+    kept["containers"] = [only(each, *read) for each in mappings(pod, "containers")]
+    kept["volumes"] = [
+        {key: {} for key in each} | only(each, "name", "persistentVolumeClaim")
+        for each in mappings(pod, "volumes")
+    ]
+    return kept
+
+
+def _runtime(obj: Json) -> Json:
+    spec, workers = mapping(obj, "spec"), mapping(obj, "spec", "workerSpec")
+    kept = only(spec, "supportedModelFormats", "protocolVersions", "disabled", "multiModel")
+    if workers:
+        sizes = only(workers, "pipelineParallelSize", "tensorParallelSize")
+        kept["workerSpec"] = _runtime_pod(workers) | sizes
+    read = ("serving.kserve.io/autoscalerClass", EXECUTOR)
+    kept["annotations"] = {k: v for k, v in mapping(spec, "annotations").items() if k in read}
+    return keeping("metadata.creationTimestamp")(obj) | {"spec": kept | _runtime_pod(spec)}
+
+
+def _knative_settings(name: str) -> Resource:
+    def without_example(obj: Json) -> Json:
+        data = {key: value for key, value in mapping(obj, "data").items() if key != "_example"}
+        return {**obj, "data": data}
+
+    return Resource(
+        Kind("", "ConfigMap"),
+        "configmaps",
+        ("v1",),
+        only=name,
+        slim=without_example,
+        origin=Origin.PLATFORM,
+        snapshot=keeping("data"),
+    )
+
+
+SERVING_RUNTIME = Resource(
+    Kind("serving.kserve.io", "ServingRuntime"),
+    "servingruntimes",
+    ("v1alpha1",),
+    origin=Origin.PLATFORM,
+    admitted=True,
+    snapshot=_runtime,
+)
+CLUSTER_RUNTIME = Resource(
+    Kind("serving.kserve.io", "ClusterServingRuntime"),
+    "clusterservingruntimes",
+    ("v1alpha1",),
+    namespaced=False,
+    origin=Origin.PLATFORM,
+    admitted=True,
+    snapshot=_runtime,
+)
+KNATIVE_FEATURES = _knative_settings("config-features")
+KNATIVE_DEFAULTS = _knative_settings("config-defaults")
+# Of these three, only whether their CRD is installed is read.
+KNATIVE_SERVICE = Resource(Kind("serving.knative.dev", "Service"), "services", ("v1",))
+MESH_PREDICTOR = Resource(Kind("serving.kserve.io", "Predictor"), "predictors", ("v1alpha1",))
+COLLECTOR = Resource(
+    Kind("opentelemetry.io", "OpenTelemetryCollector"), "opentelemetrycollectors", ("v1beta1",)
+)
 CONFIG_MAP = Resource(
     Kind("", "ConfigMap"),
     "configmaps",

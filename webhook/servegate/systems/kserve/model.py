@@ -8,14 +8,14 @@ from servegate.engine.objects import Json, annotations_of, text
 from servegate.engine.rule import Review
 from servegate.systems.kserve import features
 from servegate.systems.kserve.controller import Install
-from servegate.systems.kserve.pods import PUBLIC, install_of
+from servegate.systems.kserve.pods import PUBLIC, annotation, install_of
 
 MODE_ANNOTATION = PUBLIC + "deploymentMode"
 STANDARD, KNATIVE, MODEL_MESH = "Standard", "Knative", "ModelMesh"
 _OLD_NAMES = {"RawDeployment": STANDARD, "Serverless": KNATIVE, MODEL_MESH: MODEL_MESH}
 _ALL_NAMES = {STANDARD: STANDARD, KNATIVE: KNATIVE, **_OLD_NAMES}
 # The fields of a component that hold its server, where it has no `containers` of its own.
-_SERVERS = (
+SERVERS = (
     *("model", "sklearn", "xgboost", "tensorflow", "pytorch", "triton", "onnx", "huggingface"),
     *("pmml", "lightgbm", "paddle", "art", "alibi"),
 )
@@ -83,6 +83,23 @@ def mode(review: Review) -> Mode:
     return recorded_mode(review.old) or mode_of(review.object, install_of(review))
 
 
+def known_mode(review: Review) -> str:
+    """The mode's name; empty where it rests only on a default that we could not read."""
+    found = review.derive(mode)
+    annotated = _ALL_NAMES.get(text(annotations_of(review.object), MODE_ANNOTATION))
+    return found.name if found.certain or annotated == found.name else ""
+
+
+def is_stopped(service: Json) -> bool:
+    return text(annotations_of(service), PUBLIC + "stop").lower() == "true"
+
+
+def annotation_on(review: Review, component: Field, key: str) -> Field:
+    """A component's own annotations override those of the service."""
+    own = component["annotations"][key]
+    return own if own.given else annotation(review, key)
+
+
 def components(service: Field) -> list[Field]:
     """Each has its role as its `key`."""
     spec = service["spec"]
@@ -91,7 +108,7 @@ def components(service: Field) -> list[Field]:
 
 def server_of(component: Field) -> Field:
     """The component's model server. It is not `given` if there is none."""
-    for key in _SERVERS:
+    for key in SERVERS:
         if type(component.mapping.get(key)) is dict:
             return component[key]
     containers = component["containers"].objects

@@ -59,6 +59,8 @@ class StorageContainer:
     patterns: tuple[Any, ...]
     # It has a regex that RE2 refuses.
     unclear: bool
+    # It can serve `storageUris`.
+    takes_several: bool
 
     def supports(self, uri: str) -> bool:
         return uri.startswith(self.prefixes) or any(each.search(uri) for each in self.patterns)
@@ -86,6 +88,7 @@ def read_storage_container(obj: Json) -> StorageContainer:
         prefixes=tuple(filter(None, (text(each, "prefix") for each in formats))),
         patterns=tuple(filter(None, patterns)),
         unclear=None in patterns,
+        takes_several=mapping(obj, "spec").get("supportsMultiModelDownload") is True,
     )
 
 

@@ -7,6 +7,7 @@ from servegate.engine.cluster import Unreadable
 from servegate.engine.objects import Json, annotations_of, mappings, text
 from servegate.engine.resources import SERVICE_ACCOUNT
 from servegate.systems.kserve import features
+from servegate.systems.kserve.controller import Install
 from servegate.systems.kserve.injector.secrets import (
     Secret,
     access_fix,
@@ -15,6 +16,7 @@ from servegate.systems.kserve.injector.secrets import (
 )
 from servegate.systems.kserve.pods import PUBLIC, Draft, Refusal, add_mount, set_env
 
+ROLE = "eks.amazonaws.com/role-arn"
 OLD_PREFIXES = ("serving.kubeflow.org/", "serving.kserve.org/")
 # Variable: its annotation and its key in the ConfigMap, in the order in which KServe writes them.
 S3_SETTINGS = {
@@ -28,6 +30,8 @@ S3_SETTINGS = {
     "AWS_CA_BUNDLE": ("s3-cabundle", "s3CABundle"),
     "AWS_CA_BUNDLE_CONFIGMAP": ("s3-cabundle-configmap", "s3CABundleConfigMap"),
 }
+# A Pod can use only one Secret of each.
+SINGLE_KINDS = ("S3", "GCS", "HDFS")
 _AZURE_PRINCIPAL = ("SUBSCRIPTION_ID", "TENANT_ID", "CLIENT_ID", "CLIENT_SECRET")
 _AZURE_OTHERS = (
     "STORAGE_ACCESS_KEY",
@@ -37,7 +41,7 @@ _AZURE_OTHERS = (
     "SERVICE_URL",
 )
 # In the Secret of an OpenShift AI connection.
-_FORK_ENDPOINT = "AWS_S3_ENDPOINT"
+FORK_ENDPOINT = "AWS_S3_ENDPOINT"
 _HOST = re.compile(r"[-.\w]+", re.ASCII)
 
 
@@ -46,7 +50,7 @@ def add_account_credentials(draft: Draft, initializer: Json) -> None:
     account = _read_account(draft, name)
     if account is None:
         return
-    if "eks.amazonaws.com/role-arn" in annotations_of(account):
+    if ROLE in annotations_of(account):
         _add_s3_settings(
             draft, initializer, f"ServiceAccount {name!r}", annotations_of(account), {}
         )
@@ -90,11 +94,33 @@ def _read_account(draft: Draft, name: str) -> Json | None:
     return account
 
 
+def marks(install: Install) -> dict[str, str]:
+    """The keys that KServe tells a Secret's kind by, in the order in which it tries them."""
+    s3 = install.text("credentials", "s3", "s3SecretAccessKeyName") or "awsSecretAccessKey"
+    gcs = install.text("credentials", "gcs", "gcsCredentialFileName")
+    azure = ("AZURE_CLIENT_ID", "AZ_CLIENT_ID", "AZURE_ACCESS_TOKEN", "AZURE_STORAGE_ACCESS_KEY")
+    return {
+        s3: "S3",
+        gcs or "gcloud-application-credentials.json": "GCS",
+        **dict.fromkeys(azure, "Azure"),
+        "https-host": "HTTP",
+        "HDFS_NAMENODE": "HDFS",
+        "HF_TOKEN": "Hugging Face",
+    }
+
+
+def mark_of(secret: Secret, install: Install) -> tuple[str, str]:
+    """The key and the kind that it counts as, whatever the URI. Empty if it is passed over."""
+    return next((each for each in marks(install).items() if each[0] in secret.data), ("", ""))
+
+
+def s3_id_key(install: Install) -> str:
+    return install.text("credentials", "s3", "s3AccessKeyIDName") or "awsAccessKeyID"
+
+
 def _add_secret(
     draft: Draft, initializer: Json, secret: Secret, first_of_kind: dict[str, str]
 ) -> None:
-    """A Secret counts as the first kind whose key it has, whatever the URI's scheme."""
-
     def is_first(kind: str) -> bool:
         first = first_of_kind.setdefault(kind, secret.name)
         if first != secret.name:
@@ -105,30 +131,23 @@ def _add_secret(
             )
         return first == secret.name
 
-    setting = draft.install.text
-    s3_key = setting("credentials", "s3", "s3SecretAccessKeyName") or "awsSecretAccessKey"
-    gcs_file = (
-        setting("credentials", "gcs", "gcsCredentialFileName")
-        or "gcloud-application-credentials.json"
-    )
-    keys = secret.data.keys()
-    if s3_key in keys:
-        if is_first("S3"):
-            _add_s3(draft, initializer, secret, s3_key)
-    elif gcs_file in keys:
-        if is_first("GCS"):
-            _mount(draft, initializer, secret, "user-gcp-sa", "/var/secrets/")
-            set_env(initializer, "GOOGLE_APPLICATION_CREDENTIALS", f"/var/secrets/{gcs_file}")
-    elif keys & {"AZ_CLIENT_ID", "AZURE_CLIENT_ID", "AZURE_ACCESS_TOKEN"}:
+    key, kind = mark_of(secret, draft.install)
+    if kind in SINGLE_KINDS and not is_first(kind):
+        return
+    if kind == "S3":
+        _add_s3(draft, initializer, secret, key)
+    elif kind == "GCS":
+        _mount(draft, initializer, secret, "user-gcp-sa", "/var/secrets/")
+        set_env(initializer, "GOOGLE_APPLICATION_CREDENTIALS", f"/var/secrets/{key}")
+    elif key == "AZURE_STORAGE_ACCESS_KEY":
+        secret.pass_to(initializer, key)
+    elif kind == "Azure":
         _add_azure(initializer, secret)
-    elif "AZURE_STORAGE_ACCESS_KEY" in keys:
-        secret.pass_to(initializer, "AZURE_STORAGE_ACCESS_KEY")
-    elif "https-host" in keys:
+    elif kind == "HTTP":
         _add_headers(draft, initializer, secret)
-    elif "HDFS_NAMENODE" in keys:
-        if is_first("HDFS"):
-            _mount(draft, initializer, secret, "hdfs-secrets", "/var/secrets/kserve-hdfscreds")
-    elif "HF_TOKEN" in keys:
+    elif kind == "HDFS":
+        _mount(draft, initializer, secret, "hdfs-secrets", "/var/secrets/kserve-hdfscreds")
+    elif kind == "Hugging Face":
         secret.pass_to(initializer, "HF_TOKEN")
         if draft.install.release.has(features.HF_TRANSFER_WITH_TOKEN):
             set_env(initializer, "HF_HUB_ENABLE_HF_TRANSFER", "1")
@@ -162,7 +181,7 @@ def _add_headers(draft: Draft, initializer: Json, secret: Secret) -> None:
 
 
 def _add_s3(draft: Draft, initializer: Json, secret: Secret, secret_key: str) -> None:
-    id_key = draft.install.text("credentials", "s3", "s3AccessKeyIDName") or "awsAccessKeyID"
+    id_key = s3_id_key(draft.install)
     if id_key not in secret.data:
         raise Refusal(
             f"Secret {draft.review.namespace}/{secret.name} has {secret_key} but not {id_key}, so"
@@ -177,24 +196,29 @@ def _add_s3(draft: Draft, initializer: Json, secret: Secret, secret_key: str) ->
     _add_s3_settings(draft, initializer, f"Secret {secret.name!r}", secret.annotations, secret.data)
 
 
+def s3_setting(variable: str, annotations: Json, data: Mapping[str, str], install: Install) -> str:
+    annotation, key = S3_SETTINGS[variable]
+    fallback = data.get(variable, install.text("credentials", "s3", key))
+    return text(annotations.get(PUBLIC + annotation, fallback))
+
+
 def _add_s3_settings(
     draft: Draft, initializer: Json, holder: str, annotations: Json, data: Mapping[str, str]
 ) -> None:
     values = {}
-    for variable, (annotation, key) in S3_SETTINGS.items():
-        fallback = data.get(variable, draft.install.text("credentials", "s3", key))
-        values[variable] = text(annotations.get(PUBLIC + annotation, fallback))
+    for variable, (annotation, _) in S3_SETTINGS.items():
+        values[variable] = s3_setting(variable, annotations, data, draft.install)
         for old in (prefix + annotation for prefix in OLD_PREFIXES):
             if old in annotations and PUBLIC + annotation not in annotations:
                 draft.warn(
                     f"KServe ignores the annotation {old} on {holder}",
                     f"Rename it to {PUBLIC}{annotation}.",
                 )
-    if _FORK_ENDPOINT in data and draft.install.fork:
-        values["S3_ENDPOINT"] = data[_FORK_ENDPOINT]
-    elif data.get(_FORK_ENDPOINT) and not values["S3_ENDPOINT"]:
+    if FORK_ENDPOINT in data and draft.install.fork:
+        values["S3_ENDPOINT"] = data[FORK_ENDPOINT]
+    elif data.get(FORK_ENDPOINT) and not values["S3_ENDPOINT"]:
         draft.warn(
-            f"only OpenShift AI's KServe reads {_FORK_ENDPOINT} in {holder}, so the download goes"
+            f"only OpenShift AI's KServe reads {FORK_ENDPOINT} in {holder}, so the download goes"
             " to AWS",
             f"Give the endpoint in the Secret's annotation {PUBLIC}s3-endpoint.",
         )

@@ -1,9 +1,14 @@
-"""Kubernetes' strategic merge, as far as a ClusterStorageContainer needs it."""
+"""Kubernetes' strategic merge, as far as KServe uses it on containers and Pods."""
 
-from servegate.engine.objects import Json, clone, mapping, mappings, text
+from servegate.engine.objects import Json, clone, mapping, mappings
 
-# The lists of a container that merge by a key. KServe's initializer has none of the others.
-_MERGE_KEYS = {"env": "name", "volumeMounts": "mountPath"}
+# The lists that merge by a key. Any other is replaced.
+MERGE_KEYS = {
+    "env": "name",
+    "volumeMounts": "mountPath",
+    "ports": "containerPort",
+    "volumes": "name",
+}
 
 
 def merged(base: Json, overlay: Json) -> Json:
@@ -12,10 +17,8 @@ def merged(base: Json, overlay: Json) -> Json:
     for key, value in overlay.items():
         if value in (None, "", []):
             continue
-        if key in _MERGE_KEYS:
-            result[key] = _merged_list(
-                mappings(base, key), mappings(overlay, key), _MERGE_KEYS[key]
-            )
+        if key in MERGE_KEYS:
+            result[key] = _merged_list(mappings(base, key), mappings(overlay, key), MERGE_KEYS[key])
         elif type(value) is dict and key in base:
             result[key] = merged(mapping(base, key), value)
         else:
@@ -25,13 +28,13 @@ def merged(base: Json, overlay: Json) -> Json:
 
 def _merged_list(base: list[Json], overlay: list[Json], key: str) -> list[Json]:
     """The overlay's order leads; a base item keeps its place before those that it preceded."""
-    position = {text(item, key): i for i, item in enumerate(base)}
-    overlaid = {text(item, key) for item in overlay}
-    waiting = [item for item in base if text(item, key) not in overlaid]
+    position = {str(item.get(key)): i for i, item in enumerate(base)}
+    overlaid = {str(item.get(key)) for item in overlay}
+    waiting = [item for item in base if str(item.get(key)) not in overlaid]
     result = []
     for item in overlay:
-        place = position.get(text(item, key), -1)
-        while waiting and position[text(waiting[0], key)] < place:
+        place = position.get(str(item.get(key)), -1)
+        while waiting and position[str(waiting[0].get(key))] < place:
             result.append(waiting.pop(0))
         entry = merged(base[place] if place >= 0 else {}, item)
         if "value" in entry and "valueFrom" in entry:

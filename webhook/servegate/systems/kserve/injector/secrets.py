@@ -4,7 +4,7 @@ import base64
 from dataclasses import dataclass, field
 
 from servegate.engine.cluster import Unreadable
-from servegate.engine.objects import Json, annotations_of, mapping, text
+from servegate.engine.objects import Json, annotations_of, mapping, name_of, text
 from servegate.engine.resources import SECRET
 from servegate.systems.kserve.pods import Draft, Refusal, append, named
 
@@ -39,12 +39,14 @@ def read_secret(draft: Draft, name: str) -> Secret | None:
     except Unreadable as error:
         message = f"cannot read Secret {namespace}/{name}, for the model's credentials: {error}"
         raise Refusal(message, access_fix(namespace), unreadable=True) from None
-    if found is None:
-        return None
+    return None if found is None else secret_of(found)
+
+
+def secret_of(found: Json) -> Secret:
     data = {key: _decoded(text(value)) for key, value in mapping(found, "data").items()}
     # Only in files: the API server folds stringData into data.
     data |= {key: text(value) for key, value in mapping(found, "stringData").items()}
-    return Secret(name, annotations_of(found), data)
+    return Secret(name_of(found), annotations_of(found), data)
 
 
 def chosen_secret_name(draft: Draft) -> tuple[str, str]:

@@ -18,15 +18,16 @@ def has_storage_spec(draft: Draft) -> bool:
     return draft.annotation(INTERNAL + "storage-spec") == "true"
 
 
+def spec_secret_name(draft: Draft) -> str:
+    configured = draft.install.text("credentials", "storageSpecSecretName")
+    return chosen_secret_name(draft)[0] or configured or "storage-config"
+
+
 def add_storage_spec(draft: Draft, initializer: Json, uri: str) -> str:
     """Add its variables, and return the URI with the scheme and bucket filled in."""
     parameters = _parameters(draft)
     kind, bucket = text(parameters, "type"), text(parameters, "bucket")
-    name = (
-        chosen_secret_name(draft)[0]
-        or draft.install.text("credentials", "storageSpecSecretName")
-        or "storage-config"
-    )
+    name = spec_secret_name(draft)
     given_key = draft.annotation(INTERNAL + "storage-spec-key")
     key = given_key or (f"default_{kind}" if kind else "default")
     place = f"Secret {draft.review.namespace}/{name}"

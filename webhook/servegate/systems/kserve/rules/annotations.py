@@ -8,14 +8,13 @@ from servegate.engine.fixes import Remedy, unsafe
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import nearest, quoted
 from servegate.systems.kserve.controller import INSTALL
-from servegate.systems.kserve.injector.credentials import OLD_PREFIXES, S3_SETTINGS
+from servegate.systems.kserve.injector.credentials import OLD_PREFIXES, ROLE, S3_SETTINGS
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 from servegate.systems.kserve.model import MODE_ANNOTATION, components, mode, mode_names
 from servegate.systems.kserve.pods import PUBLIC, annotation, install_of
 from servegate.systems.kserve.rules.shadows import SHADOW_OF, SHADOW_PERCENT
 
 _S3_NAMES = {annotation for annotation, _ in S3_SETTINGS.values()}
-_ROLE = "eks.amazonaws.com/role-arn"
 _TOP_LEVEL_ONLY = (MODE_ANNOTATION, SHADOW_OF, SHADOW_PERCENT)
 _OUR_PREFIX = "servegate.io/"
 _OUR_NAMES = [key.removeprefix(_OUR_PREFIX) for key in (SHADOW_OF, SHADOW_PERCENT)]
@@ -62,8 +61,9 @@ def annotation_ignored(review: Review) -> Iterator[Problem]:
     """An annotation is misspelt, has an old prefix, or is on an object where nothing reads it.
 
     KServe reads `serving.kserve.io/`, not KFServing's `serving.kubeflow.org/` or the misspelling
-    `serving.kserve.org/`. It takes S3 settings from the Secret or the ServiceAccount, never from
-    the InferenceService, and the deployment mode only from the top-level annotations.
+    `serving.kserve.org/`. It takes S3 settings from the Secret, or from a ServiceAccount that has
+    an IAM role, and never from the InferenceService. It takes the deployment mode only from the
+    top-level annotations.
     """
     metadata = review.root["metadata"]
     own = metadata["annotations"]
@@ -89,7 +89,7 @@ def _fix_for(field: Field, own: Field, *, top_level: bool) -> tuple[str, Remedy 
     name = key.partition("/")[2]
     if name in _S3_NAMES and key.startswith((PUBLIC, *OLD_PREFIXES)):
         return f"Put it on the Secret that holds the S3 keys, as {PUBLIC}{name}.", None
-    if key == _ROLE:
+    if key == ROLE:
         return "Put it on the predictor's ServiceAccount.", None
     if key.startswith(OLD_PREFIXES) and PUBLIC + name not in own:
         return f"Rename it to {PUBLIC}{name}.", unsafe(field.move(own[PUBLIC + name]))

@@ -12,7 +12,14 @@ from servegate.engine.rule import Review, rule
 from servegate.systems.kserve import features
 from servegate.systems.kserve.controller import INSTALL
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
-from servegate.systems.kserve.model import STANDARD, components, mode, server_of
+from servegate.systems.kserve.model import (
+    KNATIVE,
+    STANDARD,
+    components,
+    known_mode,
+    mode,
+    server_of,
+)
 from servegate.systems.kserve.pods import install_of
 
 # Of a container: what sizes or watches it, and leaves its answers as they are.
@@ -110,6 +117,29 @@ def canary_range(review: Review) -> Iterator[Problem]:
         if not 0 <= percent <= 100:
             excess = max(-percent, percent - 100)
             yield Problem(field, f"{percent} is not a percentage", subject=role, magnitude=excess)
+
+
+@rule(
+    "kserve-canary-first",
+    since="0.2",
+    on=INFERENCE_SERVICE,
+    action=Action.WARN,
+    reads=(INSTALL,),
+    fix="Roll out a first model without canaryTrafficPercent, and set it with the next.",
+)
+def canary_first(review: Review) -> Iterator[Problem]:
+    """In Knative mode, `canaryTrafficPercent` is set before any revision was rolled out.
+
+    With no earlier revision to take the rest, the new one gets all traffic (`ksvc_reconciler.go`).
+    A file does not say whether there is one, and is not judged.
+    """
+    stored = Field(review.old or review.object)
+    for role, field, percent in _percentages(review):
+        earlier = stored["status"]["components"][role]["latestRolledoutRevision"]
+        first = stored["metadata"]["uid"] and not earlier
+        if first and 0 <= percent < 100 and review.derive(known_mode) == KNATIVE:
+            message = f"no earlier {role} was rolled out, so this one takes all traffic"
+            yield Problem(field, f"{message}, not {percent}%", subject=role)
 
 
 @rule(

@@ -1,17 +1,28 @@
 """Names that KServe accepts and then cannot build a host or a Service from."""
 
-import re
 from collections.abc import Iterator
 
+from servegate.engine.cluster import Index
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import Json, name_of, namespace_of
 from servegate.engine.rule import Review, rule
+from servegate.systems.kserve.config import DEFAULT_DOMAIN_TEMPLATE
 from servegate.systems.kserve.controller import INSTALL, Install
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 from servegate.systems.kserve.model import MODEL_MESH, STANDARD, components, mode, workload_name
+from servegate.systems.kserve.placeholders import filled
 
 _LONGEST_LABEL = 63
-_DEFAULT_TEMPLATE = "{{ .Name }}-{{ .Namespace }}.{{ .IngressDomain }}"
-_PLACEHOLDER = re.compile(r"\{\{\s*\.(Name|Namespace|IngressDomain)\s*\}\}")
+
+
+def _generated(service: Json) -> list[str]:
+    """The names of its Services, routes and hosts."""
+    name = name_of(service)
+    return [name, *(workload_name(name, each) for each in components(Field(service)))]
+
+
+_GENERATED = Index(INFERENCE_SERVICE, lambda x: [f"{namespace_of(x)}/{y}" for y in _generated(x)])
 
 
 @rule(
@@ -56,7 +67,53 @@ def name_too_long(review: Review) -> Iterator[Problem]:
 def _longest_host_label(name: str, namespace: str, install: Install) -> str:
     """Empty where the template holds more than we can fill in."""
     domain = install.text("ingress", "ingressDomain") or "example.com"
-    values = {"Name": name, "Namespace": namespace, "IngressDomain": domain}
-    template = install.text("ingress", "domainTemplate") or _DEFAULT_TEMPLATE
-    host = _PLACEHOLDER.sub(lambda match: values[match[1]], template)
-    return "" if "{{" in host else max(host.split("."), key=len)
+    values = {".Name": name, ".Namespace": namespace, ".IngressDomain": domain}
+    host = filled(install.text("ingress", "domainTemplate") or DEFAULT_DOMAIN_TEMPLATE, values)
+    return max((host or "").split("."), key=len)
+
+
+@rule(
+    "kserve-label-too-long",
+    since="0.2",
+    on=INFERENCE_SERVICE,
+    action=Action.DENY,
+    reads=(INSTALL,),
+    fix="Shorten the name.",
+)
+def label_too_long(review: Review) -> Iterator[Problem]:
+    """The name is too long for the label that KServe gives its Pods in Standard mode.
+
+    The label `app` is `isvc.<name>-predictor`, and holds 63 characters (`GetRawServiceLabel`).
+    """
+    names = [f"isvc.{workload_name(review.name, each)}" for each in components(review.root)]
+    label = max(names, key=len, default="")
+    excess, found = len(label) - _LONGEST_LABEL, review.derive(mode)
+    if excess > 0 and found.name == STANDARD and not any(name_too_long.run(review)):
+        yield Problem(
+            review.root["metadata"]["name"],
+            f"the label {label!r} would have {len(label)} characters, of {_LONGEST_LABEL} allowed",
+            f"Shorten the name by {excess}.",
+            magnitude=excess,
+            uncertain=not found.certain,
+        )
+
+
+@rule(
+    "kserve-name-clash",
+    since="0.2",
+    on=INFERENCE_SERVICE,
+    action=Action.WARN,
+    reads=(INSTALL, _GENERATED),
+    fix="Rename one of them.",
+)
+def name_clash(review: Review) -> Iterator[Problem]:
+    """Two InferenceServices of a namespace give their Services or hosts the same name.
+
+    `iris` owns `iris-predictor`, so a service of that name contends with it for one object, as does
+    `iris-v2` with an `iris` whose predictor is named `v2` (`constants.go`).
+    """
+    for name in _generated(review.object) if review.name else ():
+        for other in review.cluster.names(_GENERATED, f"{review.namespace}/{name}"):
+            if other != review.name and review.derive(mode).name != MODEL_MESH:
+                message = f"InferenceService {other!r} also takes the name {name!r}"
+                yield Problem(review.root["metadata"]["name"], message, subject=other)

@@ -25,12 +25,13 @@ from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 from servegate.systems.kserve.model import (
     STANDARD,
     is_custom,
+    is_stopped,
     mode,
     mode_of,
     server_of,
     variable_of,
 )
-from servegate.systems.kserve.pods import PUBLIC, annotation, install_of
+from servegate.systems.kserve.pods import annotation, install_of
 
 SHADOW_OF = "servegate.io/shadow-of"
 SHADOW_PERCENT = "servegate.io/shadow-percent"
@@ -62,10 +63,9 @@ def percent_of(shadow: Json) -> int | None:
 
 
 def _takes_copies(service: Json) -> bool:
-    # KServe deletes the Service of one that is stopped.
-    stopped = text(annotations_of(service), PUBLIC + "stop").lower() == "true"
     wanted = primary_name(service) and percent_of(service)
-    return bool(wanted) and not stopped and not is_terminating(service)
+    # KServe deletes the Service of one that is stopped.
+    return bool(wanted) and not is_stopped(service) and not is_terminating(service)
 
 
 def _primary_key(service: Json) -> Iterator[str]:

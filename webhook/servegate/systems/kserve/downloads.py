@@ -1,0 +1,118 @@
+"""What a component's storage initializer will be given, read when the service is applied."""
+
+import re
+from dataclasses import dataclass
+
+from servegate.engine.cluster import Unreadable
+from servegate.engine.fields import Field
+from servegate.engine.objects import Json, annotations_of, mappings, text
+from servegate.engine.references import Reference, follow
+from servegate.engine.resources import SECRET, SERVICE_ACCOUNT
+from servegate.engine.rule import Review
+from servegate.systems.kserve.controller import INSTALL
+from servegate.systems.kserve.injector.credentials import ROLE, mark_of
+from servegate.systems.kserve.injector.secrets import Secret, secret_of
+from servegate.systems.kserve.model import (
+    MODEL_MESH,
+    annotation_on,
+    components,
+    mode,
+    server_of,
+    storage_uris,
+)
+from servegate.systems.kserve.uris import STORAGE_CONTAINERS, StorageContainer
+
+DOWNLOAD_NEEDS = (INSTALL, SECRET, SERVICE_ACCOUNT)
+# Each costs a call to the API server.
+MOST_SECRETS = 5
+_KINDS = {"s3": "S3", "gs": "GCS", "hf": "Hugging Face", "hdfs": "HDFS", "webhdfs": "HDFS"}
+_AZURE = re.compile(r"https://[^/]*\.(blob|file)\.core\.windows\.net/")
+
+
+@dataclass(frozen=True)
+class Download:
+    component: Field
+    # Where the credentials are asked for, or else the URI.
+    field: Field
+    uri: str
+    # Of the credentials that the URIs can use.
+    kinds: frozenset[str]
+    # None if nothing asks for credentials, so that it was not read.
+    account: Reference | None
+    listed: tuple[Reference, ...]
+    # Those that were found, each with the kind that KServe takes it for.
+    secrets: tuple[tuple[Secret, str], ...]
+
+    @property
+    def annotations(self) -> Json:
+        """The ServiceAccount's."""
+        return annotations_of(self.account and self.account.object)
+
+    @property
+    def has_role(self) -> bool:
+        return ROLE in self.annotations
+
+    @property
+    def all_read(self) -> bool:
+        return len(self.secrets) == len(self.listed) < MOST_SECRETS
+
+    def secret(self, kind: str) -> Secret | None:
+        return next((each for each, found in self.secrets if found == kind), None)
+
+
+def with_pods(review: Review) -> list[Field]:
+    """ModelMesh has a puller of its own."""
+    mesh = review.derive(mode).name == MODEL_MESH
+    return [each for each in components(review.root) if not (mesh and each.key == "predictor")]
+
+
+def _kind_of(uri: str) -> str:
+    """Empty for what is mounted, and not downloaded."""
+    scheme, separator, _ = uri.partition("://")
+    if not separator or scheme.startswith(("pvc", "oci", "file")):
+        return ""
+    return "Azure" if _AZURE.match(uri) else _KINDS.get(scheme, "HTTP")
+
+
+def secret_annotation(review: Review, component: Field) -> Field:
+    key = review.cluster.view(INSTALL).text("credentials", "storageSecretNameAnnotation")
+    return annotation_on(review, component, key)
+
+
+def downloads(review: Review) -> list[Download]:
+    """Those that take their credentials from the ServiceAccount."""
+    found = []
+    for component in with_pods(review):
+        uris = [each for each in storage_uris(component) if _kind_of(each[1])]
+        if uris and not server_of(component)["storage"]:
+            found.append(_download(review, component, uris))
+    return found
+
+
+def _download(review: Review, component: Field, uris: list[tuple[Field, str]]) -> Download:
+    kinds = frozenset(_kind_of(uri) for _, uri in uris)
+    name, chosen = component["serviceAccountName"], secret_annotation(review, component)
+    field = chosen or name or uris[0][0]
+    account, names = None, []
+    if name.text or chosen.text or kinds & {"S3", "HDFS"}:
+        account = follow(review, name, SERVICE_ACCOUNT, name=name.text or "default", optional=True)
+        names = [text(each, "name") for each in mappings(account.object, "secrets")]
+    listed = [
+        follow(review, field, SECRET, name=each, optional=True)
+        for each in [*dict.fromkeys([chosen.text] if chosen.text else names)][:MOST_SECRETS]
+        if each
+    ]
+    install = review.cluster.view(INSTALL)
+    secrets = [secret_of(each.object) for each in listed if each.object]
+    marked = tuple((each, mark_of(each, install)[1]) for each in secrets)
+    return Download(component, field, uris[0][1], kinds, account, tuple(listed), marked)
+
+
+def storage_container(review: Review, component: Field, uri: str) -> StorageContainer | None:
+    """The one that KServe uses. None also if they cannot be read."""
+    try:
+        usable = [each for each in review.cluster.view(STORAGE_CONTAINERS) if not each.why_unusable]
+    except Unreadable:
+        return None
+    name = component["storageContainerName"].text
+    return next((x for x in usable if x.supports(uri) and name in ("", x.name)), None)

@@ -1,0 +1,130 @@
+"""The way in: gateways, hosts and who may call."""
+
+import re
+from collections.abc import Iterator
+
+from servegate.engine.cluster import Served
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import labels_of
+from servegate.engine.references import follow
+from servegate.engine.rule import Review, rule
+from servegate.engine.syntax import is_subdomain
+from servegate.ingress.kinds import GATEWAY, HTTP_ROUTE, INGRESS_CLASS, VIRTUAL_SERVICE
+from servegate.systems.kserve.config import DEFAULT_DOMAIN_TEMPLATE
+from servegate.systems.kserve.controller import INSTALL
+from servegate.systems.kserve.kinds import INFERENCE_SERVICE
+from servegate.systems.kserve.model import KNATIVE, STANDARD, known_mode, mode
+from servegate.systems.kserve.placeholders import filled
+
+_LOOKUP = re.compile(r"\.(Labels|Annotations)\.(\w+)")
+_LOCAL = "cluster-local"
+_VISIBILITY = {
+    STANDARD: "networking.kserve.io/visibility",
+    KNATIVE: "networking.knative.dev/visibility",
+}
+
+
+@rule(
+    "kserve-ingress-missing",
+    since="0.2",
+    on=INFERENCE_SERVICE,
+    action=Action.WARN,
+    reads=(INSTALL, GATEWAY, INGRESS_CLASS, Served(HTTP_ROUTE), Served(VIRTUAL_SERVICE)),
+    fix="Install it, or correct the key `ingress` of KServe's ConfigMap.",
+)
+def ingress_missing(review: Review) -> Iterator[Problem]:
+    """The Gateway, IngressClass or Istio that KServe's settings name is not there.
+
+    KServe writes the route all the same, or skips it, and the service's URL leads nowhere
+    (`reconcilers/ingress`). With Gateway API the service also stays not ready.
+    """
+    install, cluster, found = (
+        review.cluster.view(INSTALL),
+        review.cluster,
+        review.derive(known_mode),
+    )
+    if install.assumes("ingress") or "ingress" not in install.written:
+        return
+    lack, fix = "", ""
+    private = labels_of(review.object).get(_VISIBILITY[STANDARD]) == _LOCAL
+    private = private or install.text("ingress", "ingressDomain") == "svc.cluster.local"
+    if found == KNATIVE and not install.is_on("ingress", "disableIstioVirtualHost"):
+        if cluster.serves(VIRTUAL_SERVICE) is False:
+            lack, fix = "Istio", "Install Istio, or set ingress.disableIstioVirtualHost to true."
+    elif found != STANDARD or private or install.is_on("ingress", "disableIngressCreation"):
+        return
+    elif not install.is_on("ingress", "enableGatewayApi"):
+        target = follow(
+            review, review.root, INGRESS_CLASS, name=install.text("ingress", "ingressClassName")
+        )
+        lack = target.title if target.absent else ""
+        fix = "Correct ingress.ingressClassName, or set disableIngressCreation to true."
+    elif cluster.serves(HTTP_ROUTE) is False:
+        lack = "Gateway API"
+    else:
+        namespace, _, name = install.text("ingress", "kserveIngressGateway").partition("/")
+        target = follow(review, review.root, GATEWAY, name=name, namespace=namespace)
+        lack = f"{target.title} in namespace {namespace!r}" if target.absent else ""
+    if lack:
+        message = f"{install.source} routes by {lack}, which is not there, so the URL leads nowhere"
+        yield Problem(review.root, message, fix, once_per=lack)
+
+
+@rule(
+    "kserve-host-invalid",
+    since="0.2",
+    on=INFERENCE_SERVICE,
+    action=Action.WARN,
+    reads=(INSTALL,),
+    fix="Give the service what the template reads, or correct ingress.domainTemplate.",
+)
+def host_invalid(review: Review) -> Iterator[Problem]:
+    """KServe's `domainTemplate` gives this service a host that is no domain name.
+
+    A label or annotation that the template reads is missing, or the result has capitals, a port or
+    a scheme. In Standard mode every reconcile then fails (`ingress/domain.go`).
+    """
+    install = review.cluster.view(INSTALL)
+    if review.derive(known_mode) != STANDARD or install.assumes("ingress") or not review.name:
+        return
+    template = install.text("ingress", "domainTemplate") or DEFAULT_DOMAIN_TEMPLATE
+    values = {".Name": review.name, ".Namespace": review.namespace}
+    values[".IngressDomain"] = install.text("ingress", "ingressDomain") or "example.com"
+    for holder, key in _LOOKUP.findall(template):
+        found = review.root["metadata"][holder.lower()][key]
+        values[f".{holder}.{key}"] = found.text if found.given else "<no value>"
+    host = filled(template, values)
+    # A name that is only too long has a rule of its own.
+    if host is not None and not ("." in host and is_subdomain(host.removesuffix("."))):
+        message = f"by {install.source} its host would be {host[:200]!r}, so no Pod is made"
+        yield Problem(review.root["metadata"], message)
+
+
+@rule(
+    "kserve-visibility-ignored",
+    since="0.2",
+    on=INFERENCE_SERVICE,
+    action=Action.WARN,
+    reads=(INSTALL,),
+    fix="Use the label that this mode reads.",
+)
+def visibility_ignored(review: Review) -> Iterator[Problem]:
+    """A service is marked `cluster-local` in a way that its mode does not read, so it is public.
+
+    Standard mode reads the label `networking.kserve.io/visibility`, and Knative mode
+    `networking.knative.dev/visibility`. Neither reads an annotation (`reconcilers/ingress`).
+    """
+    metadata = review.root["metadata"]
+    marks = [
+        metadata[place][key] for place in ("labels", "annotations") for key in _VISIBILITY.values()
+    ]
+    mark = next((each for each in marks if each.text == _LOCAL), None)
+    read = _VISIBILITY.get(review.derive(known_mode)) if mark else None
+    if mark is None or read is None or metadata["labels"][read].text == _LOCAL:
+        return
+    install = review.cluster.view(INSTALL)
+    # On OpenShift AI, a service in Standard mode is private unless it is marked as exposed.
+    closed = install.fork or install.is_on("ingress", "disableIngressCreation")
+    if not (closed and read == _VISIBILITY[STANDARD]):
+        message = f"this does not keep the service private in {review.derive(mode).described}"
+        yield Problem(mark, message, f"Set the label {read}: {_LOCAL}.")

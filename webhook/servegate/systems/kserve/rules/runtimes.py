@@ -1,0 +1,229 @@
+"""Runtimes: whether a predictor gets one, and whether one can serve at all."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from servegate.engine.cluster import Unreadable
+from servegate.engine.constraints import OneOf, violations
+from servegate.engine.fields import Field
+from servegate.engine.findings import Action, Problem
+from servegate.engine.fixes import unsafe
+from servegate.engine.objects import Json, mapping, name_of, text
+from servegate.engine.pod_templates import metadata_problems, pod_problems
+from servegate.engine.rule import Review, rule
+from servegate.engine.wording import nearest, quoted
+from servegate.systems.kserve import features
+from servegate.systems.kserve.controller import INSTALL
+from servegate.systems.kserve.kinds import CLUSTER_RUNTIME, INFERENCE_SERVICE, SERVING_RUNTIME
+from servegate.systems.kserve.model import MODE_ANNOTATION, MODEL_MESH, mode
+from servegate.systems.kserve.placeholders import container_faults
+from servegate.systems.kserve.pods import install_of, named
+from servegate.systems.kserve.runtimes import (
+    PROTOCOLS,
+    RUNTIME_NEEDS,
+    Wanted,
+    candidates,
+    chosen_runtime,
+    formats_of,
+    misfits,
+    title_of,
+    wanted_by,
+)
+from servegate.systems.kserve.workloads import SERVER, TRANSFORMER, WORKER, without_placeholders
+
+_MOST_COMPARED = 100
+_MOST_EXPLAINED = 3
+_NO_POD = "no Pod is made"
+_PLACEHOLDER_FIX = "Use a field such as {{.Name}}, or keep such text in a file that the Pod mounts."
+
+
+@rule(
+    "kserve-runtime-missing",
+    since="0.2",
+    on=INFERENCE_SERVICE,
+    action=Action.WARN,
+    reads=RUNTIME_NEEDS,
+    fix="Install a runtime for the format, or correct the name.",
+)
+def runtime_missing(review: Review) -> Iterator[Problem]:
+    """The named runtime does not exist, or none lists the model's format.
+
+    KServe looks among the namespace's ServingRuntimes, then among the ClusterServingRuntimes, and
+    makes no Pod until it finds one (`components/predictor.go`). The stock runtimes are installed
+    apart from KServe. Files are judged if they hold a ClusterServingRuntime, or a ServingRuntime
+    of nearly that name.
+    """
+    wanted = review.derive(wanted_by)
+    if wanted is None or review.derive(candidates):
+        return
+    cluster, server = review.cluster, wanted.server
+    nearby = [
+        found
+        for resource, namespace in ((SERVING_RUNTIME, review.namespace), (CLUSTER_RUNTIME, ""))
+        for name in cluster.some_names(resource, namespace, _MOST_COMPARED)
+        if (found := cluster.get(resource, namespace, name))
+    ]
+    if wanted.runtime:
+        field, meant = server["runtime"], nearest(wanted.runtime, map(name_of, nearby), 0.85)
+        message = (
+            f"there is no ServingRuntime {wanted.runtime!r} in namespace {review.namespace!r} and"
+            " no ClusterServingRuntime of that name"
+        )
+        fitting = [name_of(each) for each in nearby if not any(misfits(each, wanted))]
+        meant = meant if meant in fitting else ""
+        fix = f"Install it, or use {quoted(fitting)}." if fitting else "Install it."
+    else:
+        formats = sorted({text(each, "name") for x in nearby for each in formats_of(x)})
+        field, meant = server["modelFormat"]["name"], nearest(wanted.format, formats, 0.85)
+        message = f"no runtime serves the model format {wanted.format!r}"
+        fix = f"Install one. Those that are there serve {quoted(formats)}." if formats else ""
+    if cluster.supplies(CLUSTER_RUNTIME) or meant:
+        yield Problem(
+            field if field.given else server,
+            f"{message}, so {_NO_POD}",
+            f"Did you mean {meant!r}?" if meant else fix,
+            remedy=unsafe(field.set(meant)) if meant and field.given else None,
+        )
+
+
+@rule(
+    "kserve-runtime-unfit",
+    since="0.2",
+    on=INFERENCE_SERVICE,
+    action=Action.WARN,
+    reads=RUNTIME_NEEDS,
+    fix="Ask for what a runtime offers, or change the runtime.",
+)
+def runtime_unfit(review: Review) -> Iterator[Problem]:
+    """No runtime fits the predictor, although one is named or lists its format.
+
+    A runtime must be enabled and list the format exactly, with the version and the protocol if
+    those are given. One that is not named also needs `autoSelect`, must speak v1 unless another
+    protocol is asked for, and must agree on `workerSpec` (`predictor_model.go`). The chosen one
+    needs a container named `kserve-container`.
+    """
+    wanted = review.derive(wanted_by)
+    if wanted is None:
+        return
+    if runtime := review.derive(chosen_runtime):
+        yield from _without_server(review, runtime, wanted)
+    elif found := _candidates(review):
+        judged = sorted(((list(misfits(x, wanted)), x) for x in found), key=lambda x: len(x[0]))
+        reasons = "; ".join(
+            f"{title_of(runtime)} {' and '.join(each.why for each in faults)}"
+            for faults, runtime in judged[:_MOST_EXPLAINED]
+        )
+        faults = judged[0][0]
+        if not wanted.runtime:
+            among = "" if review.cluster.supplies(CLUSTER_RUNTIME) else " among those given"
+            reasons = f"no runtime{among} can be chosen for {wanted.format!r}: {reasons}"
+        edits = [each.edit for each in faults if each.edit]
+        yield Problem(
+            faults[0].field if faults[0].field.given else wanted.server,
+            reasons if not wanted.runtime else f"{reasons}, so {_NO_POD}",
+            " ".join(each.fix for each in faults),
+            remedy=unsafe(*edits) if len(edits) == len(faults) else None,
+        )
+
+
+def _candidates(review: Review) -> list[Json]:
+    try:
+        return review.derive(candidates)
+    except Unreadable:
+        # `kserve-runtime-missing` says so.
+        return []
+
+
+def _without_server(review: Review, runtime: Json, wanted: Wanted) -> Iterator[Problem]:
+    spec = mapping(runtime, "spec")
+    for_mesh = spec.get("multiModel") is True
+    if review.derive(mode).name == MODEL_MESH or (for_mesh and not wanted.mode):
+        return
+    if _lacks_server(review, spec):
+        yield Problem(
+            wanted.server["runtime"] if wanted.runtime else wanted.server,
+            f"{title_of(runtime)} has no container named {SERVER!r}, so {_NO_POD}",
+            f"It is for ModelMesh: set the annotation {MODE_ANNOTATION}: ModelMesh."
+            if for_mesh
+            else "Give its model server that name.",
+        )
+
+
+def _lacks_server(review: Review, spec: Json) -> bool:
+    takes_first = install_of(review).release.lacks(features.NAMED_SERVER) and spec.get("containers")
+    return not (takes_first or named(spec, "containers", SERVER))
+
+
+@rule(
+    "kserve-runtime-invalid",
+    since="0.2",
+    on=(SERVING_RUNTIME, CLUSTER_RUNTIME),
+    action=Action.WARN,
+    reads=(INSTALL,),
+    fix="Correct the runtime.",
+)
+def runtime_invalid(review: Review) -> Iterator[Problem]:
+    """A runtime cannot give a predictor a Pod.
+
+    It lists no format or an unknown protocol, lacks `kserve-container` or `worker-container`, has
+    a placeholder that Go's templates refuse, or holds what Kubernetes refuses in a Pod. KServe
+    finds out only when an InferenceService uses it (`components/predictor.go`). ModelMesh's
+    runtimes are not judged.
+    """
+    spec = review.spec
+    if not spec.mapping or spec["multiModel"].is_true or spec["disabled"].is_true:
+        return
+    then = "a predictor that uses it gets no Pod"
+    if not spec["supportedModelFormats"]:
+        message = "it lists no model format, so no predictor can use it, even by name"
+        yield Problem(spec["supportedModelFormats"], message, "List the formats that it serves.")
+    yield from violations(review, [OneOf("spec.protocolVersions[]", PROTOCOLS)])
+    workers = spec["workerSpec"]
+    for pod, name, lacks in (
+        (spec, SERVER, _lacks_server(review, spec.mapping)),
+        (workers, WORKER, workers.given and not named(workers.mapping, "containers", WORKER)),
+    ):
+        if lacks:
+            names = pod.select("containers[].name")
+            yield Problem(
+                pod["containers"],
+                f"no container is named {name!r}, so {then}",
+                "Give the model server's container that name.",
+                remedy=unsafe(names[0].set(name)) if len(names) == 1 else None,
+            )
+    for container in spec["containers"].objects:
+        if container["name"].text in (SERVER, TRANSFORMER):
+            for field, fault in container_faults(container):
+                yield Problem(field, f"as a template, {fault}, so {then}", _PLACEHOLDER_FIX)
+    yield from metadata_problems(spec, then=then)
+    yield from (replace(each, remedy=None) for each in runtime_pod_problems(review.object, then))
+
+
+def runtime_pod_problems(runtime: Json, then: str) -> Iterator[Problem]:
+    spec = Field(without_placeholders(runtime))["spec"]
+    for pod in (spec, spec["workerSpec"]):
+        yield from pod_problems(pod, then=then, partial=True, volumes=None)
+
+
+@rule(
+    "kserve-placeholder-invalid",
+    since="0.2",
+    on=INFERENCE_SERVICE,
+    action=Action.DENY,
+    reads=(INSTALL,),
+    fix=_PLACEHOLDER_FIX,
+)
+def placeholder_invalid(review: Review) -> Iterator[Problem]:
+    """A predictor's arguments or variables hold a `{{ }}` that Go's templates refuse.
+
+    KServe runs the whole merged container through Go's templates, with the InferenceService's
+    metadata as their data (`ReplacePlaceholders`). A chat template in an argument, or a Helm
+    expression that was never rendered, fails every reconcile.
+    """
+    wanted = review.derive(wanted_by)
+    if wanted is None or review.derive(mode).name == MODEL_MESH:
+        return
+    for key in ("image", "command", "args", "env", "volumeMounts"):
+        for field, fault in container_faults(wanted.server[key]):
+            message = f"KServe reads this as a template, and {fault}, so {_NO_POD}"
+            yield Problem(field, message, subject=fault, uncertain=not wanted.mode)

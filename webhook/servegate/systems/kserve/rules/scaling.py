@@ -1,0 +1,213 @@
+"""Autoscaling: each mode and class reads its own settings, and passes over the rest."""
+
+from collections.abc import Iterator
+
+from servegate.engine.cluster import Served
+from servegate.engine.fields import Field
+from servegate.engine.findings import Action, Problem
+from servegate.engine.fixes import unsafe
+from servegate.engine.resources import SCALED_OBJECT
+from servegate.engine.rule import Review, rule
+from servegate.engine.wording import nearest, quoted
+from servegate.systems.kserve import features
+from servegate.systems.kserve.controller import INSTALL
+from servegate.systems.kserve.kinds import COLLECTOR, INFERENCE_SERVICE
+from servegate.systems.kserve.model import (
+    KNATIVE,
+    STANDARD,
+    annotation_on,
+    components,
+    known_mode,
+    mode,
+)
+from servegate.systems.kserve.pods import PUBLIC, install_of
+from servegate.systems.kserve.rules.knative import SCALING
+
+_CLASS = PUBLIC + "autoscalerClass"
+_CLASSES = ("hpa", "keda", "external", "none")
+_KNATIVE_PREFIXES = (SCALING, "serving.knative.dev/", "queue.sidecar.serving.knative.dev/")
+_INSTEAD = {
+    "class": f"Use {_CLASS}: hpa, keda, external or none.",
+    "metric": "Use `scaleMetric`, or KEDA.",
+    "target": "Use `scaleTarget`.",
+    **dict.fromkeys(("min-scale", "minScale"), "Use `minReplicas`."),
+    **dict.fromkeys(("max-scale", "maxScale"), "Use `maxReplicas`."),
+}
+_USE_KEDA = f"Set {_CLASS}: keda, with `autoScaling.metrics`, or use Knative mode."
+
+# The field, what becomes of it, and the fix.
+_Ignored = Iterator[tuple[Field, str, str]]
+
+
+def _standard(review: Review) -> list[tuple[Field, Field]]:
+    """In Standard mode, each component with the annotation that gives its class."""
+    if review.derive(known_mode) != STANDARD:
+        return []
+    return [(each, annotation_on(review, each, _CLASS)) for each in components(review.root)]
+
+
+@rule(
+    "kserve-scaling-ignored",
+    since="0.2",
+    on=INFERENCE_SERVICE,
+    action=Action.WARN,
+    reads=(INSTALL,),
+    fix="Remove it.",
+)
+def scaling_ignored(review: Review) -> Iterator[Problem]:
+    """A scaling setting belongs to the other mode, or to another autoscaler.
+
+    Standard mode reads no Knative annotation and no `containerConcurrency`. Its HPA never goes
+    below one replica and knows only CPU and memory (`hpa_reconciler.go`). Knative mode reads
+    neither `autoScaling` nor `autoscalerClass`, and takes its bounds from `minReplicas` and
+    `maxReplicas`, not from annotations (`ksvc_reconciler.go`).
+    """
+    found = [
+        x for component, scaler in _standard(review) for x in _under(review, component, scaler)
+    ]
+    if review.derive(known_mode) == KNATIVE:
+        found = [x for component in components(review.root) for x in _in_knative(review, component)]
+    for path, (field, message, fix) in {each[0].path: each for each in found}.items():
+        yield Problem(field, message, fix, subject=str(path))
+
+
+def _under(review: Review, component: Field, scaler: Field) -> _Ignored:
+    described = review.derive(mode).described
+    for holder in (review.root["metadata"], component):
+        for each in holder["annotations"].entries:
+            if str(each.key).startswith(_KNATIVE_PREFIXES):
+                fix = _INSTEAD.get(str(each.key).partition("/")[2], "")
+                yield each, f"only Knative reads this, and the service is in {described}", fix
+    if component["containerConcurrency"]:
+        yield component["containerConcurrency"], f"nothing limits concurrency in {described}", ""
+    if scaler.text in ("", "hpa"):
+        yield from _under_hpa(review, component)
+    elif scaler.text in _CLASSES:
+        unread = ["scaleTarget"] if scaler.text == "keda" else ["scaleTarget", "autoScaling"]
+        for field in (component[key] for key in unread if component[key]):
+            yield field, f"the autoscaler class {scaler.text!r} does not read this", ""
+
+
+def _under_hpa(review: Review, component: Field) -> _Ignored:
+    metric, target = component["scaleMetric"], component["scaleTarget"]
+    if component["minReplicas"].integer == 0:
+        yield component["minReplicas"], "an HPA does not scale to zero, so one Pod stays", _USE_KEDA
+    if component["autoScaling"].given:
+        for each in component.select("autoScaling.metrics[].type"):
+            if each.text != "Resource":
+                yield each, f"KServe leaves a metric of type {each.text!r} out of an HPA", _USE_KEDA
+        for field in filter(None, (metric, target)):
+            yield field, "is ignored beside `autoScaling`", ""
+    elif metric.text in ("concurrency", "rps"):
+        yield metric, f"an HPA cannot scale on {metric.text}", f"Use cpu or memory. Or: {_USE_KEDA}"
+    old = annotation_on(review, component, PUBLIC + "metrics")
+    if old.text not in ("", metric.text or "cpu"):
+        yield old, "KServe does not read this annotation", "Use `scaleMetric`."
+    old = annotation_on(review, component, PUBLIC + "targetUtilizationPercentage")
+    dropped = old.text and install_of(review).release.lacks(features.UTILIZATION_ANNOTATION)
+    if dropped and old.text != str(target.integer or 80):
+        yield old, f"{install_of(review).release.title} no longer reads this", "Use `scaleTarget`."
+
+
+def _in_knative(review: Review, component: Field) -> _Ignored:
+    described = review.derive(mode).described
+    scaler = annotation_on(review, component, _CLASS)
+    for field in filter(None, [scaler, None if scaler else component["autoScaling"]]):
+        fix = "Use `scaleMetric` and `scaleTarget`, or Standard mode."
+        yield field, f"only Standard mode reads this, and the service is in {described}", fix
+    least, most = component["minReplicas"].integer, component["maxReplicas"].integer
+    overridden = {
+        "min-scale": 1 if least is None else least,
+        "minScale": 1 if least is None else least,
+        # KServe drops the annotation, unless its list of those to drop was changed.
+        "max-scale": most or (None if _passes(review, SCALING + "max-scale") else 0),
+        "maxScale": most or None,
+        "target": component["scaleTarget"].integer,
+        "metric": component["scaleMetric"].text or None,
+    }
+    for name, value in overridden.items():
+        field = annotation_on(review, component, SCALING + name)
+        if field.text and value is not None and field.text != str(value):
+            done = "drops this" if (name, value) == ("max-scale", 0) else f"sets {value} instead"
+            yield field, f"KServe {done}", _INSTEAD[name]
+
+
+def _passes(review: Review, key: str) -> bool:
+    dropped = install_of(review).value("inferenceService", "serviceAnnotationDisallowedList")
+    return type(dropped) is list and key not in dropped
+
+
+@rule(
+    "kserve-autoscaler-invalid",
+    since="0.2",
+    on=INFERENCE_SERVICE,
+    action=Action.DENY,
+    reads=(INSTALL,),
+    fix="Correct the autoscaling settings.",
+)
+def autoscaler_invalid(review: Review) -> Iterator[Problem]:
+    """In Standard mode, KServe cannot build the component's autoscaler.
+
+    Its webhook checks the class only in the top-level annotations, and the metrics only if a class
+    is set there. An unknown class on a component, a `PodMetric` without `podMetric`, or a target
+    below 1 then fails every reconcile (`reconcilers/autoscaler`). KEDA without a metric only warns.
+    """
+    for component, scaler in _standard(review):
+        for field, message, fix, meant in _unbuildable(component, scaler):
+            yield Problem(
+                field,
+                f"{message}, so every reconcile fails",
+                fix,
+                subject=f"{component.key} {message}",
+                uncertain=not review.derive(mode).certain,
+                remedy=unsafe(field.set(meant)) if meant else None,
+            )
+        if scaler.text == "keda" and not component["autoScaling"]["metrics"]:
+            message = (
+                f"the {component.key} has the class keda and no metric, so KEDA cannot scale it"
+            )
+            yield Problem(component, message, "Set `autoScaling.metrics`.", action=Action.WARN)
+
+
+def _unbuildable(component: Field, scaler: Field) -> Iterator[tuple[Field, str, str, str]]:
+    own, target = component["annotations"][_CLASS], component["scaleTarget"]
+    if own.text and own.text not in _CLASSES:
+        message = f"{own.text!r} is no autoscaler class"
+        yield own, message, f"The classes are {quoted(_CLASSES)}.", nearest(own.text, _CLASSES)
+    for each in component["autoScaling"]["metrics"].objects:
+        if each["type"].text == "PodMetric" and not each["podMetric"].given:
+            yield each, "a metric of type PodMetric has no `podMetric`", "Add it.", ""
+    by_hpa = scaler.text in ("", "hpa") and not component["autoScaling"].given
+    on_resource = component["scaleMetric"].text in ("", "cpu", "memory")
+    if by_hpa and on_resource and target.integer is not None and target.integer < 1:
+        yield target, f"an HPA cannot aim at {target.integer}%", "Use 1 or more.", ""
+
+
+@rule(
+    "kserve-autoscaler-missing",
+    since="0.2",
+    on=INFERENCE_SERVICE,
+    action=Action.WARN,
+    reads=(INSTALL, Served(SCALED_OBJECT), Served(COLLECTOR)),
+    fix="Install it, or scale in another way.",
+)
+def autoscaler_missing(review: Review) -> Iterator[Problem]:
+    """The service scales with KEDA or on OpenTelemetry metrics, and that is not installed.
+
+    KServe then fails on every reconcile, for want of the CRD (`reconcilers/keda`, `otel`).
+    """
+    standard = _standard(review)
+    keda = [scaler for _, scaler in standard if scaler.text == "keda"]
+    collected = [
+        each
+        for component, _ in standard
+        for each in component.select("autoScaling.metrics[].podMetric.metric")
+        if each["backend"].text == "opentelemetry" and each["metricNames"]
+    ]
+    for fields, resource, title in (
+        (keda, SCALED_OBJECT, "KEDA"),
+        (collected, COLLECTOR, "the OpenTelemetry operator"),
+    ):
+        if fields and review.cluster.serves(resource) is False:
+            message = f"this needs {title}, and the cluster has no {resource}"
+            yield Problem(fields[0], message, subject=title)

@@ -1,0 +1,172 @@
+"""The Pod that KServe builds for a component, and where each part of it was written."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from servegate.engine.fields import Field
+from servegate.engine.findings import Problem
+from servegate.engine.fixes import Operation
+from servegate.engine.objects import Json, mapping, mappings, sequence
+from servegate.engine.rule import Review
+from servegate.systems.kserve import features
+from servegate.systems.kserve.controller import Install
+from servegate.systems.kserve.injector.merge import MERGE_KEYS, merged
+from servegate.systems.kserve.model import (
+    MODEL_MESH,
+    SERVERS,
+    components,
+    is_custom,
+    mode,
+    server_of,
+)
+from servegate.systems.kserve.placeholders import blanked
+from servegate.systems.kserve.pods import install_of, named
+from servegate.systems.kserve.runtimes import chosen_runtime, title_of
+
+SERVER, TRANSFORMER, WORKER = "kserve-container", "transformer-container", "worker-container"
+_FROM_RUNTIME = ("nodeSelector", "affinity", "tolerations", "volumes", "schedulerName")
+_STOCK_SIZES = {"cpu": "1", "memory": "2Gi"}
+_NOTHING = Field(None)
+
+
+@dataclass(frozen=True)
+class Workload:
+    component: Field
+    # The Pod's spec. Its fields have no place in the InferenceService; `locate` finds that.
+    pod: Field
+    # For each container, what the InferenceService says of it.
+    sources: tuple[Field, ...]
+    # Where the rest comes from, for a message.
+    origin: str = ""
+    # The rest is not known.
+    partial: bool = False
+
+    @property
+    def role(self) -> str:
+        return str(self.component.key)
+
+    @property
+    def containers(self) -> list[Field]:
+        return self.pod["containers"].objects
+
+    def locate(self, field: Field) -> tuple[Field, bool]:
+        """The nearest field of the InferenceService, and whether it is that very one."""
+        keys, ours, theirs = list(field.path), self.pod, self.component
+        if keys[:1] == ["containers"] and len(keys) > 1 and isinstance(keys[1], int):
+            ours, theirs, keys = ours["containers"][keys[1]], self.sources[keys[1]], keys[2:]
+            if not theirs.given:
+                return server_of(self.component), False
+        for key in keys:
+            following = _counterpart(ours[key], theirs) if type(key) is int else theirs[key]
+            if not following.given:
+                return theirs, False
+            ours, theirs = ours[key], following
+        return theirs, True
+
+    def problem(self, found: Problem) -> Problem:
+        """A problem of the Pod, as one of the InferenceService."""
+        inner = found.field if isinstance(found.field, Field) else self.pod
+        field, own = self.locate(inner)
+        message, remedy = found.message, None
+        if not own and inner.given and self.origin:
+            message = f"{message} ({inner.path} comes from {self.origin})"
+        edits = found.remedy.edits if found.remedy else ()
+        simple = all(x.path == inner.path and x.op is not Operation.MOVE for x in edits)
+        if own and found.remedy and simple:
+            remedy = found.remedy._replace(edits=tuple(x._replace(path=field.path) for x in edits))
+        subject = f"{self.role} {found.subject or found.message}"
+        return replace(found, field=field, message=message, subject=subject, remedy=remedy)
+
+
+def _counterpart(item: Field, others: Field) -> Field:
+    """Merging renumbers a list."""
+    if others[item.key].value == item.value:
+        return others[item.key]
+    key = MERGE_KEYS.get(str(others.key))
+    alike = (
+        x for x in others if (x[key].value == item[key].value if key else x.value == item.value)
+    )
+    return next(alike, _NOTHING)
+
+
+def workloads(review: Review) -> list[Workload]:
+    """ModelMesh gives a predictor no Pod of its own."""
+    mesh = review.derive(mode).name == MODEL_MESH
+    return [
+        _custom(each, review.derive(install_of))
+        if is_custom(server_of(each))
+        else on_runtime(each, review.derive(chosen_runtime) if each.key == "predictor" else None)
+        for each in components(review.root)
+        if server_of(each).given and not (mesh and each.key == "predictor")
+    ]
+
+
+def without_placeholders(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: without_placeholders(each) for key, each in value.items()}
+    if type(value) is list:
+        return [without_placeholders(each) for each in value]
+    return blanked(value) if type(value) is str and "{{" in value else value
+
+
+def on_runtime(component: Field, runtime: Json | None) -> Workload:
+    """As `buildPodSpec`. Without a runtime, what the InferenceService says by itself."""
+    spec, server = mapping(runtime, "spec"), server_of(component)
+    if not named(spec, "containers", SERVER):
+        spec = {}
+    own = component["containers"].objects
+    beside = next((each for each in own if each["name"].text == TRANSFORMER), _NOTHING)
+    pairs = []
+    for name, source in ((SERVER, server), (TRANSFORMER, beside)):
+        base = named(spec, "containers", name) or {}
+        if base or source.given:
+            args = {"args": sequence(base, "args") + sequence(source.value, "args"), "name": name}
+            pairs.append((without_placeholders(merged(base, source.mapping) | args), source))
+    sidecars = (
+        x for x in mappings(spec, "containers") if x.get("name") not in (SERVER, TRANSFORMER)
+    )
+    pairs += [(each, _NOTHING) for each in sidecars]
+    pairs += [(each.mapping, each) for each in own if each["name"].text != TRANSFORMER]
+    pod = merged({key: spec[key] for key in _FROM_RUNTIME if key in spec}, _pod_fields(component))
+    pod["containers"] = [container for container, _ in pairs]
+    origin = title_of(runtime) if runtime and spec else ""
+    return Workload(component, Field(pod), tuple(x for _, x in pairs), origin, partial=not spec)
+
+
+def _pod_fields(component: Field) -> Json:
+    return {k: v for k, v in component.mapping.items() if k not in (*SERVERS, "containers")}
+
+
+def _custom(component: Field, install: Install) -> Workload:
+    """With what KServe's defaulting webhook gives the first container."""
+    sources = component["containers"].objects
+    first, *others = (each.mapping for each in sources)
+    first = merged({"resources": default_resources(install)}, first)
+    keeps_name = others and not install.release.lacks(features.NAMED_CUSTOM_SERVER)
+    if component.key != "predictor" or not (keeps_name and first.get("name")):
+        first["name"] = SERVER
+    pod = _pod_fields(component) | {"containers": [first, *others]}
+    return Workload(component, Field(pod), tuple(sources), "KServe's defaults")
+
+
+def default_resources(install: Install) -> Json:
+    if install.why_pinned or install.release.lacks(features.CONFIGURED_RESOURCES):
+        return {"requests": _STOCK_SIZES, "limits": _STOCK_SIZES}
+    return {
+        side: {
+            name: size
+            for name in _STOCK_SIZES
+            if (size := install.text("inferenceService", "resource", name + suffix))
+        }
+        for side, suffix in (("requests", "Request"), ("limits", "Limit"))
+    }
+
+
+def gpus_of(container: Field, side: str) -> int:
+    amounts = (
+        each.value
+        for each in container["resources"][side].entries
+        if str(each.key).endswith(("/gpu", "/gaudi"))
+    )
+    written = str(next(amounts, 0))
+    return int(written) if written.isdecimal() and len(written) < 10 else 0
