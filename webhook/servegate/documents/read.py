@@ -1,6 +1,5 @@
 """Finding the Kubernetes objects in files, folders and standard input."""
 
-import codecs
 import os
 import pathlib
 import re
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from servegate.documents.encodings import encoding_of
 from servegate.documents.parse import UNRENDERED, Loader, Parsed, SyntaxProblem, parse
 from servegate.engine.objects import Json, sequence, text
 from servegate.engine.paths import WHOLE, Key, Path
@@ -24,13 +24,6 @@ SUFFIXES = (".yaml", ".yml", ".json")
 _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
 # JSON writes an emoji as two of these, which YAML refuses.
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]\w\w")
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 class FileProblem(NamedTuple):
@@ -121,7 +114,7 @@ def text_of(path: pathlib.Path) -> str:
     except OSError:
         return ""
     try:
-        return _decode(raw)
+        return decode(raw)
     except SyntaxProblem:
         return raw.decode(errors="replace")
 
@@ -151,7 +144,7 @@ def _read_file(path: str, inputs: Inputs, *, named: bool) -> None:
         raw = _bytes_of(path)
         # A folder may hold YAML and JSON of any other sort, size and encoding.
         if named or _mentions_an_object(raw):
-            _collect(_decode(raw), file, inputs, named=named)
+            _collect(decode(raw), file, inputs, named=named)
     except OSError as error:
         inputs.problems.append(FileProblem(file, 0, str(error.strerror)))
     except SyntaxProblem as problem:
@@ -171,17 +164,15 @@ def _mentions_an_object(raw: bytes) -> bool:
     return b"apiVersion" in letters or (b"kind" in letters and b"metadata" in letters)
 
 
-def _decode(raw: bytes) -> str:
+def decode(raw: bytes) -> str:
     if len(raw) > MAX_FILE_BYTES:
         raise SyntaxProblem(0, f"larger than {MAX_FILE_BYTES >> 20} MiB; split it")
-    encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and b"\0" in raw[:2]:
-        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    encoding = encoding_of(raw)
     try:
         content = raw.decode(encoding)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        raise SyntaxProblem(line, f"not valid {encoding.upper()}; save it as UTF-8") from None
+        raise SyntaxProblem(line, f"not valid {encoding[:6].upper()}; save it as UTF-8") from None
     # Files joined with `cat` keep their byte order marks, at the start of a line.
     content = content.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
     return content.removeprefix("\ufeff")
