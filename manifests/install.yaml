@@ -291,8 +291,12 @@ rules:
 - {"apiGroups":["servegate.io"],"resources":["servingpolicies/status"],"verbs":["patch"]}
 - {"apiGroups":["serving.kserve.io"],"resources":["clusterservingruntimes"],"verbs":["list","watch"]}
 - {"apiGroups":["serving.kserve.io"],"resources":["clusterstoragecontainers"],"verbs":["list","watch"]}
+- {"apiGroups":["serving.kserve.io"],"resources":["inferencegraphs"],"verbs":["list","watch"]}
 - {"apiGroups":["serving.kserve.io"],"resources":["inferenceservices"],"verbs":["get","list","watch"]}
+- {"apiGroups":["serving.kserve.io"],"resources":["llminferenceserviceconfigs"],"verbs":["list","watch"]}
+- {"apiGroups":["serving.kserve.io"],"resources":["llminferenceservices"],"verbs":["list","watch"]}
 - {"apiGroups":["serving.kserve.io"],"resources":["servingruntimes"],"verbs":["list","watch"]}
+- {"apiGroups":["serving.kserve.io"],"resources":["trainedmodels"],"verbs":["list","watch"]}
 # Writing the caBundle.
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["servegate"],"resources":["mutatingwebhookconfigurations"],"verbs":["get","patch"]}
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["servegate"],"resources":["validatingwebhookconfigurations"],"verbs":["get","patch"]}

@@ -43,6 +43,14 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: ranks.get(place(item)[0], len(ranks)))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_pulled_crds(tmp_path_factory):
+    """Those of whoever runs the tests would change verdicts."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """With the current CRDs, and istiod 1.30.3 as a Deployment. Undo what you change globally."""

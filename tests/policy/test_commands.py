@@ -209,8 +209,10 @@ def test_a_policy_does_not_drop_out_unsaid_for_want_of_a_namespace(tmp_path):
     assert notice in run("check", alone, "--policy", file).stderr
     assert notice in run("policy", "diff", file, alone).stderr
     assert notice in run("explain", "shadow-limit", "--policy", file).stderr
-    assert run("check", placed, "--policy", file).stderr == ""
-    assert run("check", alone, "--policy", selecting("kubernetes.io/metadata.name")).stderr == ""
+    [advice] = run("check", placed, "--policy", file).stderr.splitlines()
+    assert "crds pull" in advice
+    by_name = selecting("kubernetes.io/metadata.name")
+    assert run("check", alone, "--policy", by_name).stderr.splitlines() == [advice]
 
 
 def test_explain_says_what_no_policy_lifts_and_what_a_definition_beats(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 from servegate.engine.cluster import Resource, Served, expand
 from servegate.engine.rule import Stage
+from servegate.schemas.held import DEFINITIONS
 from servegate.systems.catalog import ADMITTED, KINDS, SYSTEMS
 from tests.support.engine import ENGINE, ROOT
 
@@ -17,7 +18,7 @@ def test_every_kind_that_a_rule_uses_is_declared_by_a_system():
     resources = (each.resource if isinstance(each, Served) else each for each in needs)
     assert {
         str(each) for each in resources if isinstance(each, Resource) and each not in KINDS
-    } == set()
+    } == {str(DEFINITIONS)}  # of every system
 
 
 def test_no_collection_is_declared_twice():

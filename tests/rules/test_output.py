@@ -22,7 +22,8 @@ def lines_of(case):
         review = case.review(obj, store)
         rewritten = engine.mutate(review, engine.rules_for(Stage.FIX, review))
         admitted = engine.evaluate(review)
-        for each in rewritten.findings + admitted.findings + engine.inspect(review):
+        found = rewritten.findings + engine.conform(review) + admitted.findings
+        for each in found + engine.inspect(review):
             yield f"{each.action} {each.rule} {each.field}:{document.line_of(each.path)}"
             yield f"    {each.message}"
             yield f"    Fix: {each.fix}"

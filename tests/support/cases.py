@@ -89,7 +89,8 @@ def _needs(engine):
 def findings_of(engine, review):
     """Of every stage."""
     fixed = engine.mutate(review, engine.rules_for(Stage.FIX, review))
-    return fixed.findings + engine.evaluate(review).findings + engine.inspect(review)
+    admitted = engine.evaluate(review).findings
+    return fixed.findings + engine.conform(review) + admitted + engine.inspect(review)
 
 
 def _case(path):

@@ -37,6 +37,7 @@ class Given:
     # None to take the files as they are, as one unit.
     building: Building | None = None
     excluded: list[Patterns] = field(default_factory=list)
+    crds: tuple[str, ...] = ()
 
 
 def was_given(parameter: str) -> bool:
@@ -53,6 +54,12 @@ def of_files(command: Command) -> Command:
     @options.controllers
     @options.default_namespace
     @options.cluster_state
+    @click.option(
+        "--crds",
+        multiple=True,
+        metavar="PATH",
+        help="A file or folder of CRDs to validate against. Repeatable.",
+    )
     @functools.wraps(command)
     def with_files(
         paths: tuple[str, ...],
@@ -61,6 +68,7 @@ def of_files(command: Command) -> Command:
         controllers: tuple[Release, ...],
         namespace: str,
         cluster_state: str | None,
+        crds: tuple[str, ...],
         **others: Any,
     ) -> None:
         found = options_for(paths)
@@ -80,6 +88,7 @@ def of_files(command: Command) -> Command:
             namespace if was_given("namespace") else own.namespace or namespace,
             cluster_state,
             found,
+            crds=crds or tuple(str(found.path(each)) for each in own.crds),
         )
         command(given=given, **others)
 

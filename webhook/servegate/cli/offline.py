@@ -13,6 +13,7 @@ from servegate.run.repository.judging import judge, report_of
 from servegate.run.repository.kinds import Kinds
 from servegate.run.repository.reading import read_repository
 from servegate.run.repository.units import Repository, Unit
+from servegate.run.schemas import Schemas
 from servegate.run.snapshot import read_state
 
 
@@ -28,11 +29,12 @@ def check_paths(
     return check(Given(paths, policy_files, backends, controllers, namespace))
 
 
-def check(given: Given, *, rewrite: bool = False) -> tuple[list[Checked], Report]:
+def prepare(given: Given) -> tuple[Files, Repository]:
+    """Read all that is given, and tell what could not be."""
     engine = built_in_engine()
     policy = Policies(built_in_rules(), given.policy_files, given.backends, given.controllers)
     snapshot = read_state(given.cluster_state) if given.cluster_state is not None else None
-    files = Files(engine, policy, snapshot)
+    files = Files(engine, policy, snapshot, Schemas(given.crds, snapshot, pulled=True))
     if given.building:
         kinds = Kinds(engine.rules, files.needs, given.namespace)
         repository = read_repository(given.paths, kinds, given.building, given.excluded)
@@ -41,9 +43,15 @@ def check(given: Given, *, rewrite: bool = False) -> tuple[list[Checked], Report
         repository = Repository([Unit(inputs.documents)], inputs.problems)
     for problem in (*repository.errors, *repository.unchecked, *repository.notes):
         complain(str(problem))
+    return files, repository
+
+
+def check(given: Given, *, rewrite: bool = False) -> tuple[list[Checked], Report]:
+    files, repository = prepare(given)
     results = judge(repository.units, files, given.namespace, rewrite=rewrite)
     for remark in files.remarks:
         complain(remark)
     report = report_of(results, repository)
+    report.advice = files.schemas.advice
     tell_crashes(report)
     return results, report

@@ -30,7 +30,14 @@ def print_report(report: Report, output: str) -> None:
     """In any format but HTML, which needs more than the report."""
     if output == "text":
         print_text(report)
-        return
+    else:
+        _print_for_a_program(report, output)
+    # Bad input comes first.
+    if report.advice and not report.errors:
+        complain(report.advice)
+
+
+def _print_for_a_program(report: Report, output: str) -> None:
     # Imported here: most runs print neither.
     if output == "sarif":
         from servegate.reports.sarif import sarif_log

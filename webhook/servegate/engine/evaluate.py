@@ -59,6 +59,7 @@ class Engine:
                 self._by_kind.setdefault((rule.stage, resource.kind), []).append(rule)
         self._as_of = {"": self, RELEASES[-1]: self}
         # What the rules are on.
+        self.schema_rules = [rule for rule in self.rules if rule.stage is Stage.SCHEMA]
         self.subjects = {on.kind: on for rule in self.rules for on in rule.on}
         # The kinds of which some rule is about one object only.
         self._confined = {on.kind for rule in self.rules for on in rule.on if on.only}
@@ -132,6 +133,12 @@ class Engine:
             if (rule, problem.subject) not in guarded
         ]
         return list(_verdicts(review, guards + others))
+
+    @_budgeted
+    def conform(self, review: Review) -> list[Finding]:
+        """What is wrong with an object's form. No rule is chosen by kind, which may be misspelt."""
+        rules = self.as_of(review.settings.rules_as_of).schema_rules
+        return list(_verdicts(review, _problems(rules, review)))
 
     @_budgeted
     def inspect(self, review: Review) -> list[Finding]:

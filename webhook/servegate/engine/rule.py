@@ -21,6 +21,7 @@ RELEASES = ("0.1", "0.2")
 
 class Stage(StrEnum):
     FIX = "fix"  # offers a remedy that only files can take; `render` and `fix` apply it
+    SCHEMA = "schema"  # what the API server checks by itself, so that only files need it
     MUTATE = "mutate"
     VALIDATE = "validate"
     INSPECT = "inspect"  # what only shows once an object is stored; `audit` alone runs it

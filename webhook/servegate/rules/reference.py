@@ -6,7 +6,11 @@ from servegate.engine.wording import did_you_mean
 from servegate.errors import InputError
 from servegate.rules.registry import built_in_rules
 
-_ONLY_IN = {Stage.FIX: "`servegate render` only", Stage.INSPECT: "`servegate audit` only"}
+_ONLY_IN = {
+    Stage.FIX: "`servegate fix` and `render` only",
+    Stage.SCHEMA: "Files only",
+    Stage.INSPECT: "`servegate audit` only",
+}
 _GUARDED = "Where a demoted shadow is at stake, no policy changes this rule."
 
 

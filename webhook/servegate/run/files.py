@@ -15,10 +15,11 @@ from servegate.engine.store import Store
 from servegate.policy.caveats import caveats
 from servegate.policy.source import Policies
 from servegate.run.runner import Judged, Runner
+from servegate.run.schemas import Schemas
 from servegate.run.snapshot import Snapshot
 from servegate.systems.catalog import for_file
 
-FILE_STAGES = (Stage.FIX, Stage.MUTATE, Stage.VALIDATE)
+FILE_STAGES = (Stage.FIX, Stage.SCHEMA, Stage.MUTATE, Stage.VALIDATE)
 
 
 @dataclass
@@ -46,8 +47,14 @@ class _FileStore(Store):
 class Files:
     """The set-up that all sets of files in a run share. No set sees another's documents."""
 
-    def __init__(self, engine: Engine, policy: Policies, snapshot: Snapshot | None = None) -> None:
-        self._engine, self._policy = engine, policy
+    def __init__(
+        self,
+        engine: Engine,
+        policy: Policies,
+        snapshot: Snapshot | None = None,
+        schemas: Schemas | None = None,
+    ) -> None:
+        self._engine, self._policy, self.schemas = engine, policy, schemas or Schemas()
         self.needs = [*engine.needs(*FILE_STAGES), *policy.needs]
         self._base = _FileStore(self.needs, of_files=True)
         if snapshot:
@@ -83,6 +90,7 @@ class Files:
         runner = self.runner(namespace, neighbours, unsupplied)
         objects = [each.object for each in documents]
         judged = runner.admit_together(objects, rewrite=rewrite, stored=stored)
+        self.schemas.judge(runner, objects, judged)
         namespaces = sorted({each.namespace for each in judged if each.covered})
         self.remarks |= dict.fromkeys(self._policy.doubts(namespaces, runner.store))
         self.remarks |= dict.fromkeys(caveats(runner.store, map(runner.settings_for, namespaces)))

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from servegate.engine.cluster import Need, Resource, Served, Unreadable, expand
-from servegate.engine.objects import Json, annotations_of, name_of
+from servegate.engine.objects import Json, annotations_of, name_of, text
 from servegate.engine.resources import NAMESPACE
 from servegate.engine.rule import Rule
 from servegate.engine.store import Store
 from servegate.errors import InputError
 from servegate.kube.client import ApiError, Client, OtherVersion
+from servegate.schemas.held import DEFINITIONS, OF_THE_CLUSTER, row_from
+from servegate.schemas.pruned import LAST_APPLIED, vanished
 
 # The operator keeps a second copy of each Deployment in this annotation.
 _SELDONS_COPY = "seldon.io/last-applied"
@@ -42,6 +44,9 @@ class Inventory(Store):
         needs = [NAMESPACE, *needs]
         super().__init__([*needs, *later])
         self._asked: set[Need] = set()
+        self._definitions: dict[str, Json | ApiError | None] = {}
+        # A Store drops this annotation. It is kept of the few objects that lack what it shows.
+        self._last_applied: dict[str, str] = {}
         self.api, self.namespace, self.progress = api, namespace, progress
         # Why, by the resource's name.
         self.unread: dict[str, str] = {}
@@ -74,7 +79,10 @@ class Inventory(Store):
                     found = self.scan(resource, scope or None)
                 else:
                     found = self._listed(resource, self.namespace)
-                yield from self._counted(f"Checking {resource}", found)
+                for obj in self._counted(f"Checking {resource}", found):
+                    if applied := self._last_applied.get(text(obj, "metadata", "uid")):
+                        annotations_of(obj)[LAST_APPLIED] = applied
+                    yield obj
             except Unreadable as error:
                 self.unread.setdefault(str(resource), _cause(error))
 
@@ -85,6 +93,20 @@ class Inventory(Store):
     def get(self, resource: Resource, namespace: str, name: str) -> Json | None:
         self._insist_on_sight(resource, namespace)
         return super().get(resource, namespace, name)
+
+    def fetch(self, resource: Resource, namespace: str, name: str) -> Json | None:
+        """A CRD can weigh megabytes, so each is read once, and only when it is asked for."""
+        if resource is not DEFINITIONS:
+            return super().fetch(resource, namespace, name)
+        if name not in self._definitions:
+            try:
+                crd = self.api.get(resource, "", name)
+                self._definitions[name] = crd and row_from(crd, OF_THE_CLUSTER)
+            except ApiError as error:
+                self._definitions[name] = error
+        if isinstance(found := self._definitions[name], ApiError):
+            raise Unreadable(f"cannot get the CRD {name}: {_cause(found)}")
+        return found
 
     def scan(self, resource: Resource, namespace: str | None = None) -> Iterator[Json]:
         self._insist_on_sight(resource, namespace)
@@ -134,6 +156,9 @@ class Inventory(Store):
         if served:
             for obj in self.api.list(resource, namespace, labels=resource.label, resume=True):
                 annotations_of(obj).pop(_SELDONS_COPY, None)
+                if resource.admitted and vanished(obj):
+                    uid = text(obj, "metadata", "uid")
+                    self._last_applied[uid] = annotations_of(obj)[LAST_APPLIED]
                 yield obj
 
     def _counted(self, step: str, objects: Iterable[Json]) -> Iterator[Json]:

@@ -90,6 +90,8 @@ class Report:
     fail_on: Action = Action.DENY
     # Builds and templates that hold our kinds, and could not be checked.
     unchecked: list[FileProblem] = field(default_factory=list)
+    # How to get more checked.
+    advice: str = ""
 
     @property
     def checked(self) -> int:

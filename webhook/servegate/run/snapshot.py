@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+import msgspec
+
 from servegate.documents.read import read_paths
 from servegate.engine.cluster import Cluster, Index, Need, Resource, Served, expand
 from servegate.engine.cutting import keeping, only
@@ -17,6 +19,7 @@ from servegate.engine.objects import (
     Json,
     kind_of,
     mappings,
+    name_of,
     text,
 )
 from servegate.engine.resources import DEPLOYMENT
@@ -27,6 +30,8 @@ from servegate.errors import InputError
 from servegate.policy.shapes import Flaw, convert
 from servegate.policy.source import STORED_POLICIES, Policies
 from servegate.run.passwords import without_passwords
+from servegate.schemas.definition import decode
+from servegate.schemas.held import DEFINITIONS, crd_names
 from servegate.systems.catalog import DETECTION_NEEDS, KINDS, SYSTEMS
 
 _TYPE = {"apiVersion": "servegate.io/v1alpha1", "kind": "ClusterState"}
@@ -62,6 +67,8 @@ class Snapshot:
     captured: Collection[str] = ()
     # Whether each CRD that it asked about was installed.
     served: Mapping[str, bool] = field(default_factory=dict)
+    # Compact, by the name of their CRD.
+    schemas: Mapping[str, str] = field(default_factory=dict)
 
     def fill(self, store: Store) -> None:
         store.captured, store.served = set(self.captured), dict(self.served)
@@ -98,7 +105,13 @@ def _container(container: Json) -> Json:
     return only(container, "name", "image", "envFrom") | {k: v for k, v in lists.items() if v}
 
 
-def state_of(store: Store, engine: Engine) -> Json:
+def schemas_in(cluster: Cluster, engine: Engine) -> dict[str, str]:
+    """Raises Unreadable."""
+    rows = (cluster.fetch(DEFINITIONS, "", name) for name in crd_names(engine.rules))
+    return {name_of(row): row["schema"] for row in rows if row and row["schema"]}
+
+
+def state_of(store: Store, engine: Engine, schemas: Mapping[str, str] | None = None) -> Json:
     """It holds no time, so that it changes only when the cluster does."""
     captured = [need for need in state_needs(engine) if isinstance(need, Resource)]
     crds = sorted(str(each) for each in KINDS if each.has_crd and not each.only)
@@ -109,6 +122,7 @@ def state_of(store: Store, engine: Engine) -> Json:
         "captured": sorted(map(str, captured)),
         "served": {name: store.served[name] for name in crds if name in store.served},
         "objects": [without_passwords(each) for each in _objects(store, captured)],
+        **({"schemas": dict(schemas)} if schemas else {}),
         "endMark": True,
     }
 
@@ -139,6 +153,9 @@ def read_state(path: str) -> Snapshot:
     try:
         captured = convert(state.get("captured", _CAPTURED_BY_FIRST_RELEASE), list[str], "captured")
         served = convert(state.get("served", {}), dict[str, bool], "served")
-    except Flaw as flaw:
+        schemas = convert(state.get("schemas", {}), dict[str, str], "schemas")
+        for each in schemas.values():
+            decode(each)
+    except (Flaw, msgspec.DecodeError) as flaw:
         raise InputError(f"--cluster-state: {path} is damaged: {flaw}") from None
-    return Snapshot(objects, captured, served)
+    return Snapshot(objects, captured, served, schemas)

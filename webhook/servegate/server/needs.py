@@ -1,6 +1,7 @@
 """What `serve` and `audit` read and write. The chart's roles are made of this."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from servegate.engine.cluster import Fetched, Need, Resource, expand
@@ -15,6 +16,7 @@ from servegate.reports.traffic import TRAFFIC_NEEDS
 from servegate.run.inventory import subjects_of
 from servegate.run.snapshot import state_needs
 from servegate.run.stored import audit_needs, audited_resources
+from servegate.schemas.held import DEFINITIONS, crd_names
 from servegate.server.scope import SELECTOR
 
 
@@ -69,7 +71,8 @@ def audit_permissions(engine: Engine) -> set[Permission]:
     listed = (each for each in needs if isinstance(each, Resource) and not each.live)
     # Our own registration and ConfigMap lead to the chart's policy.
     own = {Permission("get", "", "configmaps", NAME), *_permissions("get", [MUTATING])}
-    return _permissions("list", listed) | own
+    crds = (replace(DEFINITIONS, only=name) for name in crd_names(engine.rules))
+    return _permissions("list", listed) | _permissions("get", crds) | own
 
 
 def _permissions(verb: str, resources: Iterable[Resource]) -> set[Permission]:

@@ -4,10 +4,11 @@ from servegate.cli import connection, options
 from servegate.cli.printing import complain
 from servegate.cli.progress import progress_bar
 from servegate.documents.write import to_yaml, write_whole
+from servegate.engine.cluster import Unreadable
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine, built_in_rules
 from servegate.run.report import Exit
-from servegate.run.snapshot import state_needs, state_of
+from servegate.run.snapshot import schemas_in, state_needs, state_of
 
 
 @click.command("snapshot")
@@ -19,7 +20,7 @@ def command(file: str, policy_files: tuple[str, ...], access: connection.Cluster
 
     FILE, or standard output, gets its backends, controller versions, KServe settings, namespace
     labels and policies, the chart's among them, and nothing secret. If some of that cannot be read,
-    nothing is written and the exit status is 3.
+    nothing is written and the exit status is 3. CRDs that can be read add their schemas.
 
     \b
     Example:
@@ -32,14 +33,20 @@ def command(file: str, policy_files: tuple[str, ...], access: connection.Cluster
     policies = Policies(built_in_rules(), policy_files)
     with access.session() as api, progress_bar(state_needs(built_in_engine())) as progress:
         inventory, engine = read_cluster(api, state_needs, policies, progress=progress)
+        try:
+            schemas, unread = schemas_in(inventory, engine), ""
+        except Unreadable as error:
+            schemas, unread = {}, str(error)
     if inventory.unread:
         for resource, why in sorted(inventory.unread.items()):
             complain(f"could not read {resource}: {why}")
         complain("nothing was written: a partial snapshot would give CI other verdicts")
         raise SystemExit(Exit.INCOMPLETE)
+    if unread:
+        complain(f"the snapshot has no schemas, since the CRDs could not be read: {unread}")
     for document in policies.documents:
         inventory.add(document.object)
-    content = to_yaml([state_of(inventory, engine)]).encode()
+    content = to_yaml([state_of(inventory, engine, schemas)]).encode()
     if file == "-":
         click.echo(content, nl=False)
     else:

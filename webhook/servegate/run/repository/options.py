@@ -29,6 +29,7 @@ class Options(msgspec.Struct, rename="camel", frozen=True):
     backends: list[str] = msgspec.field(default_factory=list)
     controllers: list[str] = msgspec.field(default_factory=list)
     policy: list[str] = msgspec.field(default_factory=list)
+    crds: list[str] = msgspec.field(default_factory=list)
     cluster_state: str | None = None
     namespace: str = ""
     fail_on: Literal["deny", "warn"] | None = None

@@ -1,0 +1,172 @@
+"""An object's form, against the CRD of its kind."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from servegate.engine.cluster import Resource, Unreadable
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import Json, kind_of
+from servegate.engine.resources import SERVING_POLICY
+from servegate.engine.rule import Review, Stage, rule
+from servegate.schemas.faults import Fault, Sort
+from servegate.schemas.held import DEFINITIONS, definition_in
+from servegate.schemas.identity import meant_kind, mistyped, unserved, version_of
+from servegate.schemas.near_misses import near_misses
+from servegate.schemas.pruned import pruned_from, vanished
+from servegate.schemas.validation import faults_of
+from servegate.systems.catalog import KINDS
+
+# A policy has a rule of its own for this.
+WITH_CRDS = {each.kind: each for each in KINDS if each.has_crd and each is not SERVING_POLICY}
+
+_WE_KNOW = "servegate knows of"
+_schema_rule = partial(
+    rule,
+    since="0.2",
+    on=tuple(WITH_CRDS.values()),
+    action=Action.DENY,
+    stage=Stage.SCHEMA,
+    reads=(DEFINITIONS,),
+)
+
+
+def meant_resource(obj: Json) -> Resource | None:
+    """Also where its kind or its group is mistyped."""
+    return WITH_CRDS.get(kind_of(obj)) or meant_kind(obj, WITH_CRDS)
+
+
+def _faults(review: Review) -> tuple[list[Fault], bool] | Unreadable:
+    """With whether the API server is sure to agree."""
+    obj = review.object
+    if not (resource := meant_resource(obj)):
+        return [], False
+    definition = definition_in(review.cluster, resource)
+    certain = bool(definition and definition.certain)
+    versions, who = list(resource.versions), _WE_KNOW
+    if definition:
+        versions, who = list(definition.schema.versions), f"the CRD {definition.origin} serves"
+    if resource.kind != kind_of(obj):
+        # A group that we do not know may be somebody's own.
+        group = kind_of(obj).group
+        ours = group == resource.kind.group or "." not in group
+        return [mistyped(obj, resource, versions, who)], certain and ours
+    if definition:
+        try:
+            return faults_of(obj, definition), certain
+        except Unreadable as error:
+            return error
+    if version_of(obj) not in versions:
+        return [unserved(obj, resource.kind.group, versions, who)], False
+    return list(near_misses(obj)), False
+
+
+def _problems(review: Review, sort: Sort) -> Iterator[Problem]:
+    found = review.derive(_faults)
+    if isinstance(found, Unreadable):
+        # One rule says so for all.
+        if sort is Sort.UNKNOWN_FIELD:
+            raise found
+        return
+    faults, certain = found
+    doubt = not certain and sort is not Sort.NEAR_MISS
+    for each in faults:
+        if each.sort is sort:
+            subject = str(each.field.path)
+            yield Problem(
+                each.field, each.message, each.fix, subject, uncertain=doubt, remedy=each.remedy
+            )
+
+
+@_schema_rule(Sort.UNKNOWN_FIELD.value, fix="Remove it, or upgrade to a release that has it.")
+def unknown_field(review: Review) -> Iterator[Problem]:
+    """A field is not in the CRD: it is misspelt, misplaced, or of another release.
+
+    kubectl refuses the object. Helm and Argo CD can store it without the field, and say little.
+
+    Like each schema rule, it denies by the cluster's CRD, a given one or that of a declared
+    release, and warns by any other.
+    """
+    return _problems(review, Sort.UNKNOWN_FIELD)
+
+
+@_schema_rule(Sort.TYPE.value, fix="Write a value of that type.")
+def wrong_type(review: Review) -> Iterator[Problem]:
+    """A value is not of the type that the CRD wants.
+
+    The API server refuses the object. YAML reads `"10"` as text, and `1.0` and `no` as no text.
+    """
+    return _problems(review, Sort.TYPE)
+
+
+@_schema_rule(Sort.ENUM.value, fix="Write one of those.")
+def not_in_enum(review: Review) -> Iterator[Problem]:
+    """A value is none of those that the CRD lists.
+
+    The API server refuses the object. Case matters.
+    """
+    return _problems(review, Sort.ENUM)
+
+
+@_schema_rule(Sort.REQUIRED.value, fix="Add it.")
+def required(review: Review) -> Iterator[Problem]:
+    """A field that the CRD requires is missing or empty.
+
+    The API server refuses the object, unless the CRD has a default for the field.
+    """
+    return _problems(review, Sort.REQUIRED)
+
+
+@_schema_rule(Sort.VALUE.value, fix="Write a value that it allows.")
+def wrong_value(review: Review) -> Iterator[Problem]:
+    """A value breaks a range, a length or a pattern, or repeats a key of its list.
+
+    The API server refuses the object. It does the same for a name or a label that is not valid.
+    """
+    return _problems(review, Sort.VALUE)
+
+
+@_schema_rule(Sort.API_VERSION.value, fix="Write a version that is served.")
+def api_version(review: Review) -> Iterator[Problem]:
+    """The kind is not served in this `apiVersion`.
+
+    kubectl finds no resource for it. A Deployment that became a Rollout often keeps `apps/v1`.
+    """
+    return _problems(review, Sort.API_VERSION)
+
+
+@_schema_rule(Sort.KIND.value, fix="Spell it as the CRD does.")
+def misspelt_kind(review: Review) -> Iterator[Problem]:
+    """The `kind` is misspelt.
+
+    kubectl finds no resource for it, and no other rule looks at the object.
+    """
+    return _problems(review, Sort.KIND)
+
+
+@_schema_rule(Sort.NEAR_MISS.value, action=Action.WARN, fix="Correct it.")
+def near_miss(review: Review) -> Iterator[Problem]:
+    """A field looks misspelt or misplaced, where no CRD forbids it.
+
+    Either no CRD is at hand, and the name is a slip away from one that a rule reads. Or the CRD
+    takes any field there, so that the object is stored and the controller ignores the field.
+    """
+    return _problems(review, Sort.NEAR_MISS)
+
+
+@_schema_rule(
+    Sort.PRUNED.value,
+    on=tuple(each for each in WITH_CRDS.values() if each.admitted),
+    action=Action.WARN,
+    stage=Stage.INSPECT,
+    fix="Remove it from the manifest, or upgrade the CRD and apply again.",
+)
+def pruned_field(review: Review) -> Iterator[Problem]:
+    """A field was applied, and the API server dropped it.
+
+    It does so with a field that the CRD lacks, unless the client asks for strict validation. The
+    field then shows only in the last-applied annotation, and has no effect.
+    """
+    applied = vanished(review.object)
+    if applied and (crd := definition_in(review.cluster, WITH_CRDS[kind_of(review.object)])):
+        for each in pruned_from(applied, crd):
+            yield Problem(each.field, each.message, each.fix)

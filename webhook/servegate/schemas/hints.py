@@ -1,0 +1,127 @@
+"""What an unknown field was meant to be: another name, or the same one in another place."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from servegate.engine.fields import Field
+from servegate.engine.fixes import Remedy
+from servegate.engine.paths import Path
+from servegate.engine.wording import nearest
+from servegate.schemas.decoding import Level
+from servegate.schemas.definition import Node
+from servegate.schemas.spelling import folded, slip_of
+
+# Helm and Argo CD store the object without the unknown field. Once it is known it takes effect,
+# so a remedy for one of these may move traffic.
+_STEERS_TRAFFIC = re.compile(
+    "weight|traffic|mirror|shadow|route|routing|host|subset|gateway|ingress|backend|service$"
+    "|^match(es)?$|selector",
+    re.IGNORECASE,
+)
+_DEEPEST = 3
+_MOST_NAMED = 3
+_TYPES = {"object": dict, "array": list}
+
+
+class Hint(NamedTuple):
+    # Follows the message: "; did you mean ...?".
+    remark: str = ""
+    fix: str = ""
+    remedy: Remedy | None = None
+    meant: Path | None = None
+
+
+def renamed(field: Field, name: str, *, sure: bool) -> Hint:
+    remark = f"; did you mean {name!r}?"
+    holder = field.beside("")
+    if name in holder:
+        return Hint(remark, f"Merge it into {name!r}, which is there too.")
+    remedy = Remedy((field.rename(name),), safe=sure and not _steers(name, field.value))
+    return Hint(remark, f"Rename it to {name!r}.", remedy, holder[name].path)
+
+
+def hint_for(field: Field, above: list[Level], *, certain: bool) -> Hint:
+    """`above` has the schema of each of the field's parents, the nearest first."""
+    key, names = str(field.key), above[0][1].properties
+    slip = slip_of(key, names)
+    if slip and folded(slip) == folded(key):
+        return renamed(field, slip, sure=True)
+    homes = sorted(_homes(field, above), key=lambda home: home[:2])
+    best = [home for home in homes if home[:2] == homes[0][:2]]
+    if best and not best[0].missing:
+        return _moved(field, best, sure=certain)
+    if slip:
+        return renamed(field, slip, sure=True)
+    # A plural for its singular is no slip to go by alone, but the CRD has said that it is wrong.
+    if not best and (name := nearest(key, names, cutoff=0.75)):
+        return renamed(
+            field, name, sure=certain and key.removesuffix("s") == name.removesuffix("s")
+        )
+    return _moved(field, best, sure=False) if best else Hint()
+
+
+class _Home(NamedTuple):
+    # How many mappings on the way to it the object lacks.
+    missing: int
+    distance: float
+    mapping: Field
+
+
+def _homes(field: Field, above: list[Level]) -> Iterator[_Home]:
+    """The mappings nearby whose schema has this key, for a value of this shape."""
+    key, holder = str(field.key), field.beside("")
+    nodes, own = above[0]
+    keys = list(holder.mapping)
+    # Too little indentation makes a field the sibling of what it belongs in.
+    before = keys[keys.index(key) - 1] if keys[0] != key else None
+
+    def fits(place: Field, nodes: list[Node], node: Node) -> bool:
+        wanted = nodes[node.properties[key]] if key in node.properties else None
+        shape = type(field.value) if isinstance(field.value, dict | list) else None
+        if wanted is None or key in place or not isinstance(place.value, dict | None):
+            return False
+        return not wanted.type or field.value is None or _TYPES.get(wanted.type) is shape
+
+    def below(place: Field, node: Node, missing: int, depth: float) -> Iterator[_Home]:
+        for name, index in node.properties.items() if depth < _DEEPEST - 0.5 else ():
+            child, inner = place[name], nodes[index]
+            if name == "status" or (inner.items is not None and not child.objects):
+                continue
+            if inner.items is not None:
+                # Only the last item can have lost a line to the key that follows the list.
+                if len(child.objects) > 1 and not (place is holder and name == before):
+                    continue
+                child, inner = child.objects[-1], nodes[inner.items]
+            lacks = missing + (name not in place)
+            further = depth + (0.9 if place is holder and name == before else 1)
+            if fits(child, nodes, inner):
+                yield _Home(lacks, further, child)
+            yield from below(child, inner, lacks, further)
+
+    yield from below(holder, own, 0, 0)
+    place, distance = holder, 0
+    for level in above[1:]:
+        place = place.beside("")
+        distance += type(place.value) is dict
+        if distance <= _DEEPEST and fits(place, *level):
+            yield _Home(0, distance, place)
+
+
+def _moved(field: Field, homes: list[_Home], *, sure: bool) -> Hint:
+    if len(homes) > _MOST_NAMED:
+        return Hint()
+    places = [f"under {home.mapping.path}" if home.mapping.path else "at the top" for home in homes]
+    remark = f"; this belongs {' or '.join(places)}"
+    if len(homes) > 1:
+        return Hint(remark, "Move it to where it belongs.")
+    target = homes[0].mapping[field.key]
+    sure = sure and homes[0].distance <= 1 and not _steers(str(field.key), field.value)
+    return Hint(remark, f"Move it {places[0]}.", Remedy((field.move(target),), sure), target.path)
+
+
+def _steers(key: str, value: Any) -> bool:
+    if isinstance(value, list):
+        return any(_steers(key, each) for each in value)
+    inside = value.items() if isinstance(value, dict) else ()
+    return bool(_STEERS_TRAFFIC.search(key)) or any(_steers(*pair) for pair in inside)

@@ -1,0 +1,41 @@
+"""Fields that an author applied, and the API server dropped without a word."""
+
+from typing import Any
+
+import orjson
+
+from servegate.engine.objects import Json, annotations_of, kind_of, text
+from servegate.schemas.definition import Definition
+from servegate.schemas.faults import Fault, Sort
+from servegate.schemas.validation import faults_of
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+def vanished(stored: Json) -> Json | None:
+    """What was last applied, if the stored object lacks some of it. Only then is a CRD needed."""
+    try:
+        applied = orjson.loads(text(annotations_of(stored), LAST_APPLIED))
+    except orjson.JSONDecodeError:
+        return None
+    # Controllers copy annotations to what they make, so it may be another object's.
+    if kind_of(applied) != kind_of(stored) or not _lacks(stored, applied):
+        return None
+    return dict(applied)
+
+
+def _lacks(stored: Any, applied: Any) -> bool:
+    if type(stored) is list and type(applied) is list:
+        return any(map(_lacks, stored, applied))
+    if type(stored) is not dict or type(applied) is not dict:
+        return False
+    # Go drops empty values whenever a controller writes the object back.
+    return any(_lacks(stored[k], each) if k in stored else each for k, each in applied.items())
+
+
+def pruned_from(applied: Json, definition: Definition) -> list[Fault]:
+    return [
+        Fault(Sort.PRUNED, each.field, f"applied, but not stored: {each.message}", each.fix)
+        for each in faults_of(applied, definition)
+        if each.sort is Sort.UNKNOWN_FIELD
+    ]

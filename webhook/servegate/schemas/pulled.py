@@ -1,0 +1,21 @@
+"""Which of the pulled CRDs to judge by."""
+
+from servegate.engine.evidence import Release
+from servegate.engine.objects import Kind
+from servegate.schemas import cache
+from servegate.schemas.definition import Definition
+
+
+def pulled_definition(kind: Kind, release: Release) -> Definition | None:
+    """That of the release. Else the next newer, or the newest: later CRDs refuse less."""
+    at_hand = cache.pulled_releases(kind)
+    if not at_hand:
+        return None
+    inside = [each for each in at_hand if release.lowest <= each <= release.highest]
+    newer = [each for each in at_hand if each > release.highest]
+    version = (inside or newer[:1] or at_hand)[-1]
+    # A line such as 1.8 is named by its last release, whose CRD has the fields of them all.
+    ends_line = release.lowest[:2] == release.highest[:2] and version in release.project.releases
+    certain = release.known and bool(inside) and (release.lowest == release.highest or ends_line)
+    origin = f"of {release.project.title} {cache.dotted(version)}"
+    return Definition(cache.read_pulled(kind, version), origin, certain)

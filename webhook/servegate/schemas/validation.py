@@ -1,0 +1,107 @@
+"""An object against its CRD, as under `kubectl apply --validate=strict`."""
+
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
+
+from servegate.engine.fields import Field
+from servegate.engine.objects import Json
+from servegate.engine.paths import Path
+from servegate.schemas.constraints import matches, violations
+from servegate.schemas.decoding import Decoded
+from servegate.schemas.definition import Definition, Schema
+from servegate.schemas.faults import Fault, Sort, is_placeholder
+from servegate.schemas.hints import hint_for, renamed
+from servegate.schemas.identity import unserved, version_of
+from servegate.schemas.metadata import KEY, METADATA
+from servegate.schemas.near_misses import near_misses
+from servegate.schemas.spelling import slip_of
+from servegate.schemas.violations import fault_of, name_of
+
+# Looking for what was meant costs far more than finding the fault.
+_MOST_HINTS = 50
+# Of several faults of one value, the first of these says the most.
+_PRECEDENCE = [Sort.TYPE, Sort.ENUM, Sort.REQUIRED, Sort.VALUE]
+
+
+def faults_of(obj: Json, definition: Definition) -> list[Fault]:
+    schema, version, crd = definition.schema, version_of(obj), f"the CRD {definition.origin}"
+    if version not in schema.versions:
+        return [unserved(obj, schema.group, list(schema.versions), f"{crd} serves")]
+    decoded = Decoded(obj, schema, version)
+    faults: list[Fault] = []
+    meant: set[Path] = set()
+    for count, (field, above) in enumerate(decoded.unknown):
+        if not is_placeholder(field.key):
+            message = f"{field.key!r} is no field here in {crd}"
+            if count >= _MOST_HINTS:
+                faults.append(Fault(Sort.UNKNOWN_FIELD, field, message))
+                continue
+            hint = hint_for(field, above, certain=definition.certain)
+            faults.append(Fault(Sort.UNKNOWN_FIELD, field, message + hint.remark, *hint[1:3]))
+            meant.update([hint.meant, hint.meant.parent] if hint.meant else ())
+    faults += _of_undeclared(obj, decoded, crd)
+    ignores_status = schema.versions[version].has_status
+    by_place: dict[Path, Fault] = {}
+    for fault in sorted(_of_values(obj, decoded, schema, crd), key=_rank):
+        path = fault.field.path
+        # A field that is only misspelt or misplaced is not missing as well.
+        explained = path in meant and fault.sort is not Sort.TYPE
+        # Its values are ignored, but the keys inside one of the wrong type are unknown fields.
+        keyed = fault.sort is Sort.TYPE and any(
+            each.mapping for each in (fault.field, *fault.field)
+        )
+        ignored = ignores_status and path[:1] == ("status",) and not keyed
+        if not (explained or ignored or is_placeholder(fault.field.value)):
+            by_place.setdefault(path, fault)
+    return faults + list(by_place.values())
+
+
+def _of_undeclared(obj: Json, decoded: Decoded, crd: str) -> Iterator[Fault]:
+    """Where the CRD takes anything, we are as good as without one."""
+    unchecked = set()
+    for field, node in decoded.undeclared:
+        if name := slip_of(str(field.key), node.properties):
+            hint = renamed(field, name, sure=True)
+            message = f"{field.key!r} is stored, but is no field here in {crd}{hint.remark}"
+            yield Fault(Sort.NEAR_MISS, field, message, hint.fix, hint.remedy)
+        else:
+            unchecked.add(field.path)
+    for fault in near_misses(obj) if unchecked else ():
+        path = fault.field.path
+        if any(path[:end] in unchecked for end in range(len(path) + 1)):
+            yield fault
+
+
+def _rank(fault: Fault) -> int:
+    return _PRECEDENCE.index(fault.sort)
+
+
+def _of_values(obj: Json, decoded: Decoded, schema: Schema, crd: str) -> Iterator[Fault]:
+    root = schema.versions[version_of(obj)].root
+    yield from _violated(Field(obj), decoded.object, schema, root, crd)
+    for field, value in decoded.metadata:
+        if field.given:
+            yield from _violated(field, value, METADATA, len(METADATA.nodes) - 1, "Kubernetes")
+        for entry in (*field["labels"].entries, *field["annotations"].entries):
+            key = str(entry.key)
+            # The prefix of an annotation may have capitals.
+            checked = key.lower() if entry.beside("").key == "annotations" else key
+            if not (is_placeholder(key) or matches(KEY, checked)):
+                message = f"{key!r} is not a name that Kubernetes allows"
+                fix = "Use [prefix/]name, the name being up to 63 letters, digits, '-', '_' or '.'."
+                yield Fault(Sort.VALUE, entry, message, fix)
+    for item, keys in decoded.repeated:
+        same = f"the same {' and '.join(keys)} as" if keys else "the value of"
+        message = f"{name_of(item)} has {same} an earlier one, which {crd} forbids"
+        yield Fault(Sort.VALUE, item, message, "Remove one of the two, or tell them apart.")
+
+
+def _violated(top: Field, value: Any, schema: Schema, root: int, judge: str) -> Iterator[Fault]:
+    for error in violations(schema, root, value):
+        yield fault_of(error, reduce(_child, error.instance_path, top), judge)
+
+
+def _child(field: Field, key: str | int) -> Field:
+    """The library takes a key of digits for an index."""
+    return field[str(key) if type(field.value) is dict else key]
