@@ -250,7 +250,7 @@ def rollout_unlisted_route(review: Review) -> Iterator[Problem]:
             fix = "Create it. servegate then adds the name, unless a route of yours has it."
             yield Problem(field, message, fix, step.name, uncertain=True)
         else:
-            message += f", and was not added: {obstacle.reason}" if obstacle else ""
+            message += f", and servegate cannot add it: {obstacle.reason}" if obstacle else ""
             yield Problem(field, message, subject=step.name)
 
 

@@ -29,7 +29,7 @@ def _referenced_deployment(spec: Field) -> str:
     on=ROLLOUT,
     action=Action.WARN,
     reads=(SERVICE, INGRESSES, VIRTUAL_SERVICE, DEPLOYMENT),
-    fix="Create it, or correct the name. If it comes later in the same apply, nothing is wrong.",
+    fix="Create it, or correct the name.",
 )
 def rollout_missing_reference(review: Review) -> Iterator[Problem]:
     """A Service, Ingress, VirtualService or Deployment that a Rollout names is absent.
