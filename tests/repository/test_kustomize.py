@@ -136,7 +136,7 @@ def test_no_build_judges_only_what_no_patch_touches(only_program):
     ran = only_program("kustomize")
     files = {
         "alone/kustomization.yaml": "resources: [r.yaml, s.yaml]\n",
-        "alone/r.yaml": rollout(weight=500),
+        "alone/r.yaml": rollout(weight=500, service="next"),
         "alone/s.yaml": service(),
     }
     outcome = check(FAULTY | LIVE | files, ".", "--no-build")

@@ -39,6 +39,8 @@ LAYOUTS = {
         [(SELECTOR, "a")],
     ),
     "a later step": ({"1": f"{USER}---\n{GOOD}", "2": USER}, []),
+    "a templated neighbour": ({"r": USER, "s": service("{{ name }}")}, []),
+    "a neighbour with a variable": ({"r": USER, "s": service("${APP}xt")}, []),
     "another templated neighbour": ({"r": USER, "s": service("{{ a }}-db")}, [(MISSING, "r")]),
 }
 
