@@ -15,7 +15,9 @@ LIVE = {
     "live/kustomization.yaml": "resources: [../base]\npatches: [{path: more.yaml}]\n",
     "live/more.yaml": PATCH + "  replicas: 7\n",
 }
-BAD_STEPS = PATCH + "  strategy:\n    canary:\n      steps:\n      - setWeight: 500\n"
+BAD_STEPS = (
+    PATCH + "  strategy:\n    canary:\n      steps:\n      - setWeight: 500\n      - pause: {}\n"
+)
 TARGET = "patches:\n- target: {kind: Rollout}\n  patch: |\n"
 STEP = "/spec/strategy/canary/steps"
 

@@ -118,7 +118,9 @@ def test_gitignore_and_exclude():
 @pytest.mark.parametrize("value", ["${A}", "$(A)", "${A:=5}", "$WEIGHT", "${{A}}"])
 def test_a_variable_is_no_fault_and_hides_none(value):
     content = rollout("${NAME}", 500, value) + f"      maxSurge: {value}\n"
-    [finding] = check({"a.yaml": content.replace("pause: {}", f"setWeight: {value}")}).findings
+    [finding] = check(
+        {"a.yaml": content.replace("pause: {}", f"pause:\n          duration: {value}")}
+    ).findings
     assert finding["field"] == "spec.strategy.canary.steps[1].setWeight"
 
 
