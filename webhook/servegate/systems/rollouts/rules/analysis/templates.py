@@ -31,6 +31,8 @@ _QUIET.max_mem = 1 << 18
 
 def _missing(review: Review, ref: Field, then: str) -> Iterator[Problem]:
     reference = template_at(review, ref)
+    if not reference.name:
+        yield Problem(reference.field, f"there is no `templateName`, so {then}", "Set it.")
     if reference.object or not reference.name:
         return
     other = template_at(review, ref, other_scope=True)
