@@ -9,6 +9,7 @@ rules:
 - {"apiGroups":[""],"resourceNames":["config-defaults"],"resources":["configmaps"],"verbs":["list"]}
 - {"apiGroups":[""],"resourceNames":["config-features"],"resources":["configmaps"],"verbs":["list"]}
 - {"apiGroups":[""],"resourceNames":["inferenceservice-config"],"resources":["configmaps"],"verbs":["list"]}
+- {"apiGroups":[""],"resourceNames":["seldon-config"],"resources":["configmaps"],"verbs":["list"]}
 - {"apiGroups":[""],"resourceNames":["servegate"],"resources":["configmaps"],"verbs":["get"]}
 - {"apiGroups":[""],"resources":["limitranges"],"verbs":["list"]}
 - {"apiGroups":[""],"resources":["namespaces"],"verbs":["list"]}
@@ -29,8 +30,10 @@ rules:
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["clusterstoragecontainers.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["destinationrules.networking.istio.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["experiments.argoproj.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["experiments.mlops.seldon.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["gatewayclasses.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["gateways.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["gateways.networking.istio.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["grpcroutes.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["httproutes.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["inferencegraphs.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
@@ -38,7 +41,9 @@ rules:
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["llminferenceserviceconfigs.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["llminferenceservices.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["mappings.getambassador.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["models.mlops.seldon.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["opentelemetrycollectors.opentelemetry.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["pipelines.mlops.seldon.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["predictors.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["referencegrants.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["rolebindings.rbac.authorization.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
@@ -73,7 +78,11 @@ rules:
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["referencegrants"],"verbs":["list"]}
 - {"apiGroups":["keda.sh"],"resources":["scaledobjects"],"verbs":["list"]}
 - {"apiGroups":["machinelearning.seldon.io"],"resources":["seldondeployments"],"verbs":["list"]}
+- {"apiGroups":["mlops.seldon.io"],"resources":["experiments"],"verbs":["list"]}
+- {"apiGroups":["mlops.seldon.io"],"resources":["models"],"verbs":["list"]}
+- {"apiGroups":["mlops.seldon.io"],"resources":["pipelines"],"verbs":["list"]}
 - {"apiGroups":["networking.istio.io"],"resources":["destinationrules"],"verbs":["list"]}
+- {"apiGroups":["networking.istio.io"],"resources":["gateways"],"verbs":["list"]}
 - {"apiGroups":["networking.istio.io"],"resources":["virtualservices"],"verbs":["list"]}
 - {"apiGroups":["networking.k8s.io"],"resources":["ingressclasses"],"verbs":["list"]}
 - {"apiGroups":["networking.k8s.io"],"resources":["ingresses"],"verbs":["list"]}

@@ -254,6 +254,7 @@ rules:
 - {"apiGroups":[""],"resourceNames":["config-defaults"],"resources":["configmaps"],"verbs":["list","watch"]}
 - {"apiGroups":[""],"resourceNames":["config-features"],"resources":["configmaps"],"verbs":["list","watch"]}
 - {"apiGroups":[""],"resourceNames":["inferenceservice-config"],"resources":["configmaps"],"verbs":["list","watch"]}
+- {"apiGroups":[""],"resourceNames":["seldon-config"],"resources":["configmaps"],"verbs":["list","watch"]}
 - {"apiGroups":[""],"resources":["limitranges"],"verbs":["list","watch"]}
 - {"apiGroups":[""],"resources":["namespaces"],"verbs":["get","list","watch"]}
 - {"apiGroups":[""],"resources":["persistentvolumeclaims"],"verbs":["list","watch"]}
@@ -279,7 +280,11 @@ rules:
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["referencegrants"],"verbs":["list","watch"]}
 - {"apiGroups":["keda.sh"],"resources":["scaledobjects"],"verbs":["list","watch"]}
 - {"apiGroups":["machinelearning.seldon.io"],"resources":["seldondeployments"],"verbs":["get","list","watch"]}
+- {"apiGroups":["mlops.seldon.io"],"resources":["experiments"],"verbs":["list","watch"]}
+- {"apiGroups":["mlops.seldon.io"],"resources":["models"],"verbs":["list","watch"]}
+- {"apiGroups":["mlops.seldon.io"],"resources":["pipelines"],"verbs":["list","watch"]}
 - {"apiGroups":["networking.istio.io"],"resources":["destinationrules"],"verbs":["list","watch"]}
+- {"apiGroups":["networking.istio.io"],"resources":["gateways"],"verbs":["list","watch"]}
 - {"apiGroups":["networking.istio.io"],"resources":["virtualservices"],"verbs":["get","list","patch","watch"]}
 - {"apiGroups":["networking.k8s.io"],"resources":["ingressclasses"],"verbs":["list","watch"]}
 - {"apiGroups":["networking.k8s.io"],"resources":["ingresses"],"verbs":["list","watch"]}
@@ -740,6 +745,15 @@ webhooks:
     - UPDATE
     resources:
     - canaries
+  - apiGroups:
+    - mlops.seldon.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - experiments
 - name: policies.validate.servegate.io
   admissionReviewVersions: [v1]
   sideEffects: None

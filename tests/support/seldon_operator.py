@@ -62,6 +62,13 @@ class Operator:
         )
         self._process.wait_until(lambda: listens(self._port), "its webhook")
 
+    def has_panicked(self):
+        """If so, the next `run` starts it again."""
+        if "panic: " not in self._process.output():
+            return False
+        self._switches = None
+        return True
+
     def route_of(self, model):
         return self._cluster.get(seldon.route_for(model))
 

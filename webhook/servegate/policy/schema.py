@@ -7,7 +7,8 @@ from msgspec import Meta, Struct
 from servegate.systems.catalog import ADMITTED
 
 API_VERSION = "servegate.io/v1alpha1"
-CUSTOM_KINDS = tuple(sorted(each.kind.name for each in ADMITTED))
+# Two systems have an Experiment, and a custom rule on that name runs on both.
+CUSTOM_KINDS = tuple(sorted({each.kind.name for each in ADMITTED}))
 
 
 def _doc(description: str) -> Meta:

@@ -6,9 +6,18 @@ _ROUTES = (
     " openAPIV3Schema parentRefs requestMirror supportedFeatures"
 )
 _SELDON = (
-    "componentSpecs configMapKeyRef envFrom hpaSpec idleReplicaCount kedaSpec"
-    " minReplicaCount minReplicas mirrorPercentage readyReplicas secretKeyRef serverType"
-    " svcOrchSpec unavailableReplicas valueFrom"
+    "averageUtilization averageValue awsAccessKeyID awsSecretAccessKey binaryData"
+    " certSecretName claimName componentSpecs configMapKeyRef configMapRef containerName"
+    " containerPort containerResource containerSpec cpuLimit cpuRequest defaultRequest"
+    " engineResources envFrom envSecretRefName gcsCredentialFileName grpcPort hpaSpec"
+    " httpPort idleReplicaCount initContainers initParameters kedaSpec livenessProbe"
+    " maxReplicas maxUnavailable memoryLimit memoryRequest metricType minAvailable"
+    " minReplicaCount minReplicas mirrorPercentage mountPath pdbSpec persistentVolumeClaim"
+    " progressDeadlineSeconds readinessProbe readyReplicas s3AccessKeyIDName"
+    " s3SecretAccessKeyName scaleTargetRef secretKeyRef secretName serverType"
+    " serviceAccountName startupProbe storageInitializer storageInitializerImage"
+    " stringData svcOrchSpec targetAverageUtilization targetAverageValue targetValue"
+    " tcpSocket unavailableReplicas valueFrom volumeMounts"
 )
 _KSERVE = (
     "accessModes additionalIngressDomains appProtocol autoMountServiceAccountToken"
@@ -80,6 +89,9 @@ _FLAGGER = (
     " primaryReadyThreshold primaryScalerReplicas secretKeyRef secretName sessionAffinity"
     " skipAnalysis stepWeight stepWeights trafficPolicy valueFrom"
 )
+_SELDON2 = (
+    "resourceType"
+)
 NAMES: dict[str, dict[str, str]] = {
     "GRPCRoute.gateway.networking.k8s.io": {
         "*": _ROUTES,
@@ -137,22 +149,55 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "SeldonDeployment.machinelearning.seldon.io": {
         "*": _SELDON,
-        "": "metadata spec",
-        "componentSpecs": "hpaSpec kedaSpec metadata replicas spec",
+        "": "kind metadata spec",
+        "children": "implementation modelUri name serviceAccountName",
+        "componentSpecs": "hpaSpec kedaSpec metadata pdbSpec replicas spec",
+        "config": "tau",
         "configMapKeyRef": "key name",
-        "containers": "name",
+        "containerSpec": "args image name ports",
+        "containers": "args env envFrom image livenessProbe name ports readinessProbe resources"
+            " volumeMounts",
+        "endpoint": "service_port type",
+        "engineResources": "requests",
         "env": "name value valueFrom",
-        "explainer": "replicas type",
-        "graph": "modelUri name",
-        "hpaSpec": "minReplicas",
+        "envFrom": "secretRef",
+        "explainer": "config containerSpec initParameters modelUri replicas type",
+        "graph": "children endpoint envSecretRefName implementation logger methods modelUri name"
+            " parameters serviceAccountName storageInitializerImage type",
+        "hpaSpec": "maxReplicas metrics metricsv2 minReplicas",
+        "httpGet": "port",
+        "initContainers": "image name",
         "kedaSpec": "idleReplicaCount minReplicaCount triggers",
+        "livenessProbe": "httpGet",
+        "logger": "mode url",
         "metadata": "annotations labels name",
-        "predictors": "annotations componentSpecs explainer graph labels name replicas shadow"
-            " svcOrchSpec traffic",
-        "spec": "annotations containers predictors replicas serverType",
-        "svcOrchSpec": "env replicas",
-        "triggers": "type",
+        "metrics": "resource type",
+        "metricsv2": "resource type",
+        "pdbSpec": "maxUnavailable minAvailable",
+        "ports": "containerPort name",
+        "predictors": "annotations componentSpecs engineResources explainer graph labels name"
+            " progressDeadlineSeconds replicas shadow ssl svcOrchSpec traffic",
+        "readinessProbe": "httpGet tcpSocket",
+        "resource": "name target targetAverageUtilization",
+        "resources": "limits requests",
+        "secretRef": "name optional",
+        "spec": "annotations containers initContainers oauth_key predictors protocol replicas"
+            " serverType transport volumes",
+        "ssl": "certSecretName",
+        "svcOrchSpec": "env replicas resources",
+        "target": "averageUtilization type",
+        "tcpSocket": "port",
+        "triggers": "metadata type",
         "valueFrom": "configMapKeyRef",
+        "volumeMounts": "mountPath name",
+        "volumes": "name",
+    },
+    "Gateway.networking.istio.io": {
+        "*": _SELDON,
+        "": "kind metadata spec",
+        "metadata": "name namespace",
+        "servers": "hosts",
+        "spec": "servers",
     },
     "OpenTelemetryCollector.opentelemetry.io": {
         "*": _KSERVE,
@@ -468,5 +513,24 @@ NAMES: dict[str, dict[str, str]] = {
         "service": "gatewayRefs mirror port",
         "spec": "analysis provider service targetRef",
         "targetRef": "kind name",
+    },
+    "Experiment.mlops.seldon.io": {
+        "*": _SELDON2,
+        "": "metadata spec",
+        "candidates": "name weight",
+        "metadata": "name",
+        "mirror": "name percent",
+        "spec": "candidates default mirror resourceType",
+    },
+    "Model.mlops.seldon.io": {
+        "*": _SELDON2,
+        "": "metadata spec",
+        "metadata": "name",
+        "spec": "replicas",
+    },
+    "Pipeline.mlops.seldon.io": {
+        "*": _SELDON2,
+        "": "metadata",
+        "metadata": "name",
     },
 }

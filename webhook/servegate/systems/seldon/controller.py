@@ -1,12 +1,12 @@
 """Which ingress backends serve a SeldonDeployment: those that its operator has switched on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from servegate.engine.cluster import Cluster, Index, Unreadable, View
 from servegate.engine.evidence import Release
 from servegate.engine.images import image_name
-from servegate.engine.objects import Json, labels_of, name_of, text
+from servegate.engine.objects import Json, integer, labels_of, name_of, namespace_of, text
 from servegate.engine.resources import DEPLOYMENT, NAMESPACE
 from servegate.engine.settings import Settings
 from servegate.engine.system import Detected
@@ -18,6 +18,22 @@ from servegate.systems.seldon.features import AMBASSADOR_MAPPINGS, PATCHABLE_ROU
 
 CONTROLLER_ID = "seldon.io/controller-id"
 _MANAGER = "seldon-controller-manager"
+# The other variables that rules read, each with what the operator takes where it is not set.
+DEFAULTS = {
+    "AMBASSADOR_SINGLE_NAMESPACE": "false",
+    "EXECUTOR_FULL_HEALTH_CHECKS": "false",
+    "EXECUTOR_SERVER_GRPC_PORT": "5001",
+    "EXECUTOR_SERVER_PORT": "8000",
+    "ISTIO_GATEWAY": "",
+    "ISTIO_TLS_MODE": "",
+    "KEDA_ENABLED": "false",
+    "PREDICTIVE_UNIT_DEFAULT_ENV_SECRET_REF_NAME": "",
+    "PREDICTIVE_UNIT_GRPC_SERVICE_PORT": "9500",
+    "PREDICTIVE_UNIT_HTTP_SERVICE_PORT": "9000",
+    "RELATED_IMAGE_EXPLAINER": "",
+    "RELATED_IMAGE_EXPLAINER_V2": "",
+    "RELATED_IMAGE_STORAGE_INITIALIZER": "",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +50,11 @@ class Operator:
     hidden_switch: str
     # Likewise, of the variables that say which objects it serves.
     hidden_scope: str
+    # The namespace that it runs in.
+    home: str
+    running: bool
+    # Those of DEFAULTS. None is a value that we cannot see.
+    variables: Mapping[str, str | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +69,9 @@ class Ingress:
 
     def named(self, name: str) -> Backend | None:
         return next((backend for backend in self.backends if backend.name == name), None)
+
+    def may_have(self, name: str) -> bool:
+        return self.named(name) is not None or not (self.backends or self.switched_off)
 
     @property
     def tightest(self) -> Backend | None:
@@ -102,6 +126,12 @@ def _read_operator(deployment: Json) -> Operator:
         ambassador=mode if env.get("AMBASSADOR_ENABLED") == "true" else None,
         hidden_switch=next((name for name in switches if _is_hidden(env.get(name, unset))), ""),
         hidden_scope=next((name for name in scope if _is_hidden(env.get(name, ""))), ""),
+        home=namespace_of(deployment),
+        running=bool(integer(deployment, "status", "readyReplicas")),
+        variables={
+            name: None if _is_hidden(value := env.get(name, unset)) else value or default
+            for name, default in DEFAULTS.items()
+        },
     )
 
 
@@ -114,6 +144,7 @@ def _find_operators(cluster: Cluster) -> tuple[Operator, ...]:
 
 
 OPERATORS = View(_find_operators, reads=(OPERATOR_DEPLOYMENTS,))
+OPERATOR_NEEDS = (OPERATORS, NAMESPACE)
 INGRESS_NEEDS = (OPERATORS, DETECTED_ISTIO, NAMESPACE)
 
 
@@ -129,7 +160,7 @@ def ingress_of(deployment: Json, namespace: str, cluster: Cluster, settings: Set
     if declared:
         return Ingress(tuple(declared))
     try:
-        operators = _operators_of(deployment, namespace, cluster)
+        operators = operators_of(deployment, namespace, cluster)
     except Unreadable as error:
         return Ingress((), str(error))
     if not operators:
@@ -145,7 +176,7 @@ def ingress_of(deployment: Json, namespace: str, cluster: Cluster, settings: Set
     return Ingress(backends)
 
 
-def _operators_of(deployment: Json, namespace: str, cluster: Cluster) -> list[Operator]:
+def operators_of(deployment: Json, namespace: str, cluster: Cluster) -> list[Operator]:
     wanted = text(labels_of(deployment), CONTROLLER_ID)
     # A cluster-wide operator leaves alone the namespaces that carry the label.
     claimed = bool(labels_of(cluster.get(NAMESPACE, "", namespace)).get(CONTROLLER_ID))

@@ -15,3 +15,11 @@ SELDON = Project(
 PATCHABLE_ROUTES = Feature(since=(1, 14, 0))
 # Earlier ones ignore AMBASSADOR_VERSION, and always write Service annotations.
 AMBASSADOR_MAPPINGS = Feature(since=(1, 15, 0))
+# Earlier ones download with KFServing's initializer, which takes other Secrets.
+RCLONE = Feature(since=(1, 8, 0))
+# `SetEnvVar` returns no variables at all when it meets one that it must not replace.
+DROPS_ENV = Feature(since=(1, 13, 0))
+# A node's name is part of a label's key.
+LABEL_PER_NODE = Feature(since=(1, 15, 0))
+# `seldon.io/istio-host` is split at commas.
+SEVERAL_HOSTS = Feature(since=(1, 18, 2))

@@ -4,6 +4,8 @@ import hashlib
 import re
 from dataclasses import dataclass
 
+from servegate.engine.cluster import Unreadable
+from servegate.engine.evidence import Release
 from servegate.engine.fields import Field
 from servegate.engine.objects import (
     Json,
@@ -15,7 +17,8 @@ from servegate.engine.objects import (
     text,
 )
 from servegate.engine.rule import Review
-from servegate.systems.seldon.controller import Ingress, ingress_of
+from servegate.systems.seldon.controller import Ingress, Operator, ingress_of, operators_of
+from servegate.systems.seldon.features import SELDON
 
 # On a demoted shadow: the percentage of requests to mirror. It sits on the predictor, because a
 # marker in `metadata` would outlive a promotion by `kubectl apply`.
@@ -147,3 +150,23 @@ def unmarked(review: Review) -> dict[str, Predictor]:
 
 def ingress(review: Review) -> Ingress:
     return ingress_of(review.object, review.namespace, review.cluster, review.settings)
+
+
+def operator(review: Review) -> Operator | None:
+    """The one that serves the object, if we can tell."""
+    try:
+        found = operators_of(review.object, review.namespace, review.cluster)
+    except Unreadable:
+        return None
+    return found[0] if len(found) == 1 else None
+
+
+def release(review: Review) -> Release:
+    serving = review.derive(operator)
+    return review.settings.release(serving.release if serving else SELDON.unknown())
+
+
+def operator_variable(review: Review, name: str) -> str | None:
+    """None where the operator, or the value, is not seen."""
+    serving = review.derive(operator)
+    return serving.variables[name] if serving else None

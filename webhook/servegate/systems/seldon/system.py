@@ -6,6 +6,7 @@ from servegate.engine.system import ControllerSettings, Detector, Reader, System
 from servegate.ingress.kinds import VIRTUAL_SERVICE
 from servegate.systems.seldon import kinds
 from servegate.systems.seldon.controller import (
+    DEFAULTS,
     INGRESS_NEEDS,
     OPERATORS,
     detect_ambassador,
@@ -44,6 +45,7 @@ SYSTEM = System(
         variables=(
             *("ISTIO_ENABLED", "AMBASSADOR_ENABLED", "AMBASSADOR_VERSION"),
             *("CONTROLLER_ID", "WATCH_NAMESPACE"),
+            *DEFAULTS,
         ),
     ),
     registrations=(

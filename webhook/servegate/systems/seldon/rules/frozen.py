@@ -119,11 +119,11 @@ def _unready_key(deployment: Json) -> Iterator[str]:
         yield f"{namespace_of(deployment)}/{owner}"
 
 
-_UNREADY = Index(DEPLOYMENT, _unready_key)
+UNREADY = Index(DEPLOYMENT, _unready_key)
 
 
 def _unready(review: Review) -> list[Json]:
-    return review.cluster.lookup(_UNREADY, f"{review.namespace}/{review.name}")
+    return review.cluster.lookup(UNREADY, f"{review.namespace}/{review.name}")
 
 
 def _unready_by_predictor(review: Review) -> dict[int, list[Json]]:
@@ -142,7 +142,7 @@ def _unready_by_predictor(review: Review) -> dict[int, list[Json]]:
     }
 
 
-def _unready_of(predictor: Predictor, review: Review) -> list[Json]:
+def unready_of(predictor: Predictor, review: Review) -> list[Json]:
     return review.derive(_unready_by_predictor)[predictor.index]
 
 
@@ -151,9 +151,9 @@ def _blockers(review: Review) -> dict[str, list[Json]]:
     if not review.derive(shadows) or not review.derive(_unready):
         return {}
     # Starting up, or scaled to zero: no shadow is to blame for that.
-    if all(any(map(_is_down, _unready_of(each, review))) for each in review.derive(live)):
+    if all(any(map(_is_down, unready_of(each, review))) for each in review.derive(live)):
         return {}
-    found = {each.name: _unready_of(each, review) for each in review.derive(shadows)}
+    found = {each.name: unready_of(each, review) for each in review.derive(shadows)}
     return {name: deployments for name, deployments in found.items() if deployments}
 
 
@@ -167,7 +167,7 @@ def _is_down(deployment: Json) -> bool:
     on=SELDON_DEPLOYMENT,
     action=Action.WARN,
     stage=Stage.INSPECT,
-    reads=(_UNREADY, VIRTUAL_SERVICE, *INGRESS_NEEDS),
+    reads=(UNREADY, VIRTUAL_SERVICE, *INGRESS_NEEDS),
     fix="Get the shadow's pods ready, or remove it from `spec.predictors`.",
 )
 def freezes_route(review: Review) -> Iterator[Problem]:
@@ -214,7 +214,7 @@ def _standstill(review: Review) -> str:
     on=SELDON_DEPLOYMENT,
     action=Action.WARN,
     stage=Stage.INSPECT,
-    reads=(_UNREADY, VIRTUAL_SERVICE, *route_mirrors.reads),
+    reads=(UNREADY, VIRTUAL_SERVICE, *route_mirrors.reads),
     fix="The operator rewrites the route once every Deployment is ready. If they all are, see that"
     " it runs, and that the backend and the policy allow `seldon-route-mirrors`.",
 )

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from servegate.engine.findings import Action, Problem
 from servegate.engine.fixes import unsafe
-from servegate.engine.objects import Json, entries, mapping, mappings, text
+from servegate.engine.objects import entries, mapping, mappings, text
 from servegate.engine.rule import Review, rule
 from servegate.systems.seldon.controller import INGRESS_NEEDS
+from servegate.systems.seldon.faults import go_integer
+from servegate.systems.seldon.graph import layout_of
 from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
 from servegate.systems.seldon.model import (
     SERVICE_NAME,
@@ -22,13 +24,11 @@ from servegate.systems.seldon.model import (
 _SERVICE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 # Istio's own test for a DNS-1123 label, which lets capitals through.
 _SUBSET = re.compile(r"[a-zA-Z0-9]([-a-zA-Z0-9]{0,61}[a-zA-Z0-9])?")
-_GO_INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 _RETRIES = "seldon.io/istio-retries"
 
 
 def _may_be_istio(review: Review) -> bool:
-    backends = review.derive(ingress)
-    return _is_istio(review) or not (backends.backends or backends.switched_off)
+    return review.derive(ingress).may_have("istio")
 
 
 def _is_istio(review: Review) -> bool:
@@ -162,7 +162,7 @@ def version_label(review: Review) -> Iterator[Problem]:
         selected = mapping(each.raw, "labels").get("version", each.name)
         for index, component in entries(each.raw, "componentSpecs"):
             actual = mapping(component, "metadata", "labels").get("version", selected)
-            if actual == selected or not _takes_requests(index, component, each, review.object):
+            if actual == selected or not _takes_requests(index, each, review):
                 continue
             if _may_be_istio(review):
                 label = each.field["componentSpecs"][index].at("metadata.labels.version")
@@ -176,13 +176,9 @@ def version_label(review: Review) -> Iterator[Problem]:
                 )
 
 
-def _takes_requests(index: int, component: Json, predictor: Predictor, deployment: Json) -> bool:
-    """Whether these pods are behind the predictor's Service: those with the orchestrator."""
-    containers = [each.get("name") for each in mappings(component, "spec", "containers")]
-    has_root = text(predictor.raw, "graph", "name") in containers
-    if not predictor.has_orchestrator:
-        return has_root
-    return index == 0 and has_root and not has_separate_orchestrator(deployment)
+def _takes_requests(index: int, predictor: Predictor, review: Review) -> bool:
+    layout = layout_of(predictor, has_separate_orchestrator(review.object))
+    return layout.takes_requests(layout.pods[index])
 
 
 @rule(
@@ -204,7 +200,7 @@ def istio_retries(review: Review) -> Iterator[Problem]:
     for key in (_RETRIES, f"{_RETRIES}-timeout"):
         field = setting(review, key)
         value = field.text
-        if value and not _GO_INTEGER.fullmatch(value) and _may_be_istio(review):
+        if type(field.value) is str and go_integer(value) is None and _may_be_istio(review):
             yield Problem(
                 field,
                 f"`{key}` is {value!r}, on which the operator fails",

@@ -1,0 +1,88 @@
+"""The models that the operator's init containers fetch (`InjectModelInitializer`)."""
+
+from dataclasses import dataclass
+
+from servegate.engine.fields import Field
+from servegate.engine.rule import Review
+from servegate.systems.seldon.graph import (
+    TENSORFLOW,
+    TF_SERVING,
+    TRITON,
+    Node,
+    Pod,
+    explained,
+    pods,
+    protocol,
+    skips_download,
+)
+
+MODELS = "/mnt/models"
+CLAIM_VOLUME = "kfserving-pvc-source"
+
+
+@dataclass(slots=True)
+class Download:
+    # The node or the explainer.
+    field: Field
+    uri: Field
+    # The container that gets the model, and its name.
+    container: Field
+    target: str
+    # Empty for an explainer.
+    pod: Field
+    # The user's own, which takes the place of the operator's.
+    initializer: Field | None = None
+
+    @property
+    def volume(self) -> str:
+        return _suffixed(self.target, "provision-location")
+
+    @property
+    def claim(self) -> str:
+        uri = self.uri.text
+        return uri.removeprefix("pvc://").partition("/")[0] if uri.startswith("pvc://") else ""
+
+
+def _suffixed(name: str, suffix: str) -> str:
+    return f"{name}-{suffix}"[:63].removesuffix("-")
+
+
+def is_proxied(node: Node, review: Review) -> bool:
+    """Whether its container is a proxy in front of TensorFlow Serving."""
+    return node.implementation == TENSORFLOW and protocol(review) != "tensorflow"
+
+
+def _of_pod(pod: Pod, review: Review) -> list[Download]:
+    spec = pod.field["spec"]
+    own = {each["name"].text: each for each in spec["initContainers"].objects}
+    behind_proxy = next((c for c in pod.containers if c["name"].text == TF_SERVING), Field(None))
+    found: dict[str, Download] = {}
+    for node in pod.nodes:
+        uri = node.field["modelUri"]
+        if not uri.text or (node.implementation == TRITON and skips_download(review)):
+            continue
+        proxied = is_proxied(node, review)
+        container, target = (behind_proxy, TF_SERVING) if proxied else (node.container, node.name)
+        initializer = own.get(_suffixed(target, "model-initializer"))
+        found.setdefault(target, Download(node.field, uri, container, target, spec, initializer))
+    return list(found.values())
+
+
+# The functions below are for `Review.derive`.
+
+
+def downloads_by_pod(review: Review) -> list[list[Download]]:
+    """One list for each of `pods`, and then one for each explainer that has a model."""
+    found = [_of_pod(pod, review) for _, pod in review.derive(pods)]
+    for _, each in review.derive(explained):
+        if each["modelUri"].text:
+            container = each["containerSpec"]
+            target = container["name"].text
+            found.append([Download(each, each["modelUri"], container, target, Field(None))])
+    return found
+
+
+def downloads(review: Review) -> list[Download]:
+    """Those that the operator's own init container does."""
+    found = review.derive(downloads_by_pod)
+    return [each for of_pod in found for each in of_pod if each.initializer is None]

@@ -1,0 +1,67 @@
+"""Problems that are known again by the names around them, wherever a predictor moves."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from servegate.engine.fields import Field
+from servegate.engine.findings import Problem
+from servegate.engine.fixes import unsafe
+from servegate.engine.objects import Json, mapping
+from servegate.engine.wording import nearest, quoted
+
+_GO_INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
+_MOST_COMPARED = 50
+
+
+def fault(field: Field, message: str, fix: str = "", **rest: Any) -> Problem:
+    return Problem(field, message, fix, f"{_names_above(field)} {field.key} {message}", **rest)
+
+
+def placed(problems: Iterable[Problem]) -> Iterator[Problem]:
+    """Those of a shared check, which does not know of predictors."""
+    for each in problems:
+        above = _names_above(each.field) if isinstance(each.field, Field) else ""
+        yield replace(each, subject=f"{above} {each.subject}")
+
+
+def ignored(field: Field, why: str, fix: str = "Remove it.") -> Problem:
+    return fault(field, f"is ignored: {why}", fix, remedy=unsafe(field.remove()))
+
+
+def none_of(field: Field, known: Collection[str], then: str) -> Iterator[Problem]:
+    """`then` completes "..., so"."""
+    if field.text and field.text not in known:
+        meant = nearest(field.text, known) if len(known) <= _MOST_COMPARED else ""
+        yield fault(
+            field,
+            f"is {field.text!r}, which is none of {quoted(known)}, so {then}",
+            f"Did you mean {meant!r}?" if meant else "Use one of those.",
+            remedy=unsafe(field.set(meant)) if meant else None,
+        )
+
+
+def go_integer(written: str) -> int | None:
+    """As `strconv.Atoi` reads it."""
+    return int(written) if _GO_INTEGER.fullmatch(written) else None
+
+
+def variables(holder: Field) -> dict[str, Field]:
+    """The entries of its `env`, by name. Of two with one name, the last holds."""
+    return {each["name"].text: each for each in holder["env"].objects}
+
+
+def keys_of(holder: Json) -> set[str]:
+    """Of a Secret or a ConfigMap. Nothing else of a Secret is ever looked at."""
+    return {key for part in ("data", "stringData", "binaryData") for key in mapping(holder, part)}
+
+
+def _names_above(field: Field) -> str:
+    names, above = [], field.parent
+    while above is not None and above.parent is not None:
+        # `spec.name` is only a remark, and may change at will.
+        if isinstance(above.key, int) or above.key == "graph":
+            names.append(above["name"].text)
+        above = above.parent
+    return "/".join(filter(None, names))

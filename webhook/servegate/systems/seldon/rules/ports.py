@@ -1,0 +1,172 @@
+"""The ports on which the executor calls a node, against those that its container declares."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from servegate.engine.fields import Field
+from servegate.engine.findings import Action, Problem
+from servegate.engine.rule import Review, rule
+from servegate.systems.seldon.controller import (
+    DEFAULTS,
+    OPERATOR_NEEDS,
+)
+from servegate.systems.seldon.faults import fault, go_integer, ignored
+from servegate.systems.seldon.graph import (
+    TRITON,
+    Node,
+    layouts,
+    pods,
+)
+from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
+from servegate.systems.seldon.model import (
+    operator,
+    operator_variable,
+)
+from servegate.systems.seldon.rules.servers import is_mlserver
+
+_PROBES = ("readinessProbe", "livenessProbe", "startupProbe")
+_FIRST_METRICS = 6000
+
+
+class _Ports(NamedTuple):
+    http: int
+    grpc: int
+
+
+def _number(review: Review, variable: str) -> int:
+    return go_integer(operator_variable(review, variable) or "") or int(DEFAULTS[variable])
+
+
+def _positions(review: Review) -> dict[str, int]:
+    """The operator counts ports up by the name of each container, across all predictors."""
+    found: dict[str, int] = {}
+    for layout in review.derive(layouts):
+        written = [each["name"].text for pod in layout.pods for each in pod.containers]
+        for name in (*written, *(each.name for each in layout.nodes if each.prepackaged)):
+            found.setdefault(name, len(found))
+    return found
+
+
+def _declared(container: Field) -> dict[str, int]:
+    ports = container["ports"].objects
+    return {each["name"].text: each["containerPort"].integer or 0 for each in ports}
+
+
+def _ports_of(node: Node, review: Review) -> _Ports:
+    position, own = review.derive(_positions)[node.name], _declared(node.container)
+    return _Ports(
+        own.get("http") or _number(review, "PREDICTIVE_UNIT_HTTP_SERVICE_PORT") + position,
+        own.get("grpc") or _number(review, "PREDICTIVE_UNIT_GRPC_SERVICE_PORT") + position,
+    )
+
+
+def _of_executor(review: Review) -> _Ports:
+    return _Ports(
+        _number(review, "EXECUTOR_SERVER_PORT"), _number(review, "EXECUTOR_SERVER_GRPC_PORT")
+    )
+
+
+@rule(
+    "seldon-port-clash",
+    since="0.2",
+    on=SELDON_DEPLOYMENT,
+    action=Action.DENY,
+    reads=OPERATOR_NEEDS,
+    fix="Give each port of the pod a number of its own.",
+)
+def port_clash(review: Review) -> Iterator[Problem]:
+    """Two ports of a pod have one number.
+
+    A node's Service is refused if `http` and `grpc` are equal. It warns of a port that the executor
+    or another node of the pod listens on, since only one of them can start.
+    """
+    for layout, pod in review.derive(pods):
+        if not any("ports" in each for each in pod.containers):
+            continue
+        taken = (
+            dict.fromkeys(_of_executor(review), "the executor") if layout.has_executor(pod) else {}
+        )
+        for node in {each.name: each for each in pod.nodes}.values():
+            ports, own = _ports_of(node, review), _declared(node.container)
+            field = node.container["ports"] if own else node.field["name"]
+            if ports.http == ports.grpc:
+                message = (
+                    f"`http` and `grpc` are both {ports.http}, so the node's Service is refused"
+                )
+                assumed = not {"http", "grpc"} <= set(own) and not review.derive(operator)
+                yield fault(field, message, uncertain=assumed)
+            for port in dict.fromkeys(ports):
+                if (other := taken.setdefault(port, repr(node.name))) != repr(node.name):
+                    message = (
+                        f"{node.name!r} and {other} both listen on {port}, so one cannot start"
+                    )
+                    yield fault(field, message, action=Action.WARN)
+
+
+@rule(
+    "seldon-port-mismatch",
+    since="0.2",
+    on=SELDON_DEPLOYMENT,
+    action=Action.WARN,
+    reads=OPERATOR_NEEDS,
+    fix="Declare the port that the server listens on in the container's `ports`, under the name "
+    "`http` or `grpc`.",
+)
+def port_mismatch(review: Review) -> Iterator[Problem]:
+    """A node is called, or probed, on another port than was written.
+
+    The operator takes the container's ports named `http` and `grpc`. Without them it counts up
+    from 9000 and 9500, one for each container name in the whole object, and it overwrites the
+    node's `endpoint`. On MLServer and Triton it drops all further ports (`defaults.go`).
+    """
+    for _, pod in review.derive(pods):
+        for node in pod.nodes:
+            endpoint, container = node.field["endpoint"], node.container
+            if "ports" in container or set(endpoint.mapping) - {"type"} or _probed(container):
+                yield from islice(_mismatches(node, review), 1)
+
+
+def _probed(container: Field) -> list[Field]:
+    probes = [container[key] for key in _PROBES if key in container]
+    ports = [probe[key]["port"] for probe in probes for key in ("httpGet", "tcpSocket", "grpc")]
+    return [each for each in ports if each.given]
+
+
+def _mismatches(node: Node, review: Review) -> Iterator[Problem]:
+    ports, endpoint = _ports_of(node, review), node.field["endpoint"]
+    listed = node.container["ports"].objects
+    numbers = {each["containerPort"].integer for each in listed}
+    own, managed = _declared(node.container), is_mlserver(node, review)
+    names = {"http", "grpc", "metrics", *own}
+    # Any other port may be a second one of the server's, once the first is right.
+    settled = "http" in own or "grpc" in own or bool(numbers & set(ports))
+    called = f"the executor calls {node.name!r} on {ports.http}"
+    for port in () if managed else _probed(node.container):
+        if port.text and port.text not in names and not port.text.isdecimal():
+            yield fault(port, f"the container has no port named {port.text!r}, so the probe fails")
+        number = own.get(port.text) or port.integer
+        metrics = number in range(_FIRST_METRICS, _FIRST_METRICS + 100) or number == own.get(
+            "metrics"
+        )
+        others = (*ports, *_of_executor(review), *(numbers if settled else ()))
+        if number and number not in others and not metrics:
+            yield fault(port, f"probes {number}, but {called}; only one of them can be right")
+    for key, actual in (("service_port", ports), ("httpPort", ports[:1]), ("grpcPort", ports[1:])):
+        if endpoint[key].integer and endpoint[key].integer not in actual:
+            yield fault(endpoint[key], f"is overwritten with {actual[0]}")
+    host = endpoint["service_host"]
+    if host.text not in ("", "localhost", "0.0.0.0") and not host.text.startswith(
+        f"{review.name}-"
+    ):
+        yield ignored(host, "the executor calls the node's own container")
+    further = [each for each in listed if each["name"].text not in ("http", "grpc")]
+    if further and (managed or node.implementation == TRITON):
+        yield fault(
+            further[0], "is dropped: this server keeps only `http` and `grpc`", "Remove it."
+        )
+    elif not settled and (
+        unnamed := [each for each in further if "metrics" not in each["name"].text]
+    ):
+        # Seldon's own servers listen where they are told to.
+        yield fault(unnamed[0], f"is not named `http` or `grpc`, so {called}", action=Action.AUDIT)

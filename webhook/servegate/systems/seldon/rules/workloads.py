@@ -1,0 +1,285 @@
+"""The pods that the operator builds from a componentSpec."""
+
+from collections.abc import Iterator
+
+from servegate.engine.cluster import Resource
+from servegate.engine.fields import Field
+from servegate.engine.findings import Action, Problem
+from servegate.engine.fixes import unsafe
+from servegate.engine.objects import (
+    Json,
+)
+from servegate.engine.pod_templates import (
+    container_problems,
+    metadata_problems,
+    pod_problems,
+    resource_problems,
+)
+from servegate.engine.references import follow
+from servegate.engine.resources import (
+    ANY_CONFIG_MAP,
+    CLAIM,
+    SECRET,
+)
+from servegate.engine.rule import Review, rule
+from servegate.systems.seldon.controller import (
+    OPERATOR_NEEDS,
+)
+from servegate.systems.seldon.downloads import (
+    CLAIM_VOLUME,
+    MODELS,
+    Download,
+    downloads,
+    downloads_by_pod,
+)
+from servegate.systems.seldon.faults import (
+    fault,
+    ignored,
+    keys_of,
+    placed,
+    variables,
+)
+from servegate.systems.seldon.features import DROPS_ENV
+from servegate.systems.seldon.graph import (
+    Pod,
+    explained,
+    layouts,
+    nodes,
+    pods,
+)
+from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
+from servegate.systems.seldon.model import (
+    predictors,
+    release,
+)
+from servegate.systems.seldon.replicas import replica_counts
+
+_REFUSED = "the Deployment is refused"
+_ALWAYS_ADDED = ("seldon-podinfo", "podinfo", "seldon-cert-volume", "user-gcp-sa", CLAIM_VOLUME)
+_PORT_VARIABLES = (
+    *("PREDICTIVE_UNIT_HTTP_SERVICE_PORT", "PREDICTIVE_UNIT_GRPC_SERVICE_PORT"),
+    *("MLSERVER_HTTP_PORT", "MLSERVER_GRPC_PORT"),
+)
+# Where a name is, and what it names.
+_OF_A_POD = (
+    ("volumes[].secret.secretName", SECRET),
+    ("volumes[].configMap.name", ANY_CONFIG_MAP),
+    ("volumes[].persistentVolumeClaim.claimName", CLAIM),
+)
+_OF_A_CONTAINER = (
+    ("env[].valueFrom.secretKeyRef.name", SECRET),
+    ("env[].valueFrom.configMapKeyRef.name", ANY_CONFIG_MAP),
+    ("envFrom[].secretRef.name", SECRET),
+    ("envFrom[].configMapRef.name", ANY_CONFIG_MAP),
+)
+# Each can cost the webhook a call to the API server.
+_MOST_FOLLOWED = 20
+
+
+@rule(
+    "seldon-pod-invalid",
+    since="0.2",
+    on=SELDON_DEPLOYMENT,
+    action=Action.DENY,
+    fix="Correct the field, as you would in a Deployment.",
+)
+def pod_invalid(review: Review) -> Iterator[Problem]:
+    """Kubernetes refuses the Deployment that the operator builds.
+
+    Seldon's CRD checks only the types in a pod's spec. The SeldonDeployment is accepted and then
+    Failed. The operator also mounts the model at /mnt/models, and has one volume for a `pvc://`
+    claim in each pod (`controllers/model_initializer_injector.go`).
+    """
+    yield from placed(_templates(review))
+    counts = [review.spec["replicas"]] if review.spec["replicas"].given else []
+    for layout in review.derive(layouts):
+        own = layout.predictor.field
+        counts += [own["replicas"], *(each.field["replicas"] for each in layout.pods)]
+        if (deadline := own["progressDeadlineSeconds"]).given and (deadline.integer or 0) < 1:
+            yield fault(deadline, f"is {deadline.value}, so {_REFUSED}", "Use 1 or more.")
+    if any((each.integer or 0) < 0 for each in counts):
+        used = (each for own in review.derive(predictors) for each in replica_counts(own, review))
+        for count in {each.path: each for each in used if each is not None}.values():
+            if (count.integer or 0) < 0:
+                yield fault(count, f"is {count.value}, so {_REFUSED}", "Use 0 or more.")
+    for of_pod in review.derive(downloads_by_pod):
+        yield from _model_volumes(of_pod)
+
+
+def _templates(review: Review) -> Iterator[Problem]:
+    if review.spec["annotations"]:
+        yield from metadata_problems(review.spec, then=_REFUSED)
+    for layout in review.derive(layouts):
+        own = layout.predictor
+        if own.annotations or own.field["labels"]:
+            yield from metadata_problems(own.field, then=_REFUSED)
+        if own.has_orchestrator and (executor := own.field["svcOrchSpec"]):
+            yield from resource_problems(executor["resources"], then=_REFUSED)
+    for (_, pod), fetched in zip(
+        review.derive(pods), review.derive(downloads_by_pod), strict=False
+    ):
+        if pod.field["metadata"]:
+            yield from metadata_problems(pod.field["metadata"], then=_REFUSED)
+        # Images are `seldon-graph-containers`' concern.
+        names = {each["name"].text for each in pod.containers}
+        volumes = {*_ALWAYS_ADDED, *(each.volume for each in fetched)}
+        if spec := pod.field["spec"]:
+            found = pod_problems(spec, then=_REFUSED, volumes=volumes, imageless=names)
+            # The operator adds the containers of prepackaged nodes.
+            yield from (
+                each for each in found if pod.containers or "no container" not in each.message
+            )
+    for _, explainer in review.derive(explained):
+        yield from container_problems(explainer["containerSpec"], then=_REFUSED, partial=True)
+
+
+def _model_volumes(of_pod: list[Download]) -> Iterator[Problem]:
+    claims = [each for each in of_pod if each.claim and each.initializer is None]
+    for each in claims[1:]:
+        message = f"is the pod's second pvc:// URI, and both get one volume name, so {_REFUSED}"
+        yield fault(each.uri, message, "Give each of the nodes a componentSpec of its own.")
+    for each in of_pod:
+        mounts = each.container["volumeMounts"].objects
+        if not any(mount["name"].text == each.volume for mount in mounts):
+            for path in (m["mountPath"] for m in mounts if m["mountPath"].text == MODELS):
+                message = f"the operator mounts the model at {MODELS} too, so {_REFUSED}"
+                fix = "Mount it elsewhere. To serve a model from a claim, use `pvc://claim/path`."
+                yield fault(path, message, fix)
+        declared = [name for name in each.pod.select("volumes[].name") if name.text == each.volume]
+        if each.initializer is not None and not declared:
+            message = f"replaces the operator's, and the pod lacks the volume {each.volume!r}"
+            fix = f"Add an `emptyDir` volume of that name, and mount it at {MODELS} here."
+            yield fault(each.initializer, f"{message}, so {_REFUSED}", fix)
+        elif each.initializer is None and declared:
+            message = f"the operator adds a volume {each.volume!r} too, so {_REFUSED}"
+            fix = f"Remove it, or name your init container '{each.target}-model-initializer'."
+            yield fault(declared[0], message, fix)
+
+
+@rule(
+    "seldon-pod-reference",
+    since="0.2",
+    on=SELDON_DEPLOYMENT,
+    action=Action.WARN,
+    reads=(SECRET, ANY_CONFIG_MAP, CLAIM),
+    fix="Create it, or correct the name.",
+)
+def pod_reference(review: Review) -> Iterator[Problem]:
+    """A pod names a Secret, a ConfigMap, a key of one, or a claim that is not there.
+
+    Its containers do not start, and the operator writes no route until they do. Where servegate
+    may not read the kind, or files do not hold the object, it says nothing.
+    """
+    for download in review.derive(downloads):
+        if download.claim:
+            claim = follow(review, download.uri, CLAIM, name=download.claim, optional=True)
+            yield from claim.missing("the pod stays Pending")
+    known: dict[tuple[Resource, str], Json | None] = {}
+    for name, resource in _references(review):
+        if name.beside("optional").is_true:
+            continue
+        if (resource, name.text) not in known and len(known) < _MOST_FOLLOWED:
+            found = follow(review, name, resource, optional=True)
+            known[resource, name.text] = found.object
+            yield from found.missing("the pod does not start")
+        key, holder = name.beside("key"), known.get((resource, name.text))
+        if holder and key.text and key.text not in keys_of(holder):
+            message = f"{resource.kind.name} {name.text!r} has no key {key.text!r}"
+            yield fault(key, f"{message}, so the pod does not start", "Add it, or correct the key.")
+
+
+def _references(review: Review) -> Iterator[tuple[Field, Resource]]:
+    holders = [explainer["containerSpec"] for _, explainer in review.derive(explained)]
+    holders += [p.field["svcOrchSpec"] for p in review.derive(predictors) if p.has_orchestrator]
+    for _, pod in review.derive(pods):
+        spec = pod.field["spec"]
+        holders += (*pod.containers, *spec["initContainers"].objects)
+        for pattern, resource in _OF_A_POD if "volumes" in spec else ():
+            yield from ((name, resource) for name in spec.select(pattern))
+    for holder in holders:
+        for pattern, resource in _OF_A_CONTAINER if "env" in holder or "envFrom" in holder else ():
+            yield from ((name, resource) for name in holder.select(pattern))
+
+
+@rule(
+    "seldon-env-dropped",
+    since="0.2",
+    on=SELDON_DEPLOYMENT,
+    action=Action.WARN,
+    reads=OPERATOR_NEEDS,
+    fix="Remove the variable. Set ports in `ports`, under the names `http` and `grpc`, and "
+    "parameters in the graph.",
+)
+def env_dropped(review: Review) -> Iterator[Problem]:
+    """A container sets a variable that the operator sets too, and so loses its whole `env`.
+
+    From 1.13 this happens with the variables for the two ports, and for a node's parameters and
+    model (`SetEnvVar` in `operator/utils`).
+    """
+    for node in review.derive(nodes):
+        if not (own := variables(node.container)):
+            continue
+        theirs = [*_PORT_VARIABLES]
+        theirs += ["PREDICTIVE_UNIT_PARAMETERS"] if node.field["parameters"] else []
+        theirs += ["MLSERVER_MODEL_URI"] if node.field["modelUri"] else []
+        clash = next((name for name in theirs if name in own), "")
+        if clash and not release(review).lacks(DROPS_ENV):
+            yield fault(
+                own[clash], f"sets {clash}, so the operator drops all of this container's `env`"
+            )
+
+
+@rule(
+    "seldon-field-ignored",
+    since="0.2",
+    on=SELDON_DEPLOYMENT,
+    action=Action.WARN,
+    fix="Remove it.",
+)
+def field_ignored(review: Review) -> Iterator[Problem]:
+    """A field that the CRD accepts and the operator does not read here.
+
+    `engineResources` and the OAuth fields are left from earlier releases. A node's settings for
+    the download count only where the operator's own init container runs, and its
+    `serviceAccountName` becomes the pod's only on a prepackaged server.
+    """
+    for key in ("oauth_key", "oauth_secret"):
+        if review.spec[key]:
+            message = "is ignored: Seldon no longer authenticates requests"
+            yield fault(
+                review.spec[key],
+                message,
+                "Remove it, and do that at the gateway.",
+                action=Action.AUDIT,
+            )
+    for each in review.derive(predictors):
+        if any((old := each.field["engineResources"]).mapping.values()):
+            new = each.field["svcOrchSpec"]["resources"]
+            message, fix = "is ignored: nothing reads it", "Move it to `svcOrchSpec.resources`."
+            yield fault(old, message, fix, remedy=None if new.given else unsafe(old.move(new)))
+    for of_pod in review.derive(downloads_by_pod):
+        for download in (each for each in of_pod if each.initializer is not None):
+            for key in ("envSecretRefName", "storageInitializerImage"):
+                if (field := download.field[key]).text:
+                    yield ignored(
+                        field, "the pod has an initializer of its own", "Set it on that one."
+                    )
+    for _, pod in review.derive(pods):
+        yield from _accounts(pod)
+
+
+def _accounts(pod: Pod) -> Iterator[Problem]:
+    named = [each for each in pod.nodes if each.field["serviceAccountName"].text]
+    if not named:
+        return
+    chosen = [each.field["serviceAccountName"].text for each in named if each.prepackaged]
+    runs_as = chosen[-1] if chosen else pod.field["spec"]["serviceAccountName"].text or "default"
+    for node in named:
+        account = node.field["serviceAccountName"]
+        if account.text != runs_as:
+            message = f"the pod runs as {runs_as!r}, not as {account.text!r}"
+            fix = "Set `serviceAccountName` in the componentSpec, one for each pod."
+            # The download still gets the Secrets that the account lists.
+            yield fault(
+                account, message, fix, action=Action.AUDIT if node.field["modelUri"] else None
+            )

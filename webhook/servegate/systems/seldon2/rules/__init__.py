@@ -1,0 +1,1 @@
+"""Its rules. `rules.registry` finds them."""
