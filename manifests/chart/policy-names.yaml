@@ -108,6 +108,7 @@ rules:
   kserve-shadow-primary: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-shadow-unsupported: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-storage-container-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ClusterStorageContainer"], "params": {}}
+  kserve-storage-container-regex: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ClusterStorageContainer"], "params": {}, "yieldsId": true}
   kserve-storage-container-unfit: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-storage-initializer: {"actions": ["on", "off"], "kinds": ["Pod"], "params": {}}
   kserve-storage-path: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}

@@ -141,7 +141,7 @@ def _custom(component: Field, install: Install) -> Workload:
     """With what KServe's defaulting webhook gives the first container."""
     sources = component["containers"].objects
     first, *others = (each.mapping for each in sources)
-    first = merged({"resources": default_resources(install)}, first)
+    first = first | {"resources": merged(default_resources(install), mapping(first, "resources"))}
     keeps_name = others and not install.release.lacks(features.NAMED_CUSTOM_SERVER)
     if component.key != "predictor" or not (keeps_name and first.get("name")):
         first["name"] = SERVER

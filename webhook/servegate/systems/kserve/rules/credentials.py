@@ -119,7 +119,7 @@ def credentials_unusable(review: Review) -> Iterator[Problem]:
     KServe knows a Secret only by the names of its keys, and passes over any other
     (`service_account_credentials.go`). It mixes up two Secrets of one kind, needs both S3 keys and
     an Azure tenant, and drops a session token. The model server's own variables never reach the
-    storage initializer.
+    storage initializer. An S3 download with no credentials at all is only audited.
     """
     for download in review.derive(downloads):
         install = review.derive(install_of)
@@ -129,6 +129,16 @@ def credentials_unusable(review: Review) -> Iterator[Problem]:
                 faults += [*_not_wired(review, download, kind)][:1]
         for message, fix in faults:
             yield Problem(download.field, message, fix, subject=message)
+        account = download.account
+        bare = "S3" in download.kinds and download.all_read and not download.secret("S3")
+        if (
+            bare
+            and account
+            and account.object
+            and not (faults or _comes_otherwise(review, download, "S3"))
+        ):
+            message = f"{account.title} brings no S3 credentials, so it takes a node role"
+            yield Problem(download.field, message, action=Action.AUDIT)
 
 
 def _incomplete(review: Review, download: Download, install: Install) -> _Faults:
@@ -138,7 +148,10 @@ def _incomplete(review: Review, download: Download, install: Install) -> _Faults
         first = download.secret(kind)
         if kind in SINGLE_KINDS and first and first is not secret:
             fix = f"List one of them, or choose with the annotation {PUBLIC}storageSecretName."
-            yield f"{title} and {first.name!r} both hold {kind} credentials, which clash", fix
+            yield (
+                f"Secrets {first.name!r} and {secret.name!r} both hold {kind} credentials",
+                fix,
+            )
         elif kind == "S3" and id_key not in keys:
             yield (
                 f"{title} lacks the key {id_key}, so the initializer cannot start",
@@ -170,15 +183,17 @@ def _spoilt(review: Review, secret: Secret, kind: str, install: Install) -> _Fau
             yield f"KServe does not pass on AWS_SESSION_TOKEN of {title}, so its keys fail", fix
 
 
+def _comes_otherwise(review: Review, download: Download, kind: str) -> bool:
+    container = storage_container(review, download.component, download.uri)
+    given = Field(container.container if container else None)
+    passed = any(each["name"].text in _VARIABLES.get(kind, ()) for each in given["env"])
+    return passed or bool(given["envFrom"]) or any(x in download.annotations for x in _IDENTITIES)
+
+
 def _not_wired(review: Review, download: Download, kind: str) -> _Faults:
     """Only on signs that credentials were meant: a bucket may be public, or a node have a role."""
     install, component = review.derive(install_of), download.component
-    container = storage_container(review, component, download.uri)
-    given = Field(container.container if container else None)
-    supplied = given["envFrom"] or any(
-        x["name"].text in _VARIABLES.get(kind, ()) for x in given["env"]
-    )
-    if supplied or any(key in download.annotations for key in _IDENTITIES):
+    if _comes_otherwise(review, download, kind):
         return
     wanted = next(key for key, its in marks(install).items() if its == kind)
     wanted = f"the keys {s3_id_key(install)} and {wanted}" if kind == "S3" else f"the key {wanted}"

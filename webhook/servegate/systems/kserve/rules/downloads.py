@@ -279,3 +279,22 @@ def _mounts(review: Review, entries: list[Field]) -> Iterator[tuple[Field, str, 
             if len(taken) > _MOST_IMAGES:
                 yield entry, f"a Pod takes at most {_MOST_IMAGES} OCI models", "Use fewer."
                 return
+
+
+@rule(
+    "kserve-storage-container-regex",
+    since="0.2",
+    on=STORAGE_CONTAINER,
+    action=Action.WARN,
+    fix="Use a prefix, or a regex in RE2's syntax, which has no lookahead.",
+)
+def storage_container_regex(review: Review) -> Iterator[Problem]:
+    """A ClusterStorageContainer has a regex that Go refuses.
+
+    KServe tries the containers in turn and stops at the error, so other services' downloads fail
+    too (`IsStorageUriSupported`).
+    """
+    found = read_storage_container(review.object)
+    if found.unclear and not found.why_unusable:
+        message = "a regex here does not compile, so KServe fails on any URI that it tries it on"
+        yield Problem(review.spec["supportedUriFormats"], message)
