@@ -38,9 +38,11 @@ def meant_kind(obj: Json, by_kind: Mapping[Kind, Resource]) -> Resource | None:
     if meant := slip_of(name, siblings) or slip_of(name.removesuffix("s").lower(), siblings):
         return by_kind[Kind(group, meant)]
     for kind, resource in by_kind.items():
-        # Kubernetes' own groups, such as `apps`, have no dot, and none of our kinds.
+        # Kubernetes' own groups have no dot. They share names only with kinds that we just read,
+        # such as Knative's Service.
+        built_in = "." not in group and resource.admitted
         alike = folded(group.rpartition(".")[0]) == folded(kind.group.rpartition(".")[0])
-        if kind.name == name and ("." not in group or alike or slip_of(group, [kind.group])):
+        if kind.name == name and (built_in or alike or slip_of(group, [kind.group])):
             return resource
     return None
 

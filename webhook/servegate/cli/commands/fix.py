@@ -49,7 +49,8 @@ def command(given: Given, write: bool, unsafe: bool) -> None:
         complain(str(remark))
     if failures:
         raise InputError("\n".join(failures))
-    click.echo(_summary(fixed, len(changed), written=write), err=True)
+    if changed or not repository.errors:
+        click.echo(_summary(fixed, len(changed), written=write), err=True)
     raise SystemExit(Exit.BAD_INPUT if repository.errors else 0)
 
 
