@@ -48,7 +48,7 @@ def missing_service(review: Review, backend: Field) -> Iterator[Problem]:
         yield Problem(
             backend,
             f"Service {f'{target}/{name}'!r} was not found, so the gateway drops this mirror",
-            "Create it, or correct the name. It may come later in the same apply.",
+            "Create it, or correct the name.",
             subject=f"service {target}/{name}",
         )
 

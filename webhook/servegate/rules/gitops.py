@@ -19,7 +19,7 @@ _REWRITTEN = tuple(each for each in ADMITTED if each.rewritten)
     stage=Stage.MUTATE,
     order=_AFTER_EVERY_MUTATION,
     fix="Annotate its Application with `argocd.argoproj.io/compare-options:"
-    " ServerSideDiff=true,IncludeMutationWebhook=true`, or commit what `servegate render` prints.",
+    " ServerSideDiff=true,IncludeMutationWebhook=true`, or run `servegate fix --write`.",
 )
 def argocd_compare_options(review: Review) -> Iterator[Problem]:
     """servegate rewrote an object that Argo CD tracks.

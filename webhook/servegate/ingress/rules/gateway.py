@@ -113,7 +113,7 @@ def route_mirror_target(review: Review) -> Iterator[Problem]:
     """A mirror's Service is missing, or in another namespace without a grant.
 
     The gateway drops such a mirror and sets `ResolvedRefs` to False, while live traffic flows as
-    before. Either object may come later in the same apply, so this only warns.
+    before. Either object may still be created, so this only warns.
     """
     problems: dict[str, Problem] = {}
     for each in review.derive(_mirrored_rules):

@@ -16,6 +16,7 @@ from servegate.systems.flagger.features import FLAGGER, QPS_FLAGS
 DEFAULT_QPS, DEFAULT_BURST = 100, 250
 # What client-go gives each API group when no QPS is set.
 _GROUP_QPS = 5
+DEFAULT_SELECTOR_LABELS = ("app", "name", "app.kubernetes.io/name")
 _FALSE = ("0", "f", "F", "false", "False", "FALSE")
 
 
@@ -32,6 +33,13 @@ class Instance:
     # None where calls are not limited, or the flag's value cannot be read.
     qps_flag: int | None
     tracks_config: bool
+    # Empty where the flag's value cannot be read.
+    selector_labels: tuple[str, ...]
+    blocks_other_namespaces: bool
+    # It writes routes to another cluster.
+    remote_mesh: bool
+    # Empty unless it is given. A URL can hold a password, so snapshots leave it out.
+    metrics_server: str
 
     @property
     def key(self) -> str:
@@ -77,6 +85,8 @@ def _instance(deployment: Json) -> Instance:
         qps = int(written) if re.fullmatch(r"\+?\d{1,9}", written, re.ASCII) else None
     provider = flag(deployment, container, "mesh-provider") or "istio"
     tracking = flag(deployment, container, "enable-config-tracking", boolean=True)
+    labels = flag(deployment, container, "selector-labels") or ",".join(DEFAULT_SELECTOR_LABELS)
+    blocking = flag(deployment, container, "no-cross-namespace-refs", boolean=True)
     return Instance(
         namespace=namespace_of(deployment),
         name=name_of(deployment),
@@ -85,6 +95,10 @@ def _instance(deployment: Json) -> Instance:
         provider="" if "$(" in provider else provider,
         qps_flag=qps,
         tracks_config=tracking not in _FALSE,
+        selector_labels=() if "$(" in labels else tuple(labels.split(",")),
+        blocks_other_namespaces=blocking in ("1", "t", "T", "true", "True", "TRUE"),
+        remote_mesh=bool(flag(deployment, container, "kubeconfig-service-mesh")),
+        metrics_server=flag(deployment, container, "metrics-server") or "",
     )
 
 

@@ -18,6 +18,19 @@ QPS_FLAGS = Feature(since=(1, 3, 0))
 GATEWAY_MIRRORS = Feature(since=(1, 34, 0))
 # Istio's router writes them for `appProtocol: tcp`.
 TCP_ROUTES = Feature(since=(1, 36, 0))
+# Before, a metric with an unknown name passed every check.
+UNKNOWN_METRIC_FAILS = Feature(since=(1, 36, 0))
+# Before, it wrote the group `traefik.containo.us`.
+TRAEFIK_IO = Feature(since=(1, 42, 0))
+# Providers that an earlier release takes for Istio.
+LATER_PROVIDERS = {
+    "osm": Feature(since=(1, 13, 0)),
+    "kuma": Feature(since=(1, 17, 0)),
+    "gatewayapi": Feature(since=(1, 19, 0)),
+    "apisix": Feature(since=(1, 27, 0)),
+    "gatewayapi:v1": Feature(since=(1, 35, 0)),
+    "knative": Feature(since=(1, 41, 0)),
+}
 
 # Fields that the CRD of an earlier release drops.
 STEP_WEIGHTS = Feature(since=(1, 3, 0))

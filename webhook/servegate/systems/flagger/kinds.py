@@ -1,6 +1,36 @@
 """The kinds of Flagger."""
 
-from servegate.engine.cluster import Resource
+from servegate.engine.cluster import Origin, Resource
+from servegate.engine.cutting import keeping
 from servegate.engine.objects import Kind
 
 CANARY = Resource(Kind("flagger.app", "Canary"), "canaries", ("v1beta1",), admitted=True)
+METRIC_TEMPLATE = Resource(
+    Kind("flagger.app", "MetricTemplate"), "metrictemplates", ("v1beta1",), admitted=True
+)
+ALERT_PROVIDER = Resource(
+    Kind("flagger.app", "AlertProvider"),
+    "alertproviders",
+    ("v1beta1",),
+    admitted=True,
+    origin=Origin.PLATFORM,
+)
+
+# Routers' kinds that only its rules read.
+ISTIO_GATEWAY = Resource(
+    Kind("networking.istio.io", "Gateway"),
+    "gateways",
+    ("v1", "v1beta1", "v1alpha3"),
+    origin=Origin.PLATFORM,
+    slim=keeping("spec.servers"),
+)
+GLOO_UPSTREAM = Resource(
+    Kind("gloo.solo.io", "Upstream"), "upstreams", ("v1",), live=True, origin=Origin.PLATFORM
+)
+GLOO_ROUTE_TABLE = Resource(
+    Kind("gateway.solo.io", "RouteTable"), "routetables", ("v1",), live=True
+)
+HTTP_PROXY = Resource(Kind("projectcontour.io", "HTTPProxy"), "httpproxies", ("v1",), live=True)
+KUMA_ROUTE = Resource(
+    Kind("kuma.io", "TrafficRoute"), "trafficroutes", ("v1alpha1",), namespaced=False, live=True
+)

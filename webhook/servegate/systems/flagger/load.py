@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 from servegate.engine.cluster import Cluster, View
 from servegate.engine.durations import parse_duration
-from servegate.engine.objects import Json, dig, mapping, mappings, name_of, namespace_of, text
+from servegate.engine.fields import Field
+from servegate.engine.objects import Json, dig, mapping, name_of, namespace_of, text
 from servegate.engine.resources import DEPLOYMENT
 from servegate.engine.settings import Settings
 from servegate.engine.system import Detected
 from servegate.engine.wording import counted
 from servegate.systems.flagger.controller import INSTANCES_BY_SCOPE, Instance, instances_for
 from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.target import config_references
 
 DEFAULT_INTERVAL, SHORTEST_INTERVAL = 60.0, 10.0
 # These share one limit from Flagger 1.3.
@@ -41,28 +43,12 @@ class Cost(NamedTuple):
     stepping: dict[str, int]
 
 
-def _config_references(pod: Json) -> Iterator[tuple[str, str]]:
-    for volume in mappings(pod, "volumes"):
-        yield "ConfigMap", text(volume, "configMap", "name")
-        yield "Secret", text(volume, "secret", "secretName")
-        for source in mappings(volume, "projected", "sources"):
-            yield "ConfigMap", text(source, "configMap", "name")
-            yield "Secret", text(source, "secret", "name")
-    for container in mappings(pod, "containers") + mappings(pod, "initContainers"):
-        for variable in mappings(container, "env"):
-            yield "ConfigMap", text(variable, "valueFrom", "configMapKeyRef", "name")
-            yield "Secret", text(variable, "valueFrom", "secretKeyRef", "name")
-        for source in mappings(container, "envFrom"):
-            yield "ConfigMap", text(source, "configMapRef", "name")
-            yield "Secret", text(source, "secretRef", "name")
-
-
 def _tracked_configs(spec: Json, namespace: str, cluster: Cluster) -> int:
     if text(spec, "targetRef", "kind") != "Deployment":
         return 0
     target = cluster.get(DEPLOYMENT, namespace, text(spec, "targetRef", "name"))
-    references = _config_references(mapping(target, "spec", "template", "spec"))
-    return len({(kind, name) for kind, name in references if name})
+    references = config_references(Field(target).at("spec.template.spec"))
+    return len({(each.resource, each.name) for each in references})
 
 
 def cost_of(canary: Json, namespace: str, instance: Instance, cluster: Cluster) -> Cost:

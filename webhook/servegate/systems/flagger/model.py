@@ -13,6 +13,7 @@ from servegate.systems.flagger.features import FLAGGER, TCP_ROUTES
 
 CANARY_NEEDS = (INSTANCES_BY_SCOPE,)
 
+_KNATIVE_SERVICE = ("serving.knative.dev/v1", "Service")
 _WITHOUT_MIRRORS = (
     *("apisix", "appmesh", "contour", "knative", "kuma"),
     *("linkerd", "nginx", "osm", "skipper", "traefik"),
@@ -53,6 +54,29 @@ class Canary:
     basis: Basis
     # Of every instance that drives it.
     release: Release
+    instances: list[Instance]
+
+    @property
+    def family(self) -> str:
+        """`gatewayapi` for `gatewayapi:v1`. Empty if the provider is unknown or only assumed."""
+        return self.provider.partition(":")[0] if self.provider_is_known else ""
+
+    @property
+    def analyses(self) -> bool:
+        return self.strategy is not Strategy.SKIPPED
+
+    @property
+    def metrics(self) -> list[Field]:
+        return self.analysis["metrics"].objects if self.analyses else []
+
+    @property
+    def webhooks(self) -> list[Field]:
+        return self.analysis["webhooks"].objects if self.analyses else []
+
+    @property
+    def targets_knative(self) -> bool:
+        target = self.spec["targetRef"]
+        return (target["apiVersion"].text, target["kind"].text) == _KNATIVE_SERVICE
 
     @property
     def provider_is_known(self) -> bool:
@@ -139,4 +163,6 @@ def canary_of(review: Review) -> Canary:
         provider, source, basis = _default_provider(instances, review)
     seen = reduce(Release.__or__, [each.release for each in instances] or [FLAGGER.unknown()])
     release = review.settings.release(seen)
-    return Canary(spec, spec["analysis"], _router(provider), provider, source, basis, release)
+    return Canary(
+        spec, spec["analysis"], _router(provider), provider, source, basis, release, instances
+    )

@@ -30,8 +30,14 @@ SYSTEM = System(
     FLAGGER,
     detectors=(Detector(detect_flagger, (FLAGGER_LOADS,)),),
     settings=ControllerSettings(
-        flags=("namespace", "kubeconfig-qps", "mesh-provider"),
-        switches=("enable-config-tracking",),
+        flags=(
+            "namespace",
+            "kubeconfig-qps",
+            "mesh-provider",
+            "selector-labels",
+            "kubeconfig-service-mesh",
+        ),
+        switches=("enable-config-tracking", "no-cross-namespace-refs"),
     ),
     backends=(Reader(kinds.CANARY, _backends),),
     traffic=(TRAFFIC,),

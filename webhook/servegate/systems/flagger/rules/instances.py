@@ -1,0 +1,72 @@
+"""Whether a running Flagger takes the Canary, and may follow its references."""
+
+from collections.abc import Iterator
+
+from servegate.engine.findings import Action, Problem
+from servegate.engine.resources import DEPLOYMENT
+from servegate.engine.rule import Review, rule
+from servegate.engine.wording import quoted
+from servegate.systems.flagger.controller import INSTANCES_BY_SCOPE
+from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.model import CANARY_NEEDS, canary_of
+
+
+@rule(
+    "flagger-instance",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=CANARY_NEEDS,
+    fix="Let exactly one Flagger watch this namespace, by its `-namespace`.",
+)
+def flagger_instance(review: Review) -> Iterator[Problem]:
+    """No Flagger watches the Canary's namespace, or several do.
+
+    `-namespace` is the only scope. `-mesh-provider` is a default and no filter, so two instances
+    both drive the Canary, and each moves the weight (`cmd/flagger/main.go`).
+    """
+    scopes = review.cluster.view(INSTANCES_BY_SCOPE)
+    instances, field = review.derive(canary_of).instances, review.root["metadata"]["namespace"]
+    if len(instances) > 1:
+        message = f"the Flaggers {quoted(each.key for each in instances)} all drive this Canary"
+        yield Problem(field, message, subject="several", magnitude=len(instances))
+    elif instances or any("$" in scope for scope in scopes):
+        return
+    elif scopes:
+        yield Problem(field, f"Flagger watches only {quoted(scopes)}, so nothing takes this Canary")
+    elif review.cluster.has_seen_all(DEPLOYMENT):
+        message = "no Flagger runs in this cluster, so nothing takes this Canary"
+        yield Problem(field, message, "Install Flagger, or scale it up.", uncertain=True)
+
+
+@rule(
+    "flagger-cross-namespace",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=CANARY_NEEDS,
+    fix="Copy that object into the Canary's namespace, and remove `namespace` from the reference.",
+)
+def flagger_cross_namespace(review: Review) -> Iterator[Problem]:
+    """A reference leaves the namespace, and Flagger's flags do not let it.
+
+    With `-no-cross-namespace-refs` Flagger refuses the whole Canary. With `-namespace` it sees no
+    MetricTemplate or AlertProvider outside that namespace (`cmd/flagger/main.go`).
+    """
+    instances = review.derive(canary_of).instances
+    if not instances:
+        return
+    patterns = ("analysis.metrics[].templateRef", "analysis.alerts[].providerRef", "upstreamRef")
+    for named in (each for pattern in patterns for each in review.spec.select(pattern)):
+        field = named["namespace"]
+        if field.text in ("", review.namespace):
+            continue
+        subject = f"{field.text}/{named['name'].text}"
+        if all(each.blocks_other_namespaces for each in instances):
+            message = (
+                f"{instances[0].title} has `-no-cross-namespace-refs`, and refuses this Canary"
+            )
+            yield Problem(field, message, subject=subject)
+        elif all(each.scope for each in instances) and named.key != "upstreamRef":
+            message = f"{instances[0].title} watches only its `-namespace`, and cannot find"
+            yield Problem(field, f"{message} {subject!r}", subject=subject)

@@ -1,0 +1,228 @@
+"""What each provider needs of a Canary, and of the cluster (`pkg/router`)."""
+
+from collections.abc import Iterator
+
+from servegate.engine.cluster import Resource, Served
+from servegate.engine.findings import Action, Problem
+from servegate.engine.permissions import PERMISSION_NEEDS, account_of, lacking
+from servegate.engine.resources import AUTOSCALER, DAEMON_SET, DEPLOYMENT, SCALED_OBJECT, SERVICE
+from servegate.engine.rule import Review, rule
+from servegate.engine.wording import nearest, quoted
+from servegate.ingress.kinds import HTTP_ROUTE, INGRESS, VIRTUAL_SERVICE
+from servegate.ingress.router_kinds import APISIX_ROUTE, MESH_ROUTER, TRAEFIK_SERVICE, TRAFFIC_SPLIT
+from servegate.systems.flagger.features import LATER_PROVIDERS, TRAEFIK_IO
+from servegate.systems.flagger.kinds import CANARY, GLOO_ROUTE_TABLE, HTTP_PROXY, KUMA_ROUTE
+from servegate.systems.flagger.model import CANARY_NEEDS, Canary, Router, canary_of
+
+STAYS = "the Canary never initialises"
+_NEEDS = {
+    "gatewayapi": "service.gatewayRefs",
+    "nginx": "ingressRef.name",
+    "skipper": "ingressRef.name",
+    "apisix": "routeRef.name",
+}
+_WRITES = {
+    "istio": VIRTUAL_SERVICE,
+    "gatewayapi": HTTP_ROUTE,
+    "nginx": INGRESS,
+    "skipper": INGRESS,
+    "apisix": APISIX_ROUTE,
+    "appmesh": MESH_ROUTER,
+    "contour": HTTP_PROXY,
+    "gloo": GLOO_ROUTE_TABLE,
+    "kuma": KUMA_ROUTE,
+    "traefik": TRAEFIK_SERVICE,
+    **dict.fromkeys(("linkerd", "osm", "smi"), TRAFFIC_SPLIT),
+}
+_PROVIDERS = (
+    *sorted(_WRITES.keys() - {"gatewayapi", "smi"}),
+    *("appmesh:v1beta2", "gatewayapi:v1", "gatewayapi:v1beta1", "knative", "kubernetes"),
+    *("smi:v1alpha1", "smi:v1alpha2", "smi:v1alpha3"),
+)
+# The providers that read a field of `spec`.
+_READERS = {
+    "ingressRef": ("nginx", "skipper"),
+    "routeRef": ("apisix",),
+    "upstreamRef": ("gloo",),
+    "service.gatewayRefs": ("gatewayapi",),
+    "service.gateways": ("istio", "smi"),
+    "service.hosts": ("istio", "gatewayapi", "appmesh", "smi"),
+    "service.delegation": ("istio",),
+    "service.trafficPolicy": ("istio",),
+    "service.retries": ("istio", "appmesh", "contour"),
+    **dict.fromkeys(("service.meshName", "service.backends"), ("appmesh",)),
+    **dict.fromkeys(
+        ("service.match", "service.timeout"), ("istio", "gatewayapi", "appmesh", "contour")
+    ),
+    **dict.fromkeys(
+        ("service.rewrite", "service.headers", "service.corsPolicy"), ("istio", "gatewayapi")
+    ),
+}
+_GATEWAY_OPERATORS = {
+    "uri": ("exact", "prefix", "regex"),
+    "method": ("exact",),
+    "headers.*": ("exact", "regex"),
+    "queryParams.*": ("exact", "regex"),
+}
+
+
+def family_of(canary: Canary) -> str:
+    """Empty also for a provider that Flagger does not know, which is one finding by itself."""
+    return "" if _unknown(canary) else canary.family
+
+
+def _unknown(canary: Canary) -> str:
+    provider = canary.provider
+    if canary.router is Router.ISTIO and provider != "istio":
+        return "Flagger"
+    feature = LATER_PROVIDERS.get(provider) or LATER_PROVIDERS.get(canary.family)
+    return canary.release.described if feature and canary.release.lacks(feature) else ""
+
+
+@rule(
+    "flagger-provider-unknown",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=CANARY_NEEDS,
+    fix="Use a provider that this release has, or upgrade Flagger.",
+)
+def flagger_provider_unknown(review: Review) -> Iterator[Problem]:
+    """Flagger does not know the provider, and writes Istio's routes instead.
+
+    `MeshRouter` in `pkg/router/factory.go` takes every name that it does not know for Istio.
+    """
+    canary = review.derive(canary_of)
+    if canary.family and (who := _unknown(canary)) and "$" not in canary.provider:
+        field, meant = review.spec["provider"], nearest(canary.provider, _PROVIDERS)
+        meant = meant if who == "Flagger" else ""
+        yield Problem(
+            field,
+            f"{who} does not know {canary.provider_title} and takes it for Istio",
+            meant and f"Did you mean {meant!r}?",
+        )
+
+
+@rule(
+    "flagger-provider-needs",
+    since="0.2",
+    on=CANARY,
+    action=Action.DENY,
+    reads=CANARY_NEEDS,
+    fix="Set the field, or use another provider.",
+)
+def flagger_provider_needs(review: Review) -> Iterator[Problem]:
+    """The provider's router refuses the Canary, which stays Initializing.
+
+    The Gateway API needs `gatewayRefs`, and matches it can express; NGINX and Skipper an
+    `ingressRef`; APISIX a `routeRef`; `appmesh` a `meshName`. An Istio delegate has no hosts or
+    gateways (`pkg/router`). Flagger has by then scaled the target to zero.
+    """
+    canary = review.derive(canary_of)
+    family, service, provider = family_of(canary), canary.service, canary.provider_title
+    needed = "service.meshName" if family and canary.provider == "appmesh" else _NEEDS.get(family)
+    if needed and not review.spec.at(needed):
+        yield Problem(review.spec.at(needed), f"{provider} needs `{needed}`, so {STAYS}")
+    if family == "istio" and service["delegation"].is_true:
+        for field in filter(None, (service["hosts"], service["gateways"])):
+            fix = "Put it on the VirtualService that delegates, or remove `delegation`."
+            message = f"a delegate cannot have {field.key}, so {STAYS}"
+            yield Problem(field, message, fix, str(field.key))
+    for pattern, operators in _GATEWAY_OPERATORS.items() if family == "gatewayapi" else ():
+        for field in service["match"].select(f"[].{pattern}"):
+            if not any(field[each] for each in operators):
+                message = f"the Gateway API cannot express this match, so {STAYS}"
+                yield Problem(field, message, f"Use {' or '.join(operators)}.", str(field.key))
+
+
+@rule(
+    "flagger-field-ignored",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=CANARY_NEEDS,
+    fix="Set it on your own route or ingress, or use a provider that reads it.",
+)
+def flagger_field_ignored(review: Review) -> Iterator[Problem]:
+    """A routing field belongs to another provider, and is ignored.
+
+    Hosts, matches, rewrites, retries and timeouts reach only the routers that write them
+    (`pkg/router`).
+    """
+    canary = review.derive(canary_of)
+    if not (family := family_of(canary)):
+        return
+    ignored = [
+        field
+        for path, readers in _READERS.items()
+        if family not in readers and (field := review.spec.at(path))
+    ]
+    if ignored:
+        names = quoted(each.key for each in ignored)
+        yield Problem(
+            ignored[0], f"{canary.provider_title} ignores {names}", magnitude=len(ignored)
+        )
+
+
+@rule(
+    "flagger-provider-not-installed",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=(
+        *CANARY_NEEDS,
+        *(Served(each) for each in dict.fromkeys(_WRITES.values()) if each.has_crd),
+    ),
+    fix="Install it, or set `spec.provider` to what the cluster has.",
+)
+def flagger_provider_not_installed(review: Review) -> Iterator[Problem]:
+    """The cluster lacks the CRD of the route that the provider writes.
+
+    Without `spec.provider` or `-mesh-provider`, that is Istio's. Linkerd needs its SMI extension,
+    and from 1.42 Flagger writes Traefik's `traefik.io` group (`pkg/router`).
+    """
+    canary = review.derive(canary_of)
+    resource = _written(canary)
+    if resource and resource.has_crd and review.cluster.serves(resource) is False:
+        message = f"{canary.provider_title} writes {resource}, which is not installed, so {STAYS}"
+        yield Problem(review.spec["provider"], message)
+
+
+def _written(canary: Canary) -> Resource | None:
+    family = family_of(canary)
+    elsewhere = any(each.remote_mesh for each in canary.instances)
+    other_group = family == "traefik" and not canary.release.has(TRAEFIK_IO)
+    return None if elsewhere or other_group or canary.provider == "appmesh" else _WRITES.get(family)
+
+
+@rule(
+    "flagger-permissions",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=(*CANARY_NEEDS, *PERMISSION_NEEDS),
+    fix="Grant them to Flagger's ServiceAccount, as the chart of its release does.",
+)
+def flagger_permissions(review: Review) -> Iterator[Problem]:
+    """Flagger's ServiceAccount may not write what this Canary needs.
+
+    That is the primary, the Services, the provider's route and the primary's autoscaler. A role
+    kept from an older release often lacks the Gateway API or KEDA.
+    """
+    canary = review.derive(canary_of)
+    if len(canary.instances) != 1:
+        return
+    [instance] = canary.instances
+    deployment = review.cluster.get(DEPLOYMENT, instance.namespace, instance.name) or {}
+    kinds = {review.spec[key]["kind"].text for key in ("targetRef", "autoscalerRef")}
+    needed = [
+        e for e in (DEPLOYMENT, DAEMON_SET, AUTOSCALER, SCALED_OBJECT) if e.kind.name in kinds
+    ]
+    for resource in filter(None, [*needed, SERVICE if needed else None, _written(canary)]):
+        wanted = ("get", "create", "update")
+        if verbs := lacking(review.cluster, deployment, resource, review.namespace, wanted):
+            account = "/".join(account_of(deployment))
+            message = (
+                f"Flagger's ServiceAccount {account!r} may not {', '.join(verbs)} {resource} here"
+            )
+            yield Problem(review.spec, message, subject=str(resource))

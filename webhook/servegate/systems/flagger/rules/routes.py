@@ -1,0 +1,259 @@
+"""The routes that Flagger copies, attaches to, writes or overwrites."""
+
+from collections.abc import Iterator
+
+from servegate.engine.cluster import Index
+from servegate.engine.constraints import Duration, violations
+from servegate.engine.fields import Field
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import (
+    Json,
+    namespace_of,
+)
+from servegate.engine.references import Reference, follow
+from servegate.engine.rule import Review, rule
+from servegate.engine.syntax import is_subdomain
+from servegate.engine.wording import quoted
+from servegate.ingress.kinds import GATEWAY, HTTP_ROUTE, INGRESS, VIRTUAL_SERVICE
+from servegate.ingress.router_kinds import APISIX_ROUTE
+from servegate.systems.flagger.kinds import CANARY, GLOO_UPSTREAM, ISTIO_GATEWAY
+from servegate.systems.flagger.model import CANARY_NEEDS, Canary, canary_of
+from servegate.systems.flagger.rules.providers import STAYS, family_of
+from servegate.systems.flagger.target import made_by_flagger
+
+
+def _in_mesh(spec: Field) -> bool:
+    return not spec["gateways"] or any(each.text == "mesh" for each in spec["gateways"])
+
+
+def _qualified(host: str, namespace: str) -> str:
+    return host if "." in host or host == "*" else f"{host}.{namespace}.svc.cluster.local"
+
+
+def _mesh_hosts(route: Json) -> Iterator[str]:
+    spec, namespace = Field(route)["spec"], namespace_of(route)
+    for host in spec["hosts"] if _in_mesh(spec) else ():
+        yield f"{namespace}/{_qualified(host.text, namespace)}"
+
+
+_BY_MESH_HOST = Index(VIRTUAL_SERVICE, _mesh_hosts)
+_UNROUTED = "no request from outside reaches the application"
+_TIMEOUTS = tuple(
+    Duration(each, then="the route is refused") for each in ("timeout", "retries.perTryTimeout")
+)
+
+
+@rule(
+    "flagger-route-source",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=(*CANARY_NEEDS, INGRESS, APISIX_ROUTE, GLOO_UPSTREAM),
+    fix="Send a path of it to the Canary's Service, which is `service.name` or the target's name.",
+)
+def flagger_route_source(review: Review) -> Iterator[Problem]:
+    """The Ingress, ApisixRoute or Upstream that Flagger copies is missing, or lacks the Service.
+
+    Flagger looks for a backend with the Service's own name, without a suffix, in the rules and not
+    in `defaultBackend`. It crashes on an Ingress rule without `http` (`pkg/router/ingress.go`,
+    `apisix.go`, `gloo.go`).
+    """
+    canary = review.derive(canary_of)
+    family, apex = family_of(canary), canary.apex.text
+    if family in ("nginx", "skipper"):
+        found = follow(review, review.spec["ingressRef"]["name"], INGRESS)
+        yield from found.missing(STAYS) if found.object is None else _ingress(canary, found)
+    elif family == "apisix":
+        found = follow(review, review.spec["routeRef"]["name"], APISIX_ROUTE)
+        yield from found.missing(STAYS)
+        lists = Field(found.object).select("spec.http[].backends")
+        own = [each for each in lists if any(b["serviceName"].text == apex for b in each)]
+        if found.object is not None and not (own and len(own[0].value) == 1):
+            message = f"{found.title} has no rule whose only backend is {apex!r}, so {STAYS}"
+            yield Problem(found.field, message)
+    elif family == "gloo":
+        named = review.spec["upstreamRef"]
+        found = follow(review, named["name"], GLOO_UPSTREAM, namespace=named["namespace"].text)
+        yield from found.missing(STAYS)
+
+
+def _ingress(canary: Canary, ingress: Reference) -> Iterator[Problem]:
+    rules, apex = Field(ingress.object)["spec"]["rules"], canary.apex.text
+    backends = rules.select("[].http.paths[].backend.service")
+    own = [each["port"] for each in backends if each["name"].text == apex]
+    served = (canary.service["port"].value, canary.service["portName"].text or "http")
+    if any(not each["http"].given for each in rules):
+        message = f"{ingress.title} has a rule without `http`, on which Flagger crashes"
+        yield Problem(ingress.field, message, "Remove that rule, or give it paths.", "http")
+    elif not own:
+        yield Problem(ingress.field, f"{ingress.title} has no backend {apex!r}, so {STAYS}")
+    elif not canary.service["portDiscovery"].is_true:
+        ports = {each["number"].integer or each["name"].text for each in own}
+        if lacking := sorted((each for each in ports if each and each not in served), key=str):
+            message = f"{ingress.title} calls port {quoted(lacking)}, which Flagger's Services lack"
+            yield Problem(ingress.field, message, "Make it match `service.port`.", "port")
+
+
+@rule(
+    "flagger-gateway",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=(*CANARY_NEEDS, GATEWAY, ISTIO_GATEWAY),
+    fix="Name a Gateway and a listener that admit this namespace and these hosts.",
+)
+def flagger_gateway(review: Review) -> Iterator[Problem]:
+    """A Gateway that the Canary names is missing, or would not take its route.
+
+    A name without a namespace is the Canary's own. Flagger reads no status of the route, so it
+    goes on as if requests came.
+    """
+    canary = review.derive(canary_of)
+    family, hosts = family_of(canary), [each.text for each in canary.service["hosts"]]
+    for parent in canary.service["gatewayRefs"] if family == "gatewayapi" else ():
+        if parent["kind"].text in ("", "Gateway"):
+            found = follow(review, parent["name"], GATEWAY, namespace=parent["namespace"].text)
+            yield from found.missing(_UNROUTED)
+            listeners = Field(found.object)["spec"]["listeners"].objects
+            if listeners and (why := _refusal(review, parent, found, listeners, hosts)):
+                message = f"{found.title} has no listener {why}, so {_UNROUTED}"
+                yield Problem(parent, message, subject=found.name)
+    for field in canary.service["gateways"] if family == "istio" else ():
+        namespace, _, name = field.text.rpartition("/")
+        if name.endswith(".svc.cluster.local"):
+            name, namespace = name.split(".")[:2]
+        if name in ("", "mesh") or "$" in field.text:
+            continue
+        found = follow(review, field, ISTIO_GATEWAY, name=name, namespace=namespace)
+        yield from found.missing(_UNROUTED, "Write it as namespace/name, or create it.")
+        served = Field(found.object).select("spec.servers[].hosts[]")
+        offered = [each.text.rpartition("/")[2] for each in served]
+        if offered and not _overlap(offered, [*hosts, canary.apex.text]):
+            message = f"{found.title} serves {quoted(offered)} and none of `service.hosts`"
+            yield Problem(field, f"{message}, so {_UNROUTED}", subject=name)
+
+
+def _overlap(offered: list[str], hosts: list[str]) -> bool:
+    def covers(wide: str, host: str) -> bool:
+        return wide == host or "$" in wide or (wide[:1] == "*" and host.endswith(wide[1:]))
+
+    return any(covers(a, b) or covers(b, a) for a in offered[:100] for b in hosts[:100])
+
+
+def _refusal(
+    review: Review, parent: Field, gateway: Reference, listeners: list[Field], hosts: list[str]
+) -> str:
+    for key, own in (("sectionName", "name"), ("port", "port")):
+        if parent[key]:
+            listeners = [each for each in listeners if each[own].value == parent[key].value]
+            if not listeners:
+                return f"with the {own} {parent[key].value!r}"
+    if gateway.namespace != review.namespace:
+        path = "allowedRoutes.namespaces.from"
+        listeners = [each for each in listeners if each.at(path).text in ("All", "Selector")]
+        if not listeners:
+            return "that admits routes of other namespaces"
+    offered = [each["hostname"].text or "*" for each in listeners]
+    return f"for {quoted(hosts)}" if hosts and not _overlap(offered, hosts) else ""
+
+
+@rule(
+    "flagger-route-invalid",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=CANARY_NEEDS,
+    fix="Correct the field.",
+)
+def flagger_route_invalid(review: Review) -> Iterator[Problem]:
+    """Istio or the Gateway API would refuse the route that Flagger writes, or not apply it.
+
+    Flagger copies hosts and timeouts unchecked, binds to `mesh` if no gateway is named, and writes
+    an HTTP route unless `appProtocol` is TCP (`pkg/router/istio.go`, `gateway_api.go`).
+    """
+    canary = review.derive(canary_of)
+    family, service = family_of(canary), canary.service
+    if family not in ("istio", "gatewayapi"):
+        return
+    yield from violations(review, _TIMEOUTS[: 2 if family == "istio" else 1], service)
+    for host in (each for each in service["hosts"] if each.text and "$" not in each.text):
+        if host.text != "*":
+            name = host.text.removeprefix("*.")
+            if not is_subdomain(name.lower().rstrip(".") if family == "istio" else name):
+                message = f"{host.text!r} is not a host name, so the route is refused"
+                yield Problem(host, message, "Leave out any scheme, port or path.", host.text)
+        elif family == "gatewayapi":
+            yield Problem(host, "an HTTPRoute cannot have the host '*'", "Remove `hosts`.", "*")
+        elif _in_mesh(service) and not service["delegation"]:
+            fix = "Name the hosts, or list only gateways other than `mesh`."
+            yield Problem(host, "Istio refuses the host '*' on the gateway `mesh`", fix, "*")
+        elif len(service["hosts"].value) > 1:
+            yield Problem(
+                host, "Istio refuses other hosts beside '*'", "Keep one or the other.", "*"
+            )
+    protocol = service["portName"].text.partition("-")[0]
+    opaque = protocol in ("tcp", "tls", "https", "mongo", "mysql", "redis")
+    if family == "istio" and opaque and not service["appProtocol"] and not service["gateways"]:
+        yield Problem(
+            service["portName"],
+            f"Istio takes this port for {protocol}, so Flagger's HTTP route shifts no traffic",
+            "Name it http or grpc, or set `appProtocol: TCP`.",
+            "protocol",
+        )
+
+
+@rule(
+    "flagger-route-overwritten",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=(*CANARY_NEEDS, HTTP_ROUTE, _BY_MESH_HOST),
+    fix="Move its settings into the Canary's `service`, or give your route another name.",
+)
+def flagger_route_overwritten(review: Review) -> Iterator[Problem]:
+    """Flagger would replace a route of yours, or compete with it.
+
+    It writes the VirtualService or HTTPRoute that has the Service's name, whoever made it
+    (`Reconcile` in `pkg/router/istio.go` and `gateway_api.go`). A route that loses nothing is only
+    recorded. Sidecars follow one VirtualService for a host.
+    """
+    canary = review.derive(canary_of)
+    family, apex, service = family_of(canary), canary.apex, canary.service
+    if family not in ("istio", "gatewayapi"):
+        return
+    found = follow(review, apex, VIRTUAL_SERVICE if family == "istio" else HTTP_ROUTE)
+    spec = Field(found.object)["spec"]
+    backends = spec.select("*[].route[].destination.host") + spec.select(
+        "rules[].backendRefs[].name"
+    )
+    rewritten = {f"{apex.text}-primary", canary.canary_service} <= {each.text for each in backends}
+    if found.object is not None and not made_by_flagger(found.object) and not rewritten:
+        lost = _lost(canary, spec, review.namespace)
+        message = f"Flagger replaces the spec of {found.title}"
+        message += f", which would lose {lost}" if lost else ""
+        yield Problem(apex, message, subject="replaced", action=None if lost else Action.AUDIT)
+    if family == "istio" and _in_mesh(service) and not service["delegation"]:
+        for host in dict.fromkeys([apex.text, *(each.text for each in service["hosts"])]):
+            key = f"{review.namespace}/{_qualified(host, review.namespace)}"
+            if others := [e for e in review.cluster.names(_BY_MESH_HOST, key) if e != apex.text]:
+                message = f"VirtualService {quoted(others)} routes {host!r} in the mesh too"
+                fix = "Remove the host or the gateway `mesh` from one, or use `delegation`."
+                yield Problem(apex, f"{message}, and sidecars follow only one", fix, host)
+
+
+def _lost(canary: Canary, spec: Field, namespace: str) -> str:
+    service = canary.service
+    rules = [each for key in ("http", "tcp", "tls", "rules") for each in spec[key].objects]
+    if len(rules) > 1:
+        return f"its {len(rules)} rules"
+    hosts = {_qualified(each.text, namespace) for each in (canary.apex, *service["hosts"])}
+    written = [each.text for each in (*spec["hosts"], *spec["hostnames"])]
+    if lost := [each for each in written if _qualified(each, namespace) not in hosts]:
+        return f"the hosts {quoted(lost)}"
+    if not _in_mesh(spec) and not service["gateways"]:
+        return "its gateways"
+    kept = ("name", "route", "backendRefs", "matches", *service.mapping)
+    if any(service[key] for key in ("rewrite", "headers", "mirror", "timeout")):
+        kept += ("filters", "timeouts")
+    settings = [each.key for own in rules for each in own.entries if each.key not in kept]
+    return quoted(settings)

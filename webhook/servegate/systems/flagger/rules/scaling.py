@@ -1,0 +1,126 @@
+"""Autoscalers and GitOps tools, which also decide how many Pods the target has."""
+
+from collections.abc import Iterator
+
+from servegate.engine.argo_cd import APPLICATIONS, ignores, self_healing
+from servegate.engine.autoscalers import AUTOSCALER_NEEDS, autoscalers_of
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import (
+    Json,
+    annotations_of,
+    kind_of,
+    labels_of,
+    mapping,
+    name_of,
+    text,
+)
+from servegate.engine.references import follow
+from servegate.engine.resources import AUTOSCALER, SCALED_OBJECT, SERVICE
+from servegate.engine.rule import Review, rule
+from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.model import canary_of
+from servegate.systems.flagger.target import TARGET_NEEDS, made_by_flagger, target_of
+
+_SCALERS = {each.kind.name: each for each in (AUTOSCALER, SCALED_OBJECT)}
+_AT_REST = ("Initialized", "Succeeded", "Failed")
+
+
+@rule(
+    "flagger-autoscaler",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=AUTOSCALER_NEEDS,
+    fix="Name the autoscaler of the target in `autoscalerRef`.",
+)
+def flagger_autoscaler(review: Review) -> Iterator[Problem]:
+    """The autoscaler is missing, scales something else, or is not named, so the primary has none.
+
+    Flagger copies the one in `autoscalerRef` for the primary, with `primaryScalerReplicas` and
+    `primaryScalerQueries` laid over it (`pkg/canary/hpa_reconciler.go`,
+    `scaled_object_reconciler.go`).
+    """
+    named, target = review.spec["autoscalerRef"], review.spec["targetRef"]
+    name = target["name"].text
+    own = [each for each in autoscalers_of(review, name) if each.target.name == target["kind"].text]
+    if not named:
+        if own and not autoscalers_of(review, f"{name}-primary"):
+            message = f"is not set, so {own[0].title} scales only the canary, and never the primary"
+            yield Problem(named, message)
+        return
+    if (resource := _SCALERS.get(named["kind"].text)) is None:
+        return
+    found = follow(review, named["name"], resource)
+    yield from found.missing("the Canary never initialises")
+    if found.object is None:
+        return
+    if (scaler := next((each for each in own if each.title == found.title), None)) is None:
+        yield Problem(found.field, f"{found.title} does not scale the target", subject="other")
+        return
+    bounds = named["primaryScalerReplicas"]
+    least = bounds["minReplicas"].integer or scaler.least
+    most = bounds["maxReplicas"].integer or scaler.most
+    if bounds and least > most:
+        message = (
+            f"the primary's autoscaler would have a minimum of {least} and a maximum of {most}"
+        )
+        yield Problem(bounds, message, "Set both, with the minimum at most the maximum.", "bounds")
+    triggers = [each.text for each in scaler.spec.select("triggers[].name")]
+    for query in (
+        each for each in named["primaryScalerQueries"].entries if each.key not in triggers
+    ):
+        message = f"{found.title} has no trigger named {query.key!r}, so this query is ignored"
+        yield Problem(query, message, "Give the trigger that `name`.", str(query.key))
+
+
+@rule(
+    "flagger-gitops",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=(*TARGET_NEEDS, SERVICE, APPLICATIONS),
+    fix="Remove `replicas` from the target's manifest, and size it with an autoscaler in "
+    "`autoscalerRef`.",
+)
+def flagger_gitops(review: Review) -> Iterator[Problem]:
+    """Flux, or Argo CD with self-healing, undoes what Flagger changes.
+
+    Flagger scales the target to zero and points its Service at the primary. If Git declares
+    `replicas`, each sync brings the idle Pods back. If it declares that Service's selector, each
+    sync points it at the target, which has no Pods.
+    """
+    canary, target = review.derive(canary_of), review.derive(target_of)
+    if target is None:
+        return
+    # A stored Deployment always has `replicas`, which tells only while Flagger wants it at zero.
+    declared = not target.root["metadata"]["uid"] or review.root.at("status.phase").text in _AT_REST
+    replicas = target.root["spec"]["replicas"].integer
+    if declared and replicas and (tool := _reverting(review, target.root.mapping)):
+        message = (
+            f"{target.title} declares {replicas} replicas, so {tool} undoes each scale to zero"
+        )
+        yield Problem(target.field, message, subject="replicas")
+    service = follow(review, canary.apex, SERVICE)
+    if service.object is None or made_by_flagger(service.object):
+        return
+    selector = mapping(service.object, "spec", "selector")
+    if (
+        target.label
+        and selector.get(target.label) == target.value
+        and (tool := _reverting(review, service.object))
+    ):
+        message = f"{tool} resets the selector of {service.title}, which then has no Pods"
+        yield Problem(
+            canary.apex, message, "Remove that Service from Git: Flagger makes it.", "selector"
+        )
+
+
+def _reverting(review: Review, obj: Json) -> str:
+    marks = labels_of(obj) | annotations_of(obj)
+    left_alone = marks.get("kustomize.toolkit.fluxcd.io/reconcile") == "disabled" or (
+        text(marks, "kustomize.toolkit.fluxcd.io/ssa").lower() in ("ignore", "ifnotpresent")
+    )
+    if "kustomize.toolkit.fluxcd.io/name" in marks or "fluxcd.io/sync-checksum" in marks:
+        return "" if left_alone else "Flux"
+    application = self_healing(review.of(obj))
+    return "Argo CD" if application and not ignores(application, kind_of(obj), name_of(obj)) else ""

@@ -1,0 +1,210 @@
+"""The three Services that Flagger writes (`pkg/router/kubernetes_default.go`)."""
+
+import re
+from collections.abc import Iterator
+
+from servegate.engine.cluster import Index
+from servegate.engine.constraints import Range, violations
+from servegate.engine.fields import Field
+from servegate.engine.findings import Action, Problem
+from servegate.engine.fixes import safe, unsafe
+from servegate.engine.objects import (
+    Json,
+    mapping,
+    name_of,
+    namespace_of,
+    text,
+)
+from servegate.engine.pod_templates import metadata_problems
+from servegate.engine.references import Reference, follow
+from servegate.engine.resources import (
+    SERVICE,
+)
+from servegate.engine.rule import Review, rule
+from servegate.engine.selectors import selects
+from servegate.engine.syntax import is_dns_label
+from servegate.engine.wording import quoted
+from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.model import CANARY_NEEDS, Canary, canary_of
+from servegate.systems.flagger.target import (
+    TARGET_NEEDS,
+    WORKLOADS,
+    Target,
+    discovered_ports,
+    made_by_flagger,
+    target_of,
+    target_port,
+)
+
+
+def _selecting(service: Json) -> Iterator[str]:
+    for key, value in mapping(service, "spec", "selector").items():
+        yield f"{namespace_of(service)}/{key}={value}"
+
+
+def _apex(canary: Json) -> Iterator[str]:
+    name = text(canary, "spec", "service", "name") or text(canary, "spec", "targetRef", "name")
+    yield f"{namespace_of(canary)}/{name}"
+
+
+_BY_SELECTOR, _BY_APEX = Index(SERVICE, _selecting), Index(CANARY, _apex)
+_REFUSED = "Kubernetes refuses Flagger's Services"
+_PORTS = (Range("port", 1, 65535, then=_REFUSED), Range("targetPort", 0, 65535, then=_REFUSED))
+
+
+@rule(
+    "flagger-service-invalid",
+    since="0.2",
+    on=CANARY,
+    action=Action.DENY,
+    reads=CANARY_NEEDS,
+    fix="Correct the field.",
+)
+def flagger_service_invalid(review: Review) -> Iterator[Problem]:
+    """Kubernetes would refuse the Services that Flagger makes, so the Canary never initialises.
+
+    `<name>-primary` must be a DNS label of at most 63 characters, and the port, its name and the
+    labels must be valid (`pkg/router/kubernetes_default.go`).
+    """
+    canary = review.derive(canary_of)
+    if review.spec["targetRef"]["kind"].text not in WORKLOADS:
+        return
+    service, apex = canary.service, canary.apex
+    # Neither a placeholder of Flux nor a leading digit, which later Kubernetes takes, is judged.
+    if apex.text and "$" not in apex.text and not is_dns_label(f"{apex.text}-primary"):
+        message = f"{apex.text + '-primary'!r} is not a Service's name, so {_REFUSED}"
+        fix = "Set `service.name` to at most 55 lower-case letters, digits and dashes."
+        yield Problem(apex, message, fix, "name")
+    yield from violations(review, _PORTS, service)
+    name, port = service["portName"], service["targetPort"]
+    if name.text and "$" not in name.text and not is_dns_label(name.text):
+        fix = "Use lower-case letters, digits and dashes."
+        yield Problem(name, f"{name.text!r} is not a port's name, so {_REFUSED}", fix, "portName")
+    if re.fullmatch(r"[1-9][0-9]{0,3}|[1-5][0-9]{4}", port.text):
+        message = f"the quoted {port.text!r} is read as a port's name, so {_REFUSED}"
+        remedy = safe(port.set(int(port.text)))
+        yield Problem(port, message, "Remove the quotes.", "quoted", remedy=remedy)
+    for key in ("apex", "primary", "canary"):
+        yield from metadata_problems(service[key], then=_REFUSED)
+
+
+@rule(
+    "flagger-ports",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=TARGET_NEEDS,
+    fix="Set `service.targetPort` to a port of the container.",
+)
+def flagger_ports(review: Review) -> Iterator[Problem]:
+    """The Services would lead to no port of the target, or hold one port twice.
+
+    `targetPort` defaults to `port`. `portDiscovery` adds every container port but the target
+    port, even one with the number of `port` or the name of `portName`, and Kubernetes then refuses
+    the Service (`getPorts` in `pkg/canary/util.go`).
+    """
+    canary, target = review.derive(canary_of), review.derive(target_of)
+    if target is None:
+        return
+    wanted, service = target_port(canary), canary.service
+    declared = target.template["spec"].select("*[].ports[]")
+    numbers = [each["containerPort"].value for each in declared]
+    if wanted.text and not wanted.text.isdecimal():
+        if wanted.text not in [each["name"].text for each in declared]:
+            message = f"{target.title} has no port named {wanted.text!r}, so no request reaches it"
+            yield Problem(wanted, message, subject="target")
+            return
+    elif wanted.number and numbers and wanted.number not in numbers:
+        message = f"{target.title} declares {quoted(numbers)} and not the port {wanted.number}"
+        remedy = unsafe(service["targetPort"].set(numbers[0])) if len(numbers) == 1 else None
+        yield Problem(
+            wanted, f"{message}, where requests would go", subject="target", remedy=remedy
+        )
+        return
+    taken = {service["port"].integer}
+    for name, number in discovered_ports(canary, target).items():
+        field, adds = service["portDiscovery"], f"adds the port {number}, {name!r},"
+        if number in taken:
+            fix = "Change `service.port`, or turn `portDiscovery` off."
+            yield Problem(field, f"{adds} whose number is taken, so {_REFUSED}", fix, name)
+        elif name == (service["portName"].text or "http"):
+            fix = "Set `service.portName` to another name, or rename the container's port."
+            yield Problem(field, f"{adds} whose name is taken, so {_REFUSED}", fix, name)
+        taken.add(number)
+
+
+@rule(
+    "flagger-service-overwritten",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=(*TARGET_NEEDS, SERVICE, _BY_APEX),
+    fix="Set `service.name` to a name that is free.",
+)
+def flagger_service_overwritten(review: Review) -> Iterator[Problem]:
+    """Flagger would take over a Service, and something of it would be lost.
+
+    It replaces the ports and the selector of `<name>`, `<name>-primary` and `<name>-canary`,
+    whoever made them (`reconcileService` in `pkg/router/kubernetes_default.go`). Taking over a
+    Service that loses nothing is no finding.
+    """
+    canary, target = review.derive(canary_of), review.derive(target_of)
+    if target is None or not target.label:
+        return
+    apex = canary.apex
+    for other in review.cluster.lookup(_BY_APEX, f"{review.namespace}/{apex.text}"):
+        own_target = text(other, "spec", "targetRef", "name") == target.field.text
+        if name_of(other) != review.name and not own_target:
+            message = f"Canary {name_of(other)!r} writes the Service {apex.text!r} too"
+            yield Problem(apex, message, subject=name_of(other))
+            return
+    for suffix in ("", "-primary", "-canary"):
+        found = follow(review, apex, SERVICE, name=apex.text + suffix)
+        if found.object is not None and not made_by_flagger(found.object):
+            yield from _losses(canary, target, found)
+
+
+def _losses(canary: Canary, target: Target, service: Reference) -> Iterator[Problem]:
+    spec = Field(service.object)["spec"]
+    selector = {"matchLabels": spec["selector"].mapping}
+    ours = any(selects(selector, each) for each in (target.pod_labels, target.primary_labels))
+    kept = [canary.service["port"].value, *discovered_ports(canary, target).values()]
+    if not ours or spec["externalName"]:
+        message = (
+            f"{service.title} serves something else, and Flagger would point it at this target"
+        )
+        yield Problem(canary.apex, message, subject=service.name)
+    elif lost := [each.value for each in spec.select("ports[].port") if each.value not in kept]:
+        yield Problem(
+            canary.service["port"],
+            f"Flagger replaces the ports of {service.title}, which would lose {quoted(lost)}",
+            "Declare each on the container and set `portDiscovery: true`, or use a second Service.",
+            service.name,
+            magnitude=len(lost),
+        )
+
+
+@rule(
+    "flagger-service-stranded",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=(*TARGET_NEEDS, _BY_SELECTOR),
+    fix="Select the primary's Pods, or set `service.name` so that Flagger takes this Service over.",
+)
+def flagger_service_stranded(review: Review) -> Iterator[Problem]:
+    """Another Service selects the target's Pods, which Flagger scales to zero.
+
+    The primary's Pods have `-primary` added to the label, so that Service has no endpoints between
+    releases, and only the canary during one (`makePrimaryLabels` in `pkg/canary/util.go`).
+    """
+    canary, target = review.derive(canary_of), review.derive(target_of)
+    if target is None or not target.label:
+        return
+    label = f"{target.label}={target.value}"
+    for service in review.cluster.lookup(_BY_SELECTOR, f"{review.namespace}/{label}"):
+        name, selector = name_of(service), mapping(service, "spec", "selector")
+        meant = name == canary.apex.text or "canary" in name or made_by_flagger(service)
+        if not meant and selects({"matchLabels": selector}, target.pod_labels):
+            message = f"Service {name!r} selects {label!r}, so it has no Pods between releases"
+            yield Problem(target.field, message, subject=name)

@@ -1,0 +1,163 @@
+"""Webhooks of an analysis, and what Flagger's load tester makes of them."""
+
+import re
+from collections.abc import Iterator
+
+from servegate.engine.constraints import Duration, violations
+from servegate.engine.fields import Field
+from servegate.engine.findings import Action, Problem
+from servegate.engine.fixes import unsafe
+from servegate.engine.rule import Review, rule
+from servegate.engine.wording import quoted
+from servegate.systems.flagger.addresses import ADDRESS_NEEDS, malformed, parse_address, unreachable
+from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.model import CANARY_NEEDS, Canary, Router, canary_of
+from servegate.systems.flagger.rules.metrics import FAILS, built_in
+
+_GATES = ("confirm-rollout", "confirm-promotion", "confirm-traffic-increase")
+_CHECKS = ("pre-rollout", "rollout")
+_TYPES = (*_GATES, *_CHECKS, "post-rollout", "rollback", "event")
+_COMMANDS = ("cmd", "bash", "helm", "helmv3", "kubectl")
+_TASKS = (*_COMMANDS, "concord", "ngrinder")
+_ALWAYS_OK = ("/gate/approve", "/gate/open", "/gate/close", "/rollback/open", "/rollback/close")
+_URL = re.compile(r"https?://[-\w.:]++", re.ASCII)
+_TEST = re.compile(r"\b(grep|exit|test|pytest|newman|bats)\s|\bcurl\s++-[a-zA-Z]{0,5}f")
+
+
+def _type(hook: Field) -> str:
+    return hook["type"].text or "rollout"
+
+
+def _failure(hook: Field) -> str:
+    kind = _type(hook)
+    return FAILS if kind in _CHECKS else "the gate never opens" if kind in _GATES else "it is lost"
+
+
+@rule(
+    "flagger-webhook",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=CANARY_NEEDS,
+    fix="Correct the webhook.",
+)
+def flagger_webhook(review: Review) -> Iterator[Problem]:
+    """Flagger cannot call a webhook: its URL, its timeout or its type is malformed.
+
+    The CRD accepts `timeout: 30sec`, and each call then fails before it is made
+    (`pkg/controller/webhook.go`).
+    """
+    for hook in review.derive(canary_of).webhooks:
+        yield from malformed(hook["url"], _failure(hook))
+        if len(hook["timeout"].text) > 1:
+            yield from violations(review, [Duration("timeout", then=_failure(hook))], hook)
+        if _type(hook) not in _TYPES:
+            message = f"is {_type(hook)!r}, so the webhook is never called"
+            yield Problem(hook["type"], message, f"Use one of {quoted(_TYPES)}.", _type(hook))
+
+
+@rule(
+    "flagger-address-unreachable",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=ADDRESS_NEEDS,
+    fix="Use the Service's name, namespace and port.",
+)
+def flagger_address_unreachable(review: Review) -> Iterator[Problem]:
+    """A webhook or the metrics server is at a Service or a port that is not there.
+
+    Flagger makes the call, so a host without a namespace is looked up in Flagger's own. In files, a
+    Service is missed only if one with that name, or nearly, is among them.
+    """
+    canary = review.derive(canary_of)
+    problems = [
+        problem
+        for hook in canary.webhooks
+        for problem in unreachable(review, hook["url"], hook["url"].text, _failure(hook))
+    ]
+    if metrics := built_in(canary):
+        if own := review.spec["metricsServer"]:
+            problems += [*malformed(own, FAILS), *unreachable(review, own, own.text, FAILS)]
+        for instance in () if own else canary.instances:
+            then = f"Flagger's `-metrics-server` does not answer, and {FAILS}"
+            problems += unreachable(review, metrics[0]["name"], instance.metrics_server, then)
+    yield from {each.subject: each for each in reversed(problems)}.values()
+
+
+@rule(
+    "flagger-load-tester",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=CANARY_NEEDS,
+    fix="Correct the webhook.",
+)
+def flagger_load_tester(review: Review) -> Iterator[Problem]:
+    """A webhook to Flagger's load tester always fails, always passes, or tests the wrong Pods.
+
+    A task needs `metadata`. One of the default type, `cmd`, runs in the background and answers at
+    once. A `rollback` hook rolls back whenever it succeeds (`pkg/loadtester/server.go`). The load
+    tester is recognised by `loadtester` in the host.
+    """
+    canary = review.derive(canary_of)
+    for hook in canary.webhooks:
+        address = parse_address(hook["url"].text)
+        if address is None or "loadtester" not in address.host:
+            continue
+        kind, name, path = _type(hook), hook["name"].text, address.path.rstrip("/")
+        background = not path and hook["metadata"]["type"].text in ("", "cmd")
+        if kind == "rollback" and (path in _ALWAYS_OK or (background and hook["metadata"])):
+            message = "always succeeds, so every release is rolled back"
+            yield Problem(hook["url"], message, "Use the path /rollback/check.", name)
+        elif kind == "rollback" and path == "/gate/check":
+            message = "succeeds once the gate is opened, which then rolls the release back"
+            yield Problem(hook["url"], message, "Use the path /rollback/check.", name)
+        elif kind in _GATES and path in _ALWAYS_OK[1:]:
+            message = f"{path} always succeeds, so the gate never holds a release"
+            yield Problem(hook["url"], message, "Use the path /gate/check.", name)
+        elif kind not in (*_GATES, "rollback") and path in ("/gate/check", "/rollback/check"):
+            message = f"a {kind} hook does not wait at {path}: a closed gate counts as a failure"
+            fix = "Use a type such as confirm-promotion or rollback."
+            if kind in _CHECKS:
+                yield Problem(hook["type"], message, fix, name)
+        elif not path and kind != "event":
+            yield from _task(canary, hook, review.namespace)
+
+
+def _task(canary: Canary, hook: Field, namespace: str) -> Iterator[Problem]:
+    metadata, name, kind = hook["metadata"], hook["name"].text, _type(hook)
+    task, command = metadata["type"].text or "cmd", metadata["cmd"]
+    if task not in _TASKS:
+        message = f"the load tester has no task {task!r}, so {_failure(hook)}"
+        yield Problem(metadata["type"], message, f"Use one of {quoted(_TASKS)}.", name)
+    elif task in _COMMANDS and not command:
+        message = f"the load tester has no command to run, so {_failure(hook)}"
+        yield Problem(command, message, "Set `metadata.cmd`.", name)
+    elif task == "cmd" and kind in (*_GATES, *_CHECKS) and _TEST.search(command.text):
+        message = "runs in the background, so its result never fails a release"
+        remedy = unsafe(metadata["type"].set("bash"))
+        yield Problem(command, message, "Set `metadata.type: bash`.", name, remedy=remedy)
+    if kind not in _CHECKS or canary.service["portDiscovery"].is_true:
+        return
+    port, apex = canary.service["port"].integer, canary.apex.text
+    called = [each for each in map(parse_address, _URL.findall(command.text)) if each]
+    ours = [each for each in called if each.host.split(".")[1:2] in ([], [namespace])]
+    for each in ours:
+        host = each.host.partition(".")[0]
+        direct = canary.service["headless"].is_true
+        if host in (apex, canary.canary_service) and port and each.port != port and not direct:
+            message = f"calls {host!r} on port {each.port}, and that Service has only {port}"
+            yield Problem(command, message, f"Use port {port}.", f"port {name}")
+            return
+    # Before any traffic shifts, and always without a router, the apex leads to the primary.
+    old = [
+        f"{apex}-primary",
+        *([apex] if kind == "pre-rollout" or canary.router is Router.NONE else []),
+    ]
+    only_old = called and all(
+        each in ours and each.host.partition(".")[0] in old for each in called
+    )
+    if only_old and not canary.mirrors:
+        message = "calls only the primary, so the new release is not tested"
+        yield Problem(command, message, f"Call {canary.canary_service!r}.", f"host {name}")

@@ -1,0 +1,201 @@
+"""The target, and the primary that Flagger copies from it."""
+
+from collections.abc import Iterator
+
+from servegate.engine.cluster import Index
+from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import (
+    Json,
+    mapping,
+    namespace_of,
+)
+from servegate.engine.references import follow
+from servegate.engine.resources import ANY_CONFIG_MAP, SECRET, SERVICE
+from servegate.engine.rule import Review, rule
+from servegate.engine.selectors import selects
+from servegate.engine.syntax import is_label_value
+from servegate.engine.wording import quoted
+from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.model import canary_of
+from servegate.systems.flagger.target import (
+    TARGET_NEEDS,
+    WORKLOADS,
+    config_references,
+    made_by_flagger,
+    target_of,
+)
+
+
+def _pod_labels(workload: Json) -> Iterator[str]:
+    for key, value in mapping(workload, "spec", "template", "metadata", "labels").items():
+        yield f"{namespace_of(workload)}/{key}={value}"
+
+
+_BY_POD_LABEL = tuple(Index(each, _pod_labels) for each in WORKLOADS.values())
+_STAYS = "the Canary never initialises"
+_MOST_CONFIGS_FETCHED = 10
+
+
+@rule(
+    "flagger-target",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=(*TARGET_NEEDS, SERVICE),
+    fix="Name a Deployment or a DaemonSet of the Canary's namespace.",
+)
+def flagger_target(review: Review) -> Iterator[Problem]:
+    """The target is missing, or Flagger cannot copy it.
+
+    Its selector needs one of Flagger's `-selector-labels`, whose value must stay a label with
+    `-primary` added, and a DaemonSet must update by RollingUpdate (`pkg/canary`).
+    """
+    named, canary = review.spec["targetRef"], review.derive(canary_of)
+    resource = {**WORKLOADS, "Service": SERVICE}.get(named["kind"].text)
+    if resource is None and named["kind"].text:
+        message = f"is {named['kind'].text!r}, which Flagger cannot release"
+        yield Problem(named["kind"], message, subject="kind")
+    elif resource and not canary.targets_knative:
+        yield from follow(review, named["name"], resource).missing(_STAYS)
+    if (target := review.derive(target_of)) is None:
+        return
+    field, title = target.field, target.title
+    if target.candidates and not target.label:
+        yield Problem(
+            field,
+            f"the selector of {title} has none of the labels {quoted(target.candidates)}, "
+            f"so {_STAYS}",
+            "Select its Pods by one of them, or add its label to Flagger's `-selector-labels`.",
+            "selector",
+        )
+    elif target.label and not is_label_value(f"{target.value}-primary"):
+        message = f"the label '{target.label}={target.value}-primary' is not valid, so {_STAYS}"
+        yield Problem(field, message, "Use a value of 1 to 55 characters.", "label")
+    if target.root.at("spec.updateStrategy.type").text == "OnDelete":
+        yield Problem(field, f"{title} updates OnDelete, so {_STAYS}", "Use RollingUpdate.", "type")
+    if made_by_flagger(target.root.mapping):
+        message = f"{title} is a primary that Flagger made, and overwrites at each promotion"
+        yield Problem(field, message, "Name the workload that you deploy.", "primary")
+
+
+@rule(
+    "flagger-target-config",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=(*TARGET_NEEDS, ANY_CONFIG_MAP, SECRET),
+    fix="Create it, or mark the reference `optional: true`.",
+)
+def flagger_target_config(review: Review) -> Iterator[Problem]:
+    """A ConfigMap or a Secret that the target requires is missing.
+
+    Flagger copies each for the primary, and stops at one that it cannot read
+    (`pkg/canary/config_tracker.go`). The first ten are checked, where servegate may read them.
+    """
+    if (target := review.derive(target_of)) is None:
+        return
+    required = (each for each in config_references(target.template["spec"]) if not each.optional)
+    for each in list(dict.fromkeys(required))[:_MOST_CONFIGS_FETCHED]:
+        found = follow(review, target.field, each.resource, name=each.name, optional=True)
+        then = f"{target.title} cannot be released"
+        yield from found.missing(then, "Create it, or mark the reference `optional: true`.")
+
+
+@rule(
+    "flagger-selector-shared",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=(*TARGET_NEEDS, *_BY_POD_LABEL),
+    fix="Give the target a value of its own for that label, or put a label that is its own first "
+    "in Flagger's `-selector-labels`.",
+)
+def flagger_selector_shared(review: Review) -> Iterator[Problem]:
+    """Another workload's Pods have the one label that Flagger selects by.
+
+    Flagger keeps a single label of the target's selector for its Services and for the primary, so
+    they also send requests to the other workload (`pkg/router/kubernetes_default.go`).
+    """
+    if (target := review.derive(target_of)) is None or not target.label:
+        return
+    label = f"{target.label}={target.value}"
+    others = [
+        name
+        for index in _BY_POD_LABEL
+        for name in review.cluster.names(index, f"{review.namespace}/{label}")
+        if (index.resource, name) != (target.reference.resource, target.field.text)
+    ]
+    if others:
+        message = f"Flagger's Services select by {label!r} alone, which also takes the Pods of"
+        yield Problem(target.field, f"{message} {quoted(others)}", magnitude=len(others))
+
+
+@rule(
+    "flagger-primary-conflict",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=TARGET_NEEDS,
+    fix="Rename that workload, or the target.",
+)
+def flagger_primary_conflict(review: Review) -> Iterator[Problem]:
+    """The primary's name is taken, or its selector is no longer the one that Flagger uses.
+
+    Flagger never recreates `<target>-primary`, and a selector cannot change. After a change of
+    label or of `-selector-labels`, the Services select no Pod and every promotion is refused
+    (`Promote` in `pkg/canary/deployment_controller.go`).
+    """
+    if (target := review.derive(target_of)) is None or not target.label:
+        return
+    name = f"{target.field.text}-primary"
+    primary = follow(review, target.field, target.reference.resource, name=name)
+    if primary.object is None:
+        return
+    selector = mapping(primary.object, "spec", "selector")
+    wanted = {target.label: f"{target.value}-primary"}
+    labels = mapping(primary.object, "spec", "template", "metadata", "labels")
+    if not made_by_flagger(primary.object) and selector != {"matchLabels": wanted}:
+        message = f"{primary.title} is not Flagger's, which would take it for the primary"
+        yield Problem(target.field, message, subject="taken")
+    elif not (selects(selector, target.primary_labels) and wanted.items() <= labels.items()):
+        yield Problem(
+            target.field,
+            f"Flagger now selects by '{target.label}={target.value}-primary', which is not the "
+            f"selector of {primary.title}, so its Services lose their Pods or no promotion passes",
+            "Restore the label and the flag, or delete the primary, which Flagger remakes.",
+            "selector",
+        )
+
+
+@rule(
+    "flagger-primary-spread",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=TARGET_NEEDS,
+    fix="Make the label's value equal the target's name, or spread by a label that Flagger keeps.",
+)
+def flagger_primary_spread(review: Review) -> Iterator[Problem]:
+    """The target's anti-affinity or spread would not apply to the primary's Pods.
+
+    Flagger adds `-primary` to such a selector only where its value is the target's name. Otherwise
+    the primary keeps away from the canary and not from itself
+    (`pkg/canary/deployment_controller.go`).
+    """
+    target = review.derive(target_of)
+    if target is None or not target.label or target.value == target.field.text:
+        return
+    pod = target.template["spec"]
+    selectors = [
+        *pod.select("topologySpreadConstraints[].labelSelector"),
+        *pod.select("affinity.podAntiAffinity.*[].labelSelector"),
+        *pod.select("affinity.podAntiAffinity.*[].podAffinityTerm.labelSelector"),
+    ]
+    if any(
+        selects(each.mapping, target.pod_labels)
+        and not selects(each.mapping, target.primary_labels)
+        for each in selectors
+    ):
+        label = f"{target.label}={target.value}"
+        message = f"{target.title} spreads its Pods by {label!r}, which the primary's do not have"
+        yield Problem(target.field, message)

@@ -1,0 +1,109 @@
+"""The workload that a Canary takes over, and the Services that Flagger makes for it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from servegate.engine.cluster import Resource
+from servegate.engine.fields import Field
+from servegate.engine.objects import Json, controller_of, kind_of
+from servegate.engine.references import Reference, follow
+from servegate.engine.resources import ANY_CONFIG_MAP, DAEMON_SET, DEPLOYMENT, SECRET
+from servegate.engine.rule import Review
+from servegate.systems.flagger.controller import DEFAULT_SELECTOR_LABELS
+from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.model import CANARY_NEEDS, Canary, canary_of
+
+TARGET_NEEDS = (*CANARY_NEEDS, DEPLOYMENT, DAEMON_SET)
+WORKLOADS = {each.kind.name: each for each in (DEPLOYMENT, DAEMON_SET)}
+_SIDECARS = ("istio-proxy", "envoy")
+_CONFIGS = {
+    ANY_CONFIG_MAP: (
+        *("volumes[].configMap", "volumes[].projected.sources[].configMap"),
+        *("*[].env[].valueFrom.configMapKeyRef", "*[].envFrom[].configMapRef"),
+    ),
+    SECRET: (
+        *("volumes[].secret", "volumes[].projected.sources[].secret"),
+        *("*[].env[].valueFrom.secretKeyRef", "*[].envFrom[].secretRef"),
+    ),
+}
+
+
+class Config(NamedTuple):
+    resource: Resource
+    name: str
+    optional: bool
+
+
+def config_references(pod: Field) -> Iterator[Config]:
+    for resource, patterns in _CONFIGS.items():
+        for each in (found for pattern in patterns for found in pod.select(pattern)):
+            if name := each["name"].text or each["secretName"].text:
+                yield Config(resource, name, each["optional"].is_true)
+
+
+class Target(NamedTuple):
+    reference: Reference
+    root: Field
+    # Those that Flagger looks for in the selector. Empty if unknown.
+    candidates: tuple[str, ...]
+    # The first of them that it finds, and its value.
+    label: str
+    value: str
+
+    @property
+    def field(self) -> Field:
+        return self.reference.field
+
+    @property
+    def title(self) -> str:
+        return self.reference.title
+
+    @property
+    def template(self) -> Field:
+        return self.root["spec"]["template"]
+
+    @property
+    def pod_labels(self) -> Json:
+        return self.template["metadata"]["labels"].mapping
+
+    @property
+    def primary_labels(self) -> Json:
+        return {**self.pod_labels, self.label: f"{self.value}-primary"}
+
+
+def target_of(review: Review) -> Target | None:
+    """None unless it is a Deployment or a DaemonSet that we can see."""
+    named = review.spec["targetRef"]
+    if (resource := WORKLOADS.get(named["kind"].text)) is None:
+        return None
+    reference = follow(review, named["name"], resource)
+    if reference.object is None:
+        return None
+    flags = {each.selector_labels for each in review.derive(canary_of).instances}
+    candidates = () if len(flags) > 1 else next(iter(flags), DEFAULT_SELECTOR_LABELS)
+    root = Field(reference.object)
+    selector = root.at("spec.selector.matchLabels")
+    label = next((each for each in candidates if each in selector), "")
+    return Target(reference, root, candidates, label, selector[label].text)
+
+
+def target_port(canary: Canary) -> Field:
+    return canary.service["targetPort"] or canary.service["port"]
+
+
+def discovered_ports(canary: Canary, target: Target) -> dict[str, int]:
+    """As `getPorts` in `pkg/canary/util.go`."""
+    if not canary.service["portDiscovery"].is_true:
+        return {}
+    main = target_port(canary).value
+    return {
+        port["name"].text or f"tcp-{container['name'].text}-{port.key}": number
+        for container in target.template["spec"]["containers"].objects
+        if container["name"].text not in _SIDECARS
+        for port in container["ports"].objects
+        if (number := port["containerPort"].integer) and main not in (number, port["name"].text)
+    }
+
+
+def made_by_flagger(obj: Json) -> bool:
+    return kind_of(controller_of(obj)) == CANARY.kind
