@@ -19,6 +19,7 @@ rules:
 - {"apiGroups":[""],"resources":["services"],"verbs":["list"]}
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["inferenceservice.serving.kserve.io"],"resources":["mutatingwebhookconfigurations"],"verbs":["list"]}
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["servegate"],"resources":["mutatingwebhookconfigurations"],"verbs":["get"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["alertproviders.flagger.app"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["analysistemplates.argoproj.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["apisixroutes.apisix.apache.org"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["applications.argoproj.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
@@ -35,12 +36,14 @@ rules:
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["gateways.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["gateways.networking.istio.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["grpcroutes.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["httpproxies.projectcontour.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["httproutes.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["inferencegraphs.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["inferenceservices.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["llminferenceserviceconfigs.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["llminferenceservices.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["mappings.getambassador.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["metrictemplates.flagger.app"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["models.mlops.seldon.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["opentelemetrycollectors.opentelemetry.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["pipelines.mlops.seldon.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
@@ -49,6 +52,7 @@ rules:
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["rolebindings.rbac.authorization.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["roles.rbac.authorization.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["rollouts.argoproj.io"],"resources":["customresourcedefinitions"],"verbs":["get","list"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["routetables.gateway.solo.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["scaledobjects.keda.sh"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["seldondeployments.machinelearning.seldon.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["services.serving.knative.dev"],"resources":["customresourcedefinitions"],"verbs":["get"]}
@@ -57,12 +61,15 @@ rules:
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["tlsroutes.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["traefikservices.traefik.containo.us"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["traefikservices.traefik.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["trafficroutes.kuma.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["trafficsplits.split.smi-spec.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["trainedmodels.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["upstreams.gloo.solo.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["virtualnodes.appmesh.k8s.aws"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["virtualrouters.appmesh.k8s.aws"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["virtualservices.appmesh.k8s.aws"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["virtualservices.networking.istio.io"],"resources":["customresourcedefinitions"],"verbs":["get","list"]}
+- {"apiGroups":["apps"],"resources":["daemonsets"],"verbs":["list"]}
 - {"apiGroups":["apps"],"resources":["deployments"],"verbs":["list"]}
 - {"apiGroups":["argoproj.io"],"resources":["analysistemplates"],"verbs":["list"]}
 - {"apiGroups":["argoproj.io"],"resources":["applications"],"verbs":["list"]}
@@ -70,7 +77,9 @@ rules:
 - {"apiGroups":["argoproj.io"],"resources":["experiments"],"verbs":["list"]}
 - {"apiGroups":["argoproj.io"],"resources":["rollouts"],"verbs":["list"]}
 - {"apiGroups":["autoscaling"],"resources":["horizontalpodautoscalers"],"verbs":["list"]}
+- {"apiGroups":["flagger.app"],"resources":["alertproviders"],"verbs":["list"]}
 - {"apiGroups":["flagger.app"],"resources":["canaries"],"verbs":["list"]}
+- {"apiGroups":["flagger.app"],"resources":["metrictemplates"],"verbs":["list"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gatewayclasses"],"verbs":["list"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gateways"],"verbs":["list"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["grpcroutes"],"verbs":["list"]}

@@ -164,7 +164,7 @@ spec:
                       description: Lower-case letters, digits and dashes.
                       type: string
                     kinds:
-                      description: Any of AnalysisTemplate, Canary, ClusterAnalysisTemplate, ClusterServingRuntime, Experiment, InferenceGraph, InferenceService, LLMInferenceService, LLMInferenceServiceConfig, Rollout, SeldonDeployment, ServingRuntime, TrainedModel.
+                      description: Any of AlertProvider, AnalysisTemplate, Canary, ClusterAnalysisTemplate, ClusterServingRuntime, Experiment, InferenceGraph, InferenceService, LLMInferenceService, LLMInferenceServiceConfig, MetricTemplate, Rollout, SeldonDeployment, ServingRuntime, TrainedModel.
                       type: array
                       items:
                         type: string
@@ -265,6 +265,7 @@ rules:
 - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["servegate"],"resources":["validatingwebhookconfigurations"],"verbs":["list","watch"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["rollouts.argoproj.io"],"resources":["customresourcedefinitions"],"verbs":["list","watch"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["virtualservices.networking.istio.io"],"resources":["customresourcedefinitions"],"verbs":["list","watch"]}
+- {"apiGroups":["apps"],"resources":["daemonsets"],"verbs":["list","watch"]}
 - {"apiGroups":["apps"],"resources":["deployments"],"verbs":["list","watch"]}
 - {"apiGroups":["argoproj.io"],"resources":["analysistemplates"],"verbs":["list","watch"]}
 - {"apiGroups":["argoproj.io"],"resources":["applications"],"verbs":["list","watch"]}
@@ -272,7 +273,9 @@ rules:
 - {"apiGroups":["argoproj.io"],"resources":["experiments"],"verbs":["list","watch"]}
 - {"apiGroups":["argoproj.io"],"resources":["rollouts"],"verbs":["list","patch","watch"]}
 - {"apiGroups":["autoscaling"],"resources":["horizontalpodautoscalers"],"verbs":["list","watch"]}
+- {"apiGroups":["flagger.app"],"resources":["alertproviders"],"verbs":["list","watch"]}
 - {"apiGroups":["flagger.app"],"resources":["canaries"],"verbs":["list","watch"]}
+- {"apiGroups":["flagger.app"],"resources":["metrictemplates"],"verbs":["list","watch"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gatewayclasses"],"verbs":["list","watch"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gateways"],"verbs":["list","watch"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["grpcroutes"],"verbs":["list","watch"]}
@@ -323,6 +326,7 @@ rules:
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["tcproutes"],"verbs":["get"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["tlsroutes"],"verbs":["get"]}
 - {"apiGroups":["getambassador.io"],"resources":["mappings"],"verbs":["get"]}
+- {"apiGroups":["gloo.solo.io"],"resources":["upstreams"],"verbs":["get"]}
 - {"apiGroups":["split.smi-spec.io"],"resources":["trafficsplits"],"verbs":["get"]}
 - {"apiGroups":["traefik.containo.us"],"resources":["traefikservices"],"verbs":["get"]}
 - {"apiGroups":["traefik.io"],"resources":["traefikservices"],"verbs":["get"]}
@@ -745,6 +749,24 @@ webhooks:
     - UPDATE
     resources:
     - canaries
+  - apiGroups:
+    - flagger.app
+    apiVersions:
+    - v1beta1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - metrictemplates
+  - apiGroups:
+    - flagger.app
+    apiVersions:
+    - v1beta1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - alertproviders
   - apiGroups:
     - mlops.seldon.io
     apiVersions:

@@ -7,7 +7,7 @@ from lab.processes import eventually
 from lab.webhook import COMMAND
 from servegate.documents.write import to_yaml
 from tests.flagger.builders import canaries, canary, flagger
-from tests.rollouts.builders import placed
+from tests.rollouts.builders import deployment, placed
 
 
 def dry_run(cluster, namespace, obj):
@@ -22,7 +22,7 @@ def test_the_50th_canary_is_warned_until_flagger_is_upgraded(cluster, servegate,
         return result.stderr
 
     scope = f"-namespace={namespace}"
-    cluster.apply(*placed(namespace, flagger("1.2.0", scope), *canaries(49)))
+    cluster.apply(*placed(namespace, flagger("1.2.0", scope), deployment("shop"), *canaries(49)))
     eventually(lambda: "167% of its API rate limit: 50 Canaries" in told(), "the warning")
     cluster.apply(*placed(namespace, flagger("1.44.0", scope)))
     eventually(lambda: told() == "", "the warning to end")
@@ -41,4 +41,4 @@ def test_check_reports_capacity_once_for_each_flagger():
     command = [COMMAND, "check", "-", "-o", "json"]
     result = subprocess.run(command, input=files, capture_output=True, text=True, check=True)
     rules = [each["rule"] for each in json.loads(result.stdout)["findings"]]
-    assert rules == ["flagger-capacity"] * 2
+    assert rules.count("flagger-capacity") == 2

@@ -1,7 +1,9 @@
 """What tests/interop/test_flagger.py has seen Flagger v1.44.0 do. Ordinary tests hold us to it."""
 
+from servegate.engine.evaluate import Engine
 from tests.flagger.builders import BLUE_GREEN, MATCH, canary, mirroring_to
 from tests.rollouts.builders import deployment
+from tests.support.engine import ENGINE
 
 GATEWAY = "gatewayapi:v1"
 _SLOWLY = {"stepWeight": 1, "maxWeight": 99}
@@ -74,3 +76,6 @@ RELEASES = {
     "no-router": _mirroring("kubernetes"),
     "own-mirror": _mirroring(GATEWAY, service=mirroring_to("own-mirror-canary")),
 }
+
+# For tests of mirrors, numbers and capacity, whose Canaries come without their neighbours.
+ABOUT_THE_CANARY_ALONE = Engine(each for each in ENGINE.rules if each.since == "0.1")

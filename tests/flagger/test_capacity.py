@@ -7,7 +7,7 @@ from servegate.systems.flagger.controller import instances_for
 from servegate.systems.flagger.kinds import CANARY
 from servegate.systems.flagger.load import FLAGGER_LOADS, cost_of
 from tests.flagger.builders import canaries, canary, flagger
-from tests.flagger.cases import MEASURED_CALLS, MEASURED_PACE, SHAPES
+from tests.flagger.cases import ABOUT_THE_CANARY_ALONE, MEASURED_CALLS, MEASURED_PACE, SHAPES
 from tests.rollouts.builders import deployment, placed, said
 from tests.support.counting import CountingStore
 from tests.support.engine import evaluate, store_of
@@ -95,7 +95,8 @@ def test_raised_to_a_denial_it_stops_only_what_adds_load():
 def test_unreadable_canaries_are_not_taken_for_none():
     store = store_of([OLD])
     store.fail(CANARY, "forbidden")
-    assert [each.incomplete for each in evaluate(canary(), cluster=store).findings] == [True]
+    findings = evaluate(canary(), ABOUT_THE_CANARY_ALONE, cluster=store).findings
+    assert [each.incomplete for each in findings] == [True]
 
 
 @pytest.mark.parametrize("shape", SHAPES)

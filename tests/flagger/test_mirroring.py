@@ -3,7 +3,7 @@
 import pytest
 
 from tests.flagger.builders import BLUE_GREEN, MATCH, canary, flagger, mirroring_to
-from tests.flagger.cases import GATEWAY, HANGS, RELEASES
+from tests.flagger.cases import ABOUT_THE_CANARY_ALONE, GATEWAY, HANGS, RELEASES
 from tests.rollouts.builders import said
 from tests.routes.builders import ONE, SEVERAL, gateway, grant
 from tests.support.engine import evaluate, objects_in, upstream, verdicts
@@ -16,7 +16,7 @@ WITHOUT_MIRRORS = [
 
 
 def verdicts_on(obj, *cluster, **context):
-    return verdicts(evaluate(obj, cluster=cluster, **context).findings)
+    return verdicts(evaluate(obj, ABOUT_THE_CANARY_ALONE, cluster=cluster, **context).findings)
 
 
 @pytest.mark.parametrize("name", HANGS | RELEASES)

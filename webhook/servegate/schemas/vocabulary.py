@@ -83,11 +83,17 @@ _ROLLOUTS = (
     " virtualService virtualServices weightedTargets weightedTraefikServiceName"
 )
 _FLAGGER = (
-    "appProtocol canaryReadyThreshold canaryWeight configMapKeyRef configMapRef"
-    " connectionPool consistentHash envFrom gatewayRefs initContainers loadBalancer"
-    " localityLbSetting minHealthPercent minimumRingSize mirrorWeight outlierDetection"
-    " primaryReadyThreshold primaryScalerReplicas secretKeyRef secretName sessionAffinity"
-    " skipAnalysis stepWeight stepWeights trafficPolicy valueFrom"
+    "allowedRoutes apiVersion appProtocol backendRefs canaryReadyThreshold canaryWeight"
+    " configMapKeyRef configMapRef connectionPool consistentHash containerPort cookieName"
+    " corsPolicy envFrom externalName gatewayRefs labelSelector loadBalancer"
+    " localityLbSetting matchLabels maxReplicas maxWeight meshName metricsServer"
+    " minHealthPercent minReplicas minimumRingSize mirrorWeight outlierDetection"
+    " perTryTimeout podAffinityTerm podAntiAffinity portDiscovery portName"
+    " primaryCookieName primaryReadyThreshold primaryScalerQueries primaryScalerReplicas"
+    " queryParams secretKeyRef secretName sectionName serviceName sessionAffinity"
+    " skipAnalysis sourceLabels stepWeight stepWeights stringData targetPort"
+    " templateVariables thresholdRange topologySpreadConstraints trafficPolicy"
+    " updateStrategy valueFrom"
 )
 _SELDON2 = (
     "resourceType"
@@ -502,17 +508,68 @@ NAMES: dict[str, dict[str, str]] = {
         "spec": "weighted",
         "weighted": "services",
     },
+    "AlertProvider.flagger.app": {
+        "*": _FLAGGER,
+        "": "apiVersion kind metadata spec",
+        "metadata": "name",
+        "secretRef": "name",
+        "spec": "secretRef type",
+    },
     "Canary.flagger.app": {
         "*": _FLAGGER,
-        "": "kind metadata spec",
-        "analysis": "interval iterations mirror mirrorWeight stepWeight threshold",
+        "": "apiVersion kind metadata spec",
+        "alerts": "name providerRef",
+        "analysis": "alerts interval iterations match maxWeight metrics mirror mirrorWeight"
+            " sessionAffinity stepWeight stepWeights threshold webhooks",
+        "autoscalerRef": "apiVersion kind name primaryScalerReplicas",
         "backendRef": "name namespace port",
-        "gatewayRefs": "name",
-        "metadata": "name",
+        "gatewayRefs": "name namespace",
+        "ingressRef": "name",
+        "match": "headers",
+        "metadata": "cmd name type",
+        "metrics": "interval name query templateRef templateVariables threshold thresholdRange",
         "mirror": "backendRef",
-        "service": "gatewayRefs mirror port",
-        "spec": "analysis provider service targetRef",
-        "targetRef": "kind name",
+        "primaryScalerReplicas": "minReplicas",
+        "providerRef": "name",
+        "routeRef": "name",
+        "service": "delegation gatewayRefs gateways hosts match mirror name port portDiscovery"
+            " portName targetPort timeout",
+        "sessionAffinity": "cookieName primaryCookieName",
+        "spec": "analysis autoscalerRef ingressRef provider routeRef service targetRef"
+            " upstreamRef",
+        "targetRef": "apiVersion kind name",
+        "templateRef": "name namespace",
+        "templateVariables": "route",
+        "thresholdRange": "max min",
+        "upstreamRef": "name",
+        "webhooks": "metadata name timeout type url",
+    },
+    "MetricTemplate.flagger.app": {
+        "*": _FLAGGER,
+        "": "apiVersion kind metadata spec",
+        "metadata": "name",
+        "provider": "address secretRef type",
+        "secretRef": "name",
+        "spec": "provider query",
+    },
+    "RouteTable.gateway.solo.io": {
+        "*": _FLAGGER,
+    },
+    "Upstream.gloo.solo.io": {
+        "*": _FLAGGER,
+    },
+    "TrafficRoute.kuma.io": {
+        "*": _FLAGGER,
+    },
+    "Gateway.networking.istio.io": {
+        "*": _FLAGGER,
+        "": "apiVersion kind metadata spec",
+        "metadata": "name namespace",
+        "servers": "hosts",
+        "spec": "servers",
+    },
+    "HTTPProxy.projectcontour.io": {
+        "*": _FLAGGER,
     },
     "Experiment.mlops.seldon.io": {
         "*": _SELDON2,
