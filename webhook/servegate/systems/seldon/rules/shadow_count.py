@@ -94,7 +94,7 @@ def _remedy(backends: Ingress) -> str:
     action=Action.DENY,
     reads=INGRESS_NEEDS,
     fix="Apply again. If it persists, check that servegate's mutating webhook is reachable and"
-    " that no policy turns `shadow-demotion` off, or commit the output of `servegate render`.",
+    " that no policy turns `shadow-demotion` off, or run `servegate fix --write` on the file.",
 )
 def shadow_not_demoted(review: Review) -> Iterator[Problem]:
     """Several `shadow: true` predictors reached validation.
