@@ -1,4 +1,4 @@
-"""The real Seldon operator on each fixture that a rule of 0.2 denies: it must fail, or panic."""
+"""The real Seldon operator on each fixture that a rule holds fatal: it must fail, or panic."""
 
 import copy
 import json
@@ -9,7 +9,7 @@ from lab import crds
 from lab.cluster import reference
 from lab.processes import eventually
 from servegate.rules.registry import built_in_rules
-from tests.support.cases import all_cases, findings_of
+from tests.support.cases import all_cases
 from tests.support.interop import binary
 from tests.support.seldon_operator import Operator
 
@@ -27,14 +27,21 @@ _CONFIG = reference("v1", "ConfigMap", "seldon-config", "seldon-system") | {
 }
 
 
-def denied():
-    for case in all_cases():
-        if case.rule_id.startswith("seldon-") and built_in_rules()[case.rule_id].since != "0.1":
-            store = case.store(case.alone)
-            for obj in case.objects:
-                for each in findings_of(case.alone, case.review(obj, store)):
-                    if each.action == "deny":
-                        yield pytest.param(case, obj, each.message, id=f"{case}/{each.name}")
+_RULES = (
+    *("operator-panic", "config-invalid", "graph-containers", "generated-name", "pod-invalid"),
+    *("server-image", "port-clash", "hpa-invalid", "pdb", "annotation-value"),
+    *("ambassador-invalid", "explainer-invalid"),
+)
+
+
+def fatal():
+    for case in (each for each in all_cases() if each.rule_id.removeprefix("seldon-") in _RULES):
+        store = case.store(case.alone)
+        for obj in (each for each in case.objects if each["kind"] == "SeldonDeployment"):
+            for each in built_in_rules()[case.rule_id].run(case.review(obj, store)):
+                if each.action is None and not each.uncertain:
+                    name = f"{case}/{obj['metadata']['name']}"
+                    yield pytest.param(case, obj, each.message, id=name)
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +56,8 @@ def operator(cluster, controllers):
     return Operator(cluster, controllers, OPERATOR)
 
 
-@pytest.mark.parametrize(("case", "model", "message"), list(denied()) if OPERATOR else [])
-def test_what_we_deny_fails(cluster, operator, namespace, case, model, message):
+@pytest.mark.parametrize(("case", "model", "message"), list(fatal()) if OPERATOR else [])
+def test_the_operator_fails(cluster, operator, namespace, case, model, message):
     others = {each["kind"]: each for each in case.objects}
     config = _CONFIG["data"] | others.get("ConfigMap", {}).get("data", {})
     switches = {"ISTIO_ENABLED": "true"}
