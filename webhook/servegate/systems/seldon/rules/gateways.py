@@ -145,7 +145,7 @@ def retries_timeout(review: Review) -> Iterator[Problem]:
     "seldon-ambassador-invalid",
     since="0.2",
     on=SELDON_DEPLOYMENT,
-    action=Action.DENY,
+    action=Action.WARN,
     reads=INGRESS_NEEDS,
     fix="Use a whole number without a unit.",
 )
