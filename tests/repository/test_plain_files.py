@@ -87,6 +87,7 @@ def test_a_file_linked_into_two_folders_serves_both():
         ("a.yaml", GOOD + "spec: {}\n", 2),
         ("a.yaml", service("other") + "spec: {}\n", 0),
         ("a.yaml", rollout().replace("\nspec:", "\nstatus: {}\nspce:"), 1),
+        ("a.yaml", "apiVersion: argoproj.io/v1alpha1\nkind: Application\n{{ a }}: b\n", 0),
         ("01-assert.yaml", PATCH + "  replicas: 3\n", 0),
         ("a.yaml", "kind: Cluster\nmetadata: [\n", 0),
     ],
@@ -125,7 +126,7 @@ def test_a_variable_is_no_fault_and_hides_none(value):
 
 
 def test_nothing_is_concluded_from_a_variable():
-    graph = {"name": "clf", "implementation": "SKLEARN_SERVER", "modelUri": "s3://b/m"}
+    graph = {"name": "clf", "implementation": "SKLEARN_SERVER", "modelUri": "gs://b/m"}
 
     def found(traffic):
         shares = {"main": 70, "next": traffic}

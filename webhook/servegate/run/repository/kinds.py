@@ -8,6 +8,7 @@ from servegate.engine.cluster import Index, Need, Origin, Resource, expand
 from servegate.engine.objects import Json, kind_of, name_of, namespace_of
 from servegate.engine.resources import DEPLOYMENT
 from servegate.engine.rule import Rule
+from servegate.ingress.system import SYSTEM as INGRESS
 from servegate.systems.catalog import SYSTEMS
 
 # An indented `kind` is mostly a reference, as in an autoscaler, unless `metadata` follows.
@@ -26,11 +27,13 @@ def kinds_in(content: str) -> set[str]:
 
 class Kinds:
     def __init__(self, rules: Iterable[Rule], needs: Iterable[Need], namespace: str) -> None:
-        with_rules = dict.fromkeys(on for rule in rules for on in rule.on)
+        # The schema rules are on every kind that is read, such as Roles and Applications.
+        own_rules = (rule for rule in rules if not rule.id.startswith("schema-"))
+        with_rules = dict.fromkeys(on for rule in own_rules for on in rule.on)
         # Built-in kinds are judged only for the sake of the others, and are no reason to build.
         self.judged = [each for each in with_rules if each.has_crd]
         # The systems' own, and not the routes. To leave one unchecked makes a run incomplete.
-        own = {each for system in SYSTEMS if system.project for each in system.kinds}
+        own = {each for system in SYSTEMS if system is not INGRESS for each in system.kinds}
         self.ours = [each for each in self.judged if each in own]
         needed = list(expand(needs))
         self.read = [*with_rules, *(each for each in needed if isinstance(each, Resource))]
