@@ -1,1 +1,16 @@
 """Further kinds that the rules on LLM serving read."""
+
+from servegate.engine.cluster import Resource
+from servegate.engine.cutting import keeping
+from servegate.engine.objects import Kind
+
+INFERENCE_POOL = Resource(
+    Kind("inference.networking.k8s.io", "InferencePool"), "inferencepools", ("v1",), slim=keeping()
+)
+# Of these, we only ask whether they are installed.
+LEADER_WORKER_SET = Resource(
+    Kind("leaderworkerset.x-k8s.io", "LeaderWorkerSet"), "leaderworkersets", ("v1",)
+)
+VARIANT_AUTOSCALING = Resource(
+    Kind("llmd.ai", "VariantAutoscaling"), "variantautoscalings", ("v1alpha1",)
+)

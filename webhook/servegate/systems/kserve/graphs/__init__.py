@@ -1,0 +1,1 @@
+"""InferenceGraphs and TrainedModels."""

@@ -1,0 +1,251 @@
+"""The Pods and other objects that KServe makes of a service."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from servegate.engine.cluster import Served
+from servegate.engine.fields import Field
+from servegate.engine.findings import Action, Problem
+from servegate.engine.fixes import unsafe
+from servegate.engine.objects import Json, text
+from servegate.engine.pod_templates import metadata_problems, pod_problems
+from servegate.engine.references import follow
+from servegate.engine.resources import ANY_CONFIG_MAP, SCALED_OBJECT
+from servegate.engine.rule import Review, rule
+from servegate.engine.workloads import arguments_of
+from servegate.ingress.kinds import HTTP_ROUTE
+from servegate.systems.kserve.controller import json_object
+from servegate.systems.kserve.kinds import CONFIG_MAP, LLM_CONFIG, LLM_SERVICE
+from servegate.systems.kserve.llm.controller import EVALUATES_ARGUMENTS, STABLE_POOLS, release
+from servegate.systems.kserve.llm.kinds import (
+    INFERENCE_POOL,
+    LEADER_WORKER_SET,
+    VARIANT_AUTOSCALING,
+)
+from servegate.systems.kserve.llm.presets import (
+    INITIALIZER,
+    MAIN,
+    PRESET_NEEDS,
+    combined,
+    container,
+    is_templated,
+    located,
+    servers,
+    workloads,
+)
+from servegate.systems.kserve.pods import install_of
+
+_REFUSED = "the API server refuses the workload"
+# What the built-in presets and the controller bring, for when we do not see the presets.
+_THEIR_CONTAINERS = (
+    *(MAIN, INITIALIZER, "llm-d-routing-sidecar", "tokenizer", "modelcar", "modelcar-init"),
+    *("training-server", "prediction-server"),
+)
+_THEIR_VOLUMES = ("kserve-", "cabundle-cert", "kv-cache", "lora-pvc-")
+_SCALING_SETTINGS = "autoscaling-wva-controller-config"
+
+
+def _pods(spec: Field) -> list[Field]:
+    pods = [each[key] for each in workloads(spec) for key in ("template", "worker")]
+    return [each for each in (*pods, spec.at("router.scheduler.template")) if each]
+
+
+@rule(
+    "kserve-llm-pod-invalid",
+    since="0.2",
+    on=(LLM_SERVICE, LLM_CONFIG),
+    action=Action.WARN,
+    reads=PRESET_NEEDS,
+    fix="Correct the Pod's spec.",
+)
+def pod_invalid(review: Review) -> Iterator[Problem]:
+    """A Pod's spec cannot work once it is merged with the presets.
+
+    Containers merge by name, so the server must be called `main`; any other is added beside it.
+    A probe keeps the preset's `httpGet` beside a handler of another kind, and a container keeps
+    its `runAsNonRoot` (`mergeSpecs`).
+    """
+    if text(review.object, "kind") == LLM_CONFIG.kind.name:
+        problems = [x for pod in _pods(review.spec) for x in _refusals(pod, whole=False)]
+    else:
+        problems = list(_service_problems(review))
+    return located(review, (x for x in problems if not is_templated(_field(x))))
+
+
+def _field(problem: Problem) -> Field:
+    return problem.field if isinstance(problem.field, Field) else Field(None)
+
+
+def _refusals(pod: Field, *, whole: bool) -> Iterator[Problem]:
+    mounts = (each.text for each in pod.select("*[].volumeMounts[].name"))
+    volumes = [each for each in mounts if each.startswith(_THEIR_VOLUMES)] if whole else None
+    found = pod_problems(
+        pod, then=_REFUSED, partial=not whole, volumes=volumes, imageless=_THEIR_CONTAINERS
+    )
+    return (replace(each, subject=f"{pod.path} {each.subject}") for each in found)
+
+
+def _service_problems(review: Review) -> Iterator[Problem]:
+    found = review.derive(combined)
+    for each in (*workloads(found.spec), found.spec.at("router.scheduler")):
+        yield from metadata_problems(each, then=_REFUSED)
+    misnamed = {each.path: each for pod in _pods(review.spec) for each in _misnamed(pod)}
+    for path, server in misnamed.items():
+        name = server["name"]
+        if found.has_named and not _is_in_presets(review, name.text):
+            yield Problem(
+                name,
+                f"KServe's server is the container {MAIN!r}, so {name.text!r} is added beside it,"
+                " without the model or the preset's settings",
+                f"Name it {MAIN}.",
+                subject=f"{path[:-1]} {name.text}",
+                remedy=unsafe(name.set(MAIN)),
+            )
+    for pod in _pods(found.spec):
+        problems = list(_refusals(pod, whole=found.is_whole))
+        if found.has_named and not found.is_whole:
+            problems += _imageless(pod)
+        yield from (x for x in problems if _field(x).path[:-1] not in misnamed)
+    for _, server in servers(found.spec):
+        context = server["securityContext"]
+        kept = context["runAsNonRoot"]
+        assumed = not kept.given and found.has_named and not found.is_whole
+        if context["runAsUser"].integer == 0 and (kept.is_true or assumed):
+            message = "the preset's `runAsNonRoot` still holds, so the container is never started"
+            yield Problem(context["runAsUser"], message, "Set `runAsNonRoot: false` beside it.")
+
+
+def _misnamed(pod: Field) -> list[Field]:
+    """In a Pod without `main`, what looks meant as the server rather than as a sidecar."""
+
+    def serves(each: Field) -> bool:
+        has_gpu = any("gpu" in str(x.key) for x in each["resources"]["limits"].entries)
+        return has_gpu or not each["image"] or "vllm" in each["image"].text
+
+    others = [x for x in pod["containers"].objects if x["name"].text not in _THEIR_CONTAINERS]
+    return [] if container(pod).given else [x for x in others if x["name"].text and serves(x)][:1]
+
+
+def _is_in_presets(review: Review, name: str) -> bool:
+    found = review.derive(combined)
+    specs = (Field(each.object)["spec"] for each in found.named + found.built_in)
+    return any(container(pod, name).given for spec in specs for pod in _pods(spec))
+
+
+def _imageless(pod: Field) -> Iterator[Problem]:
+    for each in pod["containers"].objects + pod["initContainers"].objects:
+        name = each["name"].text
+        if name not in _THEIR_CONTAINERS and not each["image"]:
+            message = f"no built-in preset has a container {name!r} to give it one, so {_REFUSED}"
+            yield Problem(each["image"], message, "Set the image.", f"{pod.path} {name}")
+
+
+@rule(
+    "kserve-llm-argument-unquoted",
+    since="0.2",
+    on=LLM_SERVICE,
+    action=Action.WARN,
+    reads=PRESET_NEEDS,
+    fix="Put single quotes around the JSON, inside the argument.",
+)
+def argument_unquoted(review: Review) -> Iterator[Problem]:
+    """An argument holds JSON, which the preset's shell takes apart before vLLM sees it.
+
+    From v0.18 the built-in presets hand `args` to `eval`, which removes double quotes and splits
+    at spaces. vLLM then exits on the value (`config/llmisvcconfig`).
+    """
+    return located(review, _unquoted(review))
+
+
+def _unquoted(review: Review) -> Iterator[Problem]:
+    found = review.derive(combined)
+    for _, server in servers(found.spec) if found.has_named else ():
+        command = " ".join(arguments_of({"command": server["command"].value}))
+        by_release = not command and not review.derive(release).lacks(EVALUATES_ARGUMENTS)
+        if not (by_release or ('eval "' in command and "$@" in command)):
+            continue
+        for each in server["args"]:
+            flag, brace, rest = each.text.partition("{")
+            if brace and rest.lstrip().startswith('"') and "'" not in flag:
+                quoted = f"{flag}'{brace}{rest}'"
+                remedy = None if "'" in rest else unsafe(each.set(quoted))
+                message = "the preset's shell removes these double quotes, so vLLM exits at start"
+                yield Problem(each, message, subject=flag, remedy=remedy)
+
+
+@rule(
+    "kserve-llm-name-invalid",
+    since="0.2",
+    on=LLM_SERVICE,
+    action=Action.WARN,
+    fix="Use at most 63 lower-case letters, digits and dashes. `model.name` may have any.",
+)
+def name_invalid(review: Review) -> Iterator[Problem]:
+    """The service's name cannot be that of a Service, or the value of a label.
+
+    A model's version, as in `qwen2.5`, is the usual cause (`llmisvc/workload.go`).
+    """
+    field = review.root["metadata"]["name"]
+    if len(field.text) > 63:
+        yield Problem(field, "it is too long for a label, so KServe can make no workload")
+    elif "." in field.text[:43]:
+        yield Problem(field, "it has a dot, so the API server refuses the workload's Service")
+
+
+@rule(
+    "kserve-llm-dependency-missing",
+    since="0.2",
+    on=LLM_SERVICE,
+    action=Action.WARN,
+    reads=(
+        *PRESET_NEEDS,
+        ANY_CONFIG_MAP,
+        *map(Served, (LEADER_WORKER_SET, VARIANT_AUTOSCALING, SCALED_OBJECT)),
+        *map(Served, (HTTP_ROUTE, INFERENCE_POOL)),
+    ),
+    fix="Install it and restart KServe's LLM controller, or remove the field.",
+)
+def dependency_missing(review: Review) -> Iterator[Problem]:
+    """A field needs a CRD that is not installed, or settings that KServe lacks.
+
+    Workers are a LeaderWorkerSet, a route an HTTPRoute, a scheduler an InferencePool, and scaling a
+    VariantAutoscaling. KEDA also needs the address of Prometheus in KServe's ConfigMap
+    (`llmisvc/scaling.go`). Only a cluster or a snapshot can tell which CRDs are installed.
+    """
+    return located(review, _dependencies(review))
+
+
+def _dependencies(review: Review) -> Iterator[Problem]:
+    spec = review.derive(combined).spec
+    needs = [(spec.at("router.route"), HTTP_ROUTE)]
+    if not review.derive(release).lacks(STABLE_POOLS):
+        needs.append((spec.at("router.scheduler"), INFERENCE_POOL))
+    for each in reversed(workloads(spec)):
+        needs += [(each["worker"], LEADER_WORKER_SET), (each["scaling"], VARIANT_AUTOSCALING)]
+        needs.append((each.at("scaling.wva.keda"), SCALED_OBJECT))
+    wanted = {resource: field for field, resource in needs if field.given}
+    for resource, field in wanted.items():
+        if review.cluster.serves(resource) is False:
+            message = f"the CRD {resource} is not installed, so the service never gets ready"
+            yield Problem(field, message, subject=str(resource))
+    if (keda := wanted.get(SCALED_OBJECT)) is not None:
+        home = install_of(review).namespace
+        settings = follow(
+            review, keda, ANY_CONFIG_MAP, name=CONFIG_MAP.only, namespace=home, optional=True
+        ).object
+        if settings and (fault := _prometheus_fault(settings)):
+            yield Problem(
+                keda,
+                f"KEDA needs {fault}, so KServe makes no ScaledObject",
+                f"Set it under the key {_SCALING_SETTINGS} of ConfigMap {home}/{CONFIG_MAP.only}.",
+                subject="prometheus",
+            )
+
+
+def _prometheus_fault(config_map: Json) -> str:
+    prometheus = Field(json_object(text(config_map, "data", _SCALING_SETTINGS)))["prometheus"]
+    if not prometheus["url"]:
+        return "a `prometheus.url`"
+    if bool(prometheus["authModes"]) != bool(prometheus["triggerAuthName"]):
+        return "both `prometheus.authModes` and `prometheus.triggerAuthName`, or neither"
+    return ""

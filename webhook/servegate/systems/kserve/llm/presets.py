@@ -1,0 +1,201 @@
+"""The spec that KServe acts on: built-in presets, then `baseRefs`, then the service's own.
+
+From `llmisvc/config_merge.go`. v1alpha1 has a subset of v1alpha2's fields, at the same paths.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+from servegate.engine.cluster import Index
+from servegate.engine.fields import Field
+from servegate.engine.findings import Problem
+from servegate.engine.objects import Json, mapping, mappings, name_of, namespace_of, text
+from servegate.engine.rule import Review
+from servegate.systems.kserve.kinds import LLM_CONFIG
+from servegate.systems.kserve.llm.controller import CONTROLLER_NEEDS, manager
+from servegate.systems.kserve.pods import PUBLIC, install_of
+
+BUILT_IN = "config-llm-"
+MAIN, INITIALIZER = "main", "storage-initializer"
+_OTHER_HOMES = ("kubeflow", "opendatahub", "redhat-ods-applications")
+# The lists that merge by a key. Any other is replaced.
+_MERGE_KEYS = {
+    **dict.fromkeys(["containers", "initContainers", "volumes", "env"], "name"),
+    **dict.fromkeys(["imagePullSecrets", "resourceClaims"], "name"),
+    "volumeMounts": "mountPath",
+    "ports": "containerPort",
+}
+_DEEPEST = 16
+
+
+def _built_in_keys(preset: Json) -> list[str]:
+    """An install can give its presets any prefix, and OpenShift AI puts its version there."""
+    _, mark, role = name_of(preset).rpartition(BUILT_IN)
+    return [namespace_of(preset), f"{namespace_of(preset)}/{role}"] if mark else []
+
+
+_BUILT_IN = Index(LLM_CONFIG, _built_in_keys)
+PRESET_NEEDS = (*CONTROLLER_NEEDS, _BUILT_IN)
+
+
+class Preset(NamedTuple):
+    # What asks for it.
+    field: Field
+    name: str
+    object: Json | None
+
+
+class Combined(NamedTuple):
+    # The service's own list items keep their indexes, so a path here is also one in the service.
+    spec: Field
+    built_in: list[Preset]
+    named: list[Preset]
+
+    @property
+    def has_named(self) -> bool:
+        """All of `baseRefs` were found. If not, what seems unset may be set there."""
+        return all(each.object for each in self.named)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.has_named and all(each.object for each in self.built_in)
+
+    @property
+    def downloads(self) -> bool:
+        return self.spec["storageInitializer"]["enabled"].value is not False
+
+
+def overlaid(base: Json, overlay: Json, depth: int = 0) -> Json:
+    """A strategic merge, in the overlay's order. To Go an empty string or list is an absent one."""
+    result = dict(base)
+    for key, value in overlay.items():
+        if value in (None, "", []):
+            continue
+        if depth > _DEEPEST or key not in base:
+            result[key] = value
+        elif type(value) is dict:
+            result[key] = overlaid(mapping(base, key), value, depth + 1)
+        elif type(value) is list and (by := _MERGE_KEYS.get(key)):
+            under = {str(each.get(by)): each for each in mappings(base, key)}
+            result[key] = [
+                overlaid(under.pop(str(x.get(by)), {}), x, depth + 1) if type(x) is dict else x
+                for x in value
+            ] + list(under.values())
+        else:
+            result[key] = value
+    return result
+
+
+def homes(review: Review) -> tuple[str, ...]:
+    """KServe's namespace, or those that it may be."""
+    install = install_of(review)
+    return (install.namespace, *(_OTHER_HOMES if install.why_pinned else ()))
+
+
+def _find(review: Review, name: str) -> Json | None:
+    places = (review.namespace, *review.derive(homes))
+    return next(filter(None, (review.cluster.get(LLM_CONFIG, x, name) for x in places)), None)
+
+
+def _built_in(review: Review, field: Field, role: str) -> Preset:
+    # A service keeps the presets of the release that first reconciled it.
+    pinned = text(review.old or review.object, "status", "annotations", PUBLIC + BUILT_IN + role)
+    name = pinned or f"kserve-{BUILT_IN}{role}"
+    found = _find(review, name)
+    for home in () if pinned else review.derive(homes):
+        found = found or next(iter(review.cluster.lookup(_BUILT_IN, f"{home}/{role}")), None)
+    return Preset(field, name, found)
+
+
+def sees_built_in(review: Review) -> bool:
+    """Whether a built-in preset that we lack is absent. Users' own presets do not show that."""
+    cluster = review.cluster
+    if cluster.has_seen_all(LLM_CONFIG):
+        return True
+    shipped = any(cluster.names(_BUILT_IN, home) for home in review.derive(homes))
+    return shipped or (cluster.supplies(LLM_CONFIG) and review.derive(manager) is not None)
+
+
+def workloads(spec: Field) -> list[Field]:
+    """Each has `template`, `worker`, `parallelism` and `scaling`."""
+    return [spec, spec["prefill"]] if spec["prefill"].given else [spec]
+
+
+def size(workload: Field, key: str) -> int:
+    return max(workload["parallelism"][key].integer or 0, 0)
+
+
+def _roles(spec: Field) -> Iterator[tuple[Field, str]]:
+    router = spec["router"]
+    if router["scheduler"].given and not router.at("scheduler.pool.ref.name"):
+        yield router["scheduler"], "scheduler"
+    if router["route"].given and not router.at("route.http.refs"):
+        yield router["route"], "router-route"
+    if spec["tracing"].given:
+        yield spec["tracing"], "tracing"
+    for each in workloads(spec):
+        phase = "prefill-" if each is not spec else "decode-" if spec["prefill"].given else ""
+        if not each["worker"].given:
+            yield each, f"{phase}template"
+        elif size(each, "data") or size(each, "dataLocal"):
+            yield each["worker"], f"{phase}worker-data-parallel"
+        elif size(each, "pipeline"):
+            yield each["parallelism"]["pipeline"], f"{phase}worker-pipeline-parallel"
+
+
+def _spec_of(specs: Iterable[Json]) -> Field:
+    return Field({"spec": reduce(overlaid, specs, {})})["spec"]
+
+
+def combined(review: Review) -> Combined:
+    own = review.spec.mapping
+    names = [each for each in review.spec.select("baseRefs[].name") if each.text]
+    named = [Preset(each, each.text, _find(review, each.text)) for each in names]
+    given = [mapping(each.object, "spec") for each in named]
+    # For the choice of built-in presets alone, `baseRefs` win over the service.
+    built_in = [_built_in(review, *each) for each in _roles(_spec_of([own, *given]))]
+    shipped = [mapping(each.object, "spec") for each in built_in]
+    return Combined(_spec_of([*shipped, *given, own]), built_in, named)
+
+
+def located(review: Review, problems: Iterable[Problem]) -> Iterator[Problem]:
+    """Problems of the combined spec. One that a preset brings in is told at what the service has.
+
+    It then rests on another object, and so only warns.
+    """
+    for problem in problems:
+        field = problem.field
+        if not isinstance(field, Field):
+            continue
+        own = nearest = review.root
+        for key in field.path:
+            own = own[key]
+            nearest = own if own.given else nearest
+        if own.value == field.value and (own.given or own.parent is nearest):
+            yield problem
+        elif own.given:
+            yield replace(problem, remedy=None)
+        else:
+            message = f"with its presets, {field.path}: {problem.message}"
+            yield replace(problem, field=nearest, message=message, remedy=None, uncertain=True)
+
+
+def container(pod: Field, name: str = MAIN, key: str = "containers") -> Field:
+    """It is not `given` if the Pod has none of that name."""
+    return next((x for x in pod[key].objects if x["name"].text == name), Field(None, pod, key))
+
+
+def servers(spec: Field) -> list[tuple[Field, Field]]:
+    """Each container that runs the model, after its workload."""
+    return [
+        (each, container(each[key]))
+        for each in workloads(spec)
+        for key in ("template", "worker")
+        if key == "template" or each[key].given
+    ]
+
+
+def is_templated(field: Field) -> bool:
+    return "{{" in field.text

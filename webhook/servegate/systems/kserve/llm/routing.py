@@ -1,0 +1,241 @@
+"""How requests reach the model: gateways, routes, pools and the scheduler."""
+
+from collections.abc import Iterator
+
+from servegate.engine.cluster import Index
+from servegate.engine.fields import Field
+from servegate.engine.findings import Action, Problem
+from servegate.engine.fixes import unsafe
+from servegate.engine.objects import Json, mapping, name_of, namespace_of, text
+from servegate.engine.references import follow
+from servegate.engine.resources import ANY_CONFIG_MAP
+from servegate.engine.rule import Review, rule
+from servegate.engine.wording import nearest, quoted
+from servegate.ingress.kinds import GATEWAY, GATEWAY_CLASS, HTTP_ROUTE
+from servegate.systems.kserve.kinds import LLM_SERVICE
+from servegate.systems.kserve.llm.controller import STABLE_POOLS, release
+from servegate.systems.kserve.llm.kinds import INFERENCE_POOL
+from servegate.systems.kserve.llm.presets import PRESET_NEEDS, combined, is_templated, located
+from servegate.systems.kserve.pods import annotation, install_of
+from servegate.systems.kserve.rules.shadows import SHADOW_OF
+
+_NOT_READY = "the service never gets ready"
+
+
+@rule(
+    "kserve-llm-route-unusable",
+    since="0.2",
+    on=LLM_SERVICE,
+    action=Action.WARN,
+    reads=(*PRESET_NEEDS, GATEWAY, GATEWAY_CLASS, HTTP_ROUTE, INFERENCE_POOL),
+    fix="Correct the reference, or the Gateway.",
+)
+def route_unusable(review: Review) -> Iterator[Problem]:
+    """The Gateway, listener, HTTPRoute or InferencePool that the router names cannot serve it.
+
+    KServe makes no Gateway: `gateway: {}` means the one that `kserveIngressGateway` names in its
+    ConfigMap. A route's `rules` replace all of the preset's
+    (`llmisvc/router_validation.go`, `router_discovery.go`).
+    """
+    return located(review, _routing(review))
+
+
+def _routing(review: Review) -> Iterator[Problem]:
+    found = review.derive(combined)
+    router = found.spec["router"]
+    if not router:
+        return
+    http, routed = router.at("route.http"), router["route"].given
+    parents = router.at("gateway.refs").objects or http.at("spec.parentRefs").objects
+    for parent in parents:
+        yield from _gateway(review, parent["name"], parent, attaches=routed and not http["refs"])
+    by_default = all(is_templated(each["name"]) for each in parents)
+    if routed and by_default and found.has_named and not http["refs"]:
+        home, _, name = install_of(review).text("ingress", "kserveIngressGateway").partition("/")
+        default = Field({"namespace": home, "name": name})
+        yield from _gateway(review, router["route"], default, attaches=True)
+    named = {each["name"].text for each in parents}
+    for field in http.select("refs[].name"):
+        route = follow(review, field, HTTP_ROUTE)
+        yield from () if is_templated(field) else route.missing(_NOT_READY)
+        own_parents = Field(route.object).at("spec.parentRefs").objects
+        if route.object and not own_parents:
+            message = f"{route.title} has no `parentRefs`, so {_NOT_READY}"
+            yield Problem(field, message, "Attach it to a Gateway.", route.name)
+        for parent in (each for each in own_parents if each["name"].text not in named):
+            yield from _gateway(review, field, parent, attaches=True)
+    rules = http.at("spec.rules")
+    if rules and not rules.select("[].backendRefs[]") and not rules.select("[].filters[]"):
+        message = "no rule has `backendRefs`, and they replace the preset's, so nothing is served"
+        yield Problem(rules, message, "Write the rules in full, or remove `http.spec`.")
+    pool = router.at("scheduler.pool.ref.name")
+    if pool and not is_templated(pool) and not review.derive(release).lacks(STABLE_POOLS):
+        yield from follow(review, pool, INFERENCE_POOL).missing(_NOT_READY)
+
+
+def _gateway(review: Review, field: Field, parent: Field, *, attaches: bool) -> Iterator[Problem]:
+    name, home = parent["name"], parent["namespace"]
+    if not name.text or is_templated(name) or is_templated(home):
+        return
+    found = follow(review, field, GATEWAY, name=name.text, namespace=home.text)
+    yield from found.missing(_NOT_READY)
+    spec = Field(found.object)["spec"]
+    if spec["gatewayClassName"].text and review.cluster.has_seen_all(GATEWAY_CLASS):
+        class_of = follow(review, field, GATEWAY_CLASS, name=spec["gatewayClassName"].text)
+        yield from class_of.missing(f"nothing runs {found.title}")
+    # A snapshot keeps no listeners.
+    listeners, section = spec["listeners"].objects, parent["sectionName"].text
+    if not listeners or not attaches or "{{" in section:
+        return
+    chosen = [each for each in listeners if section in ("", each["name"].text)]
+    web = [each for each in chosen if each["protocol"].text in ("HTTP", "HTTPS")]
+    shared = any(x.at("allowedRoutes.namespaces.from").text not in ("", "Same") for x in web)
+    if not chosen:
+        fault = f"has no listener {section!r}"
+        fix = f"Use one of {quoted(each['name'].text for each in listeners)}."
+    elif not web:
+        fault, fix = "has no HTTP or HTTPS listener for this route", "Add one, or name another."
+    elif found.namespace != review.namespace and not shared:
+        fault = f"takes routes only from namespace {found.namespace!r}"
+        fix = "Set `allowedRoutes.namespaces` on its listener."
+    else:
+        return
+    yield Problem(field, f"{found.title} {fault}, so {_NOT_READY}", fix, found.name)
+
+
+@rule(
+    "kserve-llm-scheduler-config",
+    since="0.2",
+    on=LLM_SERVICE,
+    action=Action.WARN,
+    reads=(*PRESET_NEEDS, ANY_CONFIG_MAP),
+    fix="Correct the scheduler's configuration.",
+)
+def scheduler_config(review: Review) -> Iterator[Problem]:
+    """The scheduler's configuration is not there, or names a plugin that it does not declare.
+
+    KServe makes nothing while the ConfigMap or its key is missing (`combineBaseRefsConfig`). The
+    scheduler exits at start on a `pluginRef` that is no plugin's name; that defaults to its type.
+    """
+    return located(review, _scheduler(review))
+
+
+def _scheduler(review: Review) -> Iterator[Problem]:
+    config = review.derive(combined).spec.at("router.scheduler.config")
+    name, key = config.at("ref.name"), config.at("ref.key")
+    if name.text and not is_templated(name):
+        found = follow(review, name, ANY_CONFIG_MAP, optional=True)
+        if found.absent and name.text.startswith("config-scheduler-"):
+            home = install_of(review).namespace
+            found = follow(review, name, ANY_CONFIG_MAP, namespace=home, optional=True)
+        yield from found.missing("KServe makes no workload")
+        keys, wanted = mapping(found.object, "data"), key.text or "epp"
+        if found.object and wanted not in keys:
+            message = f"{found.title} has no key {wanted!r}, so KServe makes no workload"
+            yield Problem(key, message, f"Its keys are {quoted(keys)}." if keys else "Add it.")
+    plugins = config.at("inline.plugins").objects
+    declared = {each["name"].text or each["type"].text for each in plugins}
+    for field in config.select("inline.schedulingProfiles[].plugins[].pluginRef"):
+        if field.text and field.text not in declared:
+            meant = nearest(field.text, sorted(declared)[:50], cutoff=0.85)
+            yield Problem(
+                field,
+                f"no entry of `plugins` is named {field.text!r}, so the scheduler exits at start",
+                f"Did you mean {meant!r}?" if meant else "Declare it in `plugins`.",
+                subject=field.text,
+                remedy=unsafe(field.set(meant)) if meant else None,
+            )
+
+
+@rule(
+    "kserve-llm-setting-ignored",
+    since="0.2",
+    on=LLM_SERVICE,
+    action=Action.WARN,
+    reads=PRESET_NEEDS,
+    fix="Remove it.",
+)
+def setting_ignored(review: Review) -> Iterator[Problem]:
+    """A field of the service has no effect.
+
+    KServe makes no Ingress for an LLMInferenceService, and no route without `router.route`. Only
+    the scheduler sends requests to prefill Pods. A `model.name` in `baseRefs` is served in place
+    of the service's own (`llmisvc/router.go`, `config_merge.go`).
+    """
+    found = review.derive(combined)
+    own, router = review.spec, found.spec["router"]
+    if not found.has_named:
+        return
+    if own.at("router.ingress").given:
+        message = "KServe neither makes nor reads an Ingress for this kind"
+        yield Problem(own.at("router.ingress"), message, "Use `route` and `gateway`.", "ingress")
+    if own.at("router.gateway").given and not router["route"].given:
+        message = "without `route`, KServe attaches nothing to the gateway"
+        fix, action = "Add `route: {}`.", None if router.at("gateway.refs") else Action.AUDIT
+        yield Problem(own.at("router.gateway"), message, fix, "gateway", action=action)
+    if own["prefill"].given and not router["scheduler"].given:
+        message = "without a scheduler, KServe sends no request to the prefill Pods"
+        yield Problem(own["prefill"], message, "Add `router.scheduler: {}`.", "prefill")
+    name = own["model"]["name"]
+    served = [(x.name, n) for x in found.named if (n := text(x.object, "spec", "model", "name"))]
+    # KServe's webhook fills in the service's name.
+    if served and name.text not in ("", review.name, served[-1][1]):
+        message = "the preset {!r} wins here, and the model is served as {!r}".format(*served[-1])
+        yield Problem(name, message, "Remove the name from one of the two.", "name")
+
+
+def _model_names(service: Json) -> set[str]:
+    """Those that its managed route matches. Ignores what presets add."""
+    spec = Field(service)["spec"]
+    if not spec.at("router.route").given or spec.at("router.route.http.refs"):
+        return set()
+    adapters = {each.text for each in spec.select("model.lora.adapters[].name")}
+    return {spec["model"]["name"].text or name_of(service), *adapters} - {""}
+
+
+_BY_MODEL = Index(LLM_SERVICE, lambda x: [f"{namespace_of(x)}/{name}" for name in _model_names(x)])
+
+
+@rule(
+    "kserve-llm-model-name-shared",
+    since="0.2",
+    on=LLM_SERVICE,
+    action=Action.AUDIT,
+    reads=(_BY_MODEL,),
+    fix="Give each its own `model.name`, or split the traffic with `route.group` and `weight`.",
+)
+def model_name_shared(review: Review) -> Iterator[Problem]:
+    """Two services of a namespace route the same model name, and are not in one group.
+
+    Their routes then match the same header and publisher path, and the gateway gives those
+    requests to one of them. Each is still reached at its own path (`findModelNameCollisions`).
+    """
+    path = ("spec", "router", "route", "group")
+    group = text(review.object, *path)
+    for name in sorted(_model_names(review.object)):
+        for other in review.cluster.lookup(_BY_MODEL, f"{review.namespace}/{name}"):
+            if name_of(other) != review.name and not (group and group == text(other, *path)):
+                message = f"{name_of(other)!r} serves {name!r} too, and only one gets its requests"
+                yield Problem(review.spec["model"], message, subject=name)
+                break
+
+
+@rule(
+    "kserve-llm-shadow-unsupported",
+    since="0.2",
+    on=LLM_SERVICE,
+    action=Action.WARN,
+    fix="Remove the annotation. To mirror, give the primary a route with a RequestMirror filter.",
+)
+def shadow_unsupported(review: Review) -> Iterator[Problem]:
+    """`servegate.io/shadow-of` is on an LLMInferenceService, where it mirrors nothing.
+
+    A copied request names the primary's model, so a shadow would have to serve that name. KServe's
+    route for it would then compete for the primary's users. See [LLM serving](../llm.md#shadows).
+    """
+    field = annotation(review, SHADOW_OF)
+    if field.given:
+        message = "servegate mirrors nothing to an LLMInferenceService: this is an ordinary service"
+        if review.spec.at("router.route").given:
+            message += ", and its route can answer users"
+        yield Problem(field, message)

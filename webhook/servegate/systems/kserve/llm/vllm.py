@@ -1,0 +1,45 @@
+"""Reading vLLM's command line from a container."""
+
+import re
+
+from servegate.engine.fields import Field
+from servegate.engine.workloads import arguments_of
+
+EXTRA_ARGUMENTS = "VLLM_ADDITIONAL_ARGS"
+# By the field of `parallelism`.
+FLAGS = {
+    "tensor": ("--tensor-parallel-size", "-tp"),
+    "pipeline": ("--pipeline-parallel-size", "-pp"),
+    "data": ("--data-parallel-size", "-dp"),
+    "dataLocal": ("--data-parallel-size-local", "-dpl"),
+    "expert": ("--enable-expert-parallel", "-ep"),
+}
+
+
+def has_own_command(server: Field) -> bool:
+    """It is not that of a built-in preset, all of which name the model by a template."""
+    words = " ".join(arguments_of(server.mapping))
+    return bool(server["command"]) and "{{ .Spec.Model.Name }}" not in words
+
+
+def extra_arguments(server: Field) -> Field:
+    named = (each for each in server["env"].objects if each["name"].text == EXTRA_ARGUMENTS)
+    return next(named, Field(None))
+
+
+def arguments(server: Field) -> list[str]:
+    """The words that the user adds to the command line, in their order."""
+    command = [each.text for each in server["command"]] if has_own_command(server) else []
+    added = [extra_arguments(server)["value"].text, *(str(each.value) for each in server["args"])]
+    return " ".join(command + added).split()
+
+
+def flag_size(server: Field, key: str) -> int | None:
+    """The last value of a field's flag. None if it is not given, and 0 if it is not a number."""
+    words = [part for word in arguments(server) for part in word.split("=", 1)]
+    # vLLM reads a dash and an underscore alike.
+    places = [i for i, word in enumerate(words) if word.replace("_", "-") in FLAGS[key]]
+    if not places:
+        return None
+    value = "".join(words[places[-1] + 1 : places[-1] + 2]).strip("\"'")
+    return int(value) if re.fullmatch(r"[0-9]{1,6}", value) else 0
