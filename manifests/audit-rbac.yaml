@@ -39,7 +39,9 @@ rules:
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["httpproxies.projectcontour.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["httproutes.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["inferencegraphs.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["inferencepools.inference.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["inferenceservices.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["leaderworkersets.leaderworkerset.x-k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["llminferenceserviceconfigs.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["llminferenceservices.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["mappings.getambassador.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
@@ -65,6 +67,7 @@ rules:
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["trafficsplits.split.smi-spec.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["trainedmodels.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["upstreams.gloo.solo.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
+- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["variantautoscalings.llmd.ai"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["virtualnodes.appmesh.k8s.aws"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["virtualrouters.appmesh.k8s.aws"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["virtualservices.appmesh.k8s.aws"],"resources":["customresourcedefinitions"],"verbs":["get"]}
@@ -85,6 +88,7 @@ rules:
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["grpcroutes"],"verbs":["list"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["httproutes"],"verbs":["list"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["referencegrants"],"verbs":["list"]}
+- {"apiGroups":["inference.networking.k8s.io"],"resources":["inferencepools"],"verbs":["list"]}
 - {"apiGroups":["keda.sh"],"resources":["scaledobjects"],"verbs":["list"]}
 - {"apiGroups":["machinelearning.seldon.io"],"resources":["seldondeployments"],"verbs":["list"]}
 - {"apiGroups":["mlops.seldon.io"],"resources":["experiments"],"verbs":["list"]}

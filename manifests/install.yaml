@@ -281,6 +281,7 @@ rules:
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["grpcroutes"],"verbs":["list","watch"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["httproutes"],"verbs":["list","patch","watch"]}
 - {"apiGroups":["gateway.networking.k8s.io"],"resources":["referencegrants"],"verbs":["list","watch"]}
+- {"apiGroups":["inference.networking.k8s.io"],"resources":["inferencepools"],"verbs":["list","watch"]}
 - {"apiGroups":["keda.sh"],"resources":["scaledobjects"],"verbs":["list","watch"]}
 - {"apiGroups":["machinelearning.seldon.io"],"resources":["seldondeployments"],"verbs":["get","list","watch"]}
 - {"apiGroups":["mlops.seldon.io"],"resources":["experiments"],"verbs":["list","watch"]}

@@ -4,17 +4,19 @@ The test plays the kubelet: it resolves each secretKeyRef, and puts a folder in 
 """
 
 import base64
+import io
 import json
 import socket
 import subprocess
+import tarfile
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, HTTPServer, ThreadingHTTPServer
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
 from lab.processes import LOOPBACK, Process, free_port
-from tests.support import kserve
+from tests.support import hub, kserve
 from tests.support.engine import evaluate
 from tests.support.interop import binary
 
@@ -26,9 +28,12 @@ ENTRYPOINT = (
     " Storage.download_files(sys.argv[1::2], sys.argv[2::2])"
 )
 NOTHING_BUT_LOOPBACK = {"AWS_EC2_METADATA_DISABLED": "true", "NO_PROXY": "*"}
+# In a mount namespace of its own, where only the folder $0 stays writable.
+READ_ONLY = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+READ_ONLY.append('mount --bind "$0" "$0"; mount -o remount,bind,ro /; exec "$@"')
 
 
-def download(folder, pod, *objects):
+def download(folder, pod, *objects, **variables):
     """The files that the initializer leaves in the model's volume, or None if it fails."""
     injected = evaluate(pod, cluster=[kserve.config_map(), *objects]).object
     initializer = kserve.initializer_of(injected)
@@ -39,17 +44,23 @@ def download(folder, pod, *objects):
     }
     source, destination = initializer["args"]
     assert destination == initializer["volumeMounts"][0]["mountPath"]
-    volume = folder / "models"
-    volume.mkdir()
+    volumes = folder / "volumes"
+    volume = volumes / "models"
+    volume.mkdir(parents=True)
+    if any(each["mountPath"] == "/tmp" for each in initializer["volumeMounts"]):
+        inside = {key: x for key, x in env.items() if isinstance(x, str) and x.startswith("/tmp/")}
+        env |= {key: str(volumes / x[1:]) for key, x in inside.items()} | {"TMPDIR": str(volumes)}
+    read_only = initializer.get("securityContext", {}).get("readOnlyRootFilesystem")
     result = subprocess.run(
-        [PYTHON, "-c", ENTRYPOINT, source, volume],
-        env=env | NOTHING_BUT_LOOPBACK | {"HOME": str(folder)},
+        [*([*READ_ONLY, volumes] if read_only else []), PYTHON, "-c", ENTRYPOINT, source, volume],
+        env=env | NOTHING_BUT_LOOPBACK | {"HOME": str(folder)} | variables,
         capture_output=True,
         text=True,
         timeout=120,
     )
     print(result.stderr)
-    return None if result.returncode else {x.name: x.read_bytes() for x in volume.iterdir()}
+    files = {x.name: x.read_bytes() for x in volume.iterdir() if x.is_file()}
+    return None if result.returncode else files
 
 
 @pytest.fixture(scope="module")
@@ -118,3 +129,26 @@ def test_s3_by_the_storage_spec(tmp_path, s3_endpoint):
 def test_a_uri_without_a_scheme_fails(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert download(tmp_path, kserve.pod("bucket/iris")) is None
+
+
+class Archive(hub.Hub):
+    def do_GET(self):
+        packed, entry = io.BytesIO(), tarfile.TarInfo("weights")
+        entry.size = len(hub.WEIGHTS)
+        with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+            archive.addfile(entry, io.BytesIO(hub.WEIGHTS))
+        self.answer(packed.getvalue(), headers={"Content-Type": "application/x-tar"})
+
+
+@pytest.mark.parametrize(
+    ("handler", "uri"), [(hub.Hub, "hf://acme/chat"), (Archive, "{}/a.tar.gz")]
+)
+def test_under_an_inherited_read_only_root(tmp_path, handler, uri):
+    with ThreadingHTTPServer((LOOPBACK, 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://{LOOPBACK}:{server.server_port}"
+        pod = kserve.pod(uri.format(address))
+        pod["spec"]["containers"][0]["securityContext"] = {"readOnlyRootFilesystem": True}
+        files = download(tmp_path, pod, HF_ENDPOINT=address)
+        server.shutdown()
+    assert files == {"weights": hub.WEIGHTS}

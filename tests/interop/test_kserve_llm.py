@@ -61,22 +61,21 @@ SERVICES = {
         "have key",
     ),
     "listener": (
-        "router: {route: {}, gateway: {refs: [{name: %s, namespace: kserve, sectionName: x}]}}"
-        % "kserve-ingress-gateway",
+        "router: {route: {}, gateway: {refs: [{name: kserve-ingress-gateway,"
+        " namespace: kserve, sectionName: x}]}}",
         "route-unusable",
         "listener",
     ),
 }
-STEP = "{serviceUrl: 'http://a'}"
 GRAPHS = {
-    "fine": "{root: {routerType: Sequence, steps: [%s]}}" % STEP,
-    "2nd": "{root: {routerType: Sequence, steps: [%s]}}" % STEP,
-    "rootless": "{main: {routerType: Sequence, steps: [%s]}}" % STEP,
+    "fine": "{root: {routerType: Sequence, steps: [{serviceName: a}]}}",
+    "2nd": "{root: {routerType: Sequence, steps: [{serviceName: a}]}}",
+    "rootless": "{main: {routerType: Sequence, steps: [{serviceName: a}]}}",
     "aimless": "{root: {routerType: Sequence, steps: [{name: a}]}}",
     "torn": "{root: {routerType: Sequence, steps: [{nodeName: a, serviceName: a}]}}",
     "twice": "{root: {routerType: Ensemble, steps: [&a {name: a, serviceName: a}, *a]}}",
     "light": "{root: {routerType: Splitter, steps: [{serviceName: a, weight: 90}]}}",
-    "unweighed": "{root: {routerType: Splitter, steps: [%s]}}" % STEP,
+    "unweighed": "{root: {routerType: Splitter, steps: [{serviceName: a}]}}",
 }
 
 
@@ -116,7 +115,6 @@ def around():
 @pytest.fixture(scope="module")
 def cluster(real_cluster, controllers, around):
     cluster, port = real_cluster, free_port()
-    crds.install(cluster, f"{crds.KSERVE}-llm", f"{crds.KSERVE}-graphs")
     for group, kind in (
         ("inference.networking.k8s.io", "InferencePool"),
         ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"),
@@ -177,12 +175,21 @@ def test_the_llm_controller_fails_where_a_rule_says_so(cluster, around, name):
     assert found >= {f"kserve-llm-{rule}"} if rule else not found
 
 
+def test_a_route_spec_without_rules_loses_the_presets(cluster, around):
+    spec = "model: {uri: 'hf://a/b'}, router: {route: {http: {spec: {hostnames: [a.example]}}}}"
+    hosted = made("LLMInferenceService", "hosted", spec, "v1alpha2")
+    cluster.apply(hosted)
+    route = reference("gateway.networking.k8s.io/v1", "HTTPRoute", "hosted-kserve-route", "llm")
+    rules = eventually(lambda: cluster.get(route), "its route", seconds=20)["spec"]["rules"]
+    assert [each.get("backendRefs") for each in rules] == [None]
+    assert loud(hosted, around, "warn") == {"kserve-llm-route-unusable"}
+
+
 def is_refused(cluster, obj):
     try:
         cluster.create(obj, dry_run=True)
     except ApiError as error:
-        assert "denied the request" in str(error)
-        return True
+        return "denied the request" in str(error)
     return False
 
 

@@ -1,4 +1,4 @@
-"""A Hugging Face Hub on loopback, with one model of one file, which it serves by Xet as the Hub does."""
+"""A Hugging Face Hub on loopback. It serves one file, by Xet as the real one does."""
 
 import json
 from http.server import BaseHTTPRequestHandler

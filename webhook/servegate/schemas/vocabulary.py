@@ -20,19 +20,21 @@ _SELDON = (
     " tcpSocket unavailableReplicas valueFrom volumeMounts"
 )
 _KSERVE = (
-    "accessModes additionalIngressDomains appProtocol autoMountServiceAccountToken"
-    " autoScaling autoSelect automountServiceAccountToken autoscalerClass awsAccessKeyID"
-    " awsAnonymousCredential awsSecretAccessKey azureFile backendRefs binaryData"
-    " caBundleConfigMapName caBundleVolumeMountPath canaryTrafficPercent claimName"
-    " clientConfig containerConcurrency containerPort cpuLimit cpuModelcar cpuRequest"
-    " creationTimestamp customGPUResourceTypeList defaultDeploymentMode defaultRequest"
-    " defaultRollout deploymentMode deploymentRolloutStrategy disableIngressCreation"
-    " disableIstioVirtualHost dnsConfig dnsPolicy domainTemplate"
-    " enableDirectPvcVolumeMount enableGatewayApi enableMetricAggregation enableModelcar"
-    " enableOciModelSupport enablePrometheusScraping envFrom fsGroupChangePolicy"
-    " gcsCredentialFileName hostAliases hostNetwork hostPath hostPort imagePullSecrets"
-    " inferenceService ingressClassName ingressDomain ingressGateway initContainer"
-    " initContainers kserveIngressGateway latestRolledoutRevision livenessProbe localModel"
+    "accessModes additionalIngressDomains allowedRoutes appProtocol authModes"
+    " autoMountServiceAccountToken autoScaling autoSelect automountServiceAccountToken"
+    " autoscalerClass awsAccessKeyID awsAnonymousCredential awsSecretAccessKey azureFile"
+    " backendRefs baseRefs binaryData caBundleConfigMapName caBundleVolumeMountPath"
+    " canaryTrafficPercent claimName clientConfig containerConcurrency containerPort"
+    " cpuLimit cpuModelcar cpuRequest creationTimestamp customGPUResourceTypeList"
+    " dataLocal defaultDeploymentMode defaultRequest defaultRollout deploymentMode"
+    " deploymentRolloutStrategy disableIngressCreation disableIstioVirtualHost dnsConfig"
+    " dnsPolicy domainTemplate enableDirectPvcVolumeMount enableGatewayApi"
+    " enableMetricAggregation enableModelcar enableOciModelSupport"
+    " enablePrometheusScraping envFrom fsGroupChangePolicy gatewayClassName"
+    " gcsCredentialFileName hostAliases hostNetwork hostPath hostPort idleReplicaCount"
+    " imagePullSecrets inferenceService ingressClassName ingressDomain ingressGateway"
+    " initContainer initContainers kserveIngressGateway kvCacheOffloading kvTransferConfig"
+    " latestRolledoutRevision livenessProbe localModel mapPredictionsToInstances"
     " matchExpressions maxLimitRequestRatio maxReplicas maxScale memoryLimit"
     " memoryModelcar memoryRequest metricNames metricsAggregator minReplicas minScale"
     " modelFormat mountPath mountPropagation multiModel multiNode namespaceSelector"
@@ -40,18 +42,21 @@ _KSERVE = (
     " parentRefs pathTemplate persistentVolumeClaim pipelineParallelSize podMetric"
     " preemptionPolicy priorityClassName protocolVersion protocolVersions pullPolicy"
     " readOnly readinessGates readinessProbe requestMirror resourceClaims resourceFieldRef"
-    " revisionName runAsUser runtimeClassName runtimeVersion s3AccessKeyIDName s3CABundle"
-    " s3CABundleConfigMap s3Endpoint s3Region s3SecretAccessKeyName s3UseAccelerate"
-    " s3UseAnonymousCredential s3UseHttps s3UseVirtualBucket s3VerifySSL scaleDownDelay"
-    " scaleMetric scaleTarget schedulerName schemaPath scopeSelector scrapeInterval"
-    " seLinuxOptions secretKeyRef secretName securityContext serviceAccountName"
-    " serviceAnnotationDisallowedList serviceClusterIPNone shareProcessNamespace"
-    " startupProbe storageContainerName storageInitializer storageSecretName"
-    " storageSecretNameAnnotation storageSpecSecretName storageUris stringData subPath"
-    " subPathExpr supportedModelFormats supportedUriFormats supportsMultiModelDownload"
-    " targetUtilizationPercentage tensorParallelSize terminationGracePeriodSeconds"
-    " terminationMessagePolicy topologySpreadConstraints uidModelcar valueFrom"
-    " volumeDevices volumeMounts workerSpec workloadType"
+    " revisionName routerType runAsNonRoot runAsUser runtimeClassName runtimeVersion"
+    " s3AccessKeyIDName s3CABundle s3CABundleConfigMap s3Endpoint s3Region"
+    " s3SecretAccessKeyName s3UseAccelerate s3UseAnonymousCredential s3UseHttps"
+    " s3UseVirtualBucket s3VerifySSL scaleDownDelay scaleMetric scaleTarget schedulerName"
+    " schedulingProfiles schemaPath scopeSelector scrapeInterval seLinuxOptions"
+    " secretKeyRef secretName sectionName securityContext serviceAccountName"
+    " serviceAnnotationDisallowedList serviceClusterIPNone serviceName"
+    " shareProcessNamespace shutdownTimeout startupProbe storageContainerName"
+    " storageInitializer storageSecretName storageSecretNameAnnotation"
+    " storageSpecSecretName storageUris stringData subPath subPathExpr"
+    " supportedModelFormats supportedUriFormats supportsMultiModelDownload"
+    " targetUtilizationPercentage tcpSocket tensorParallelSize"
+    " terminationGracePeriodSeconds terminationMessagePolicy topologySpreadConstraints"
+    " triggerAuthName uidModelcar valueFrom volumeDevices volumeMounts workerSpec"
+    " workloadType"
 )
 _ROLLOUTS = (
     "abortScaleDownDelaySeconds activeMetadata activeService additionalIngressAnnotations"
@@ -205,6 +210,15 @@ NAMES: dict[str, dict[str, str]] = {
         "servers": "hosts",
         "spec": "servers",
     },
+    "InferencePool.inference.networking.k8s.io": {
+        "*": _KSERVE,
+    },
+    "LeaderWorkerSet.leaderworkerset.x-k8s.io": {
+        "*": _KSERVE,
+    },
+    "VariantAutoscaling.llmd.ai": {
+        "*": _KSERVE,
+    },
     "OpenTelemetryCollector.opentelemetry.io": {
         "*": _KSERVE,
     },
@@ -238,6 +252,15 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "InferenceGraph.serving.kserve.io": {
         "*": _KSERVE,
+        "": "kind metadata spec",
+        "main": "routerType steps",
+        "metadata": "annotations name namespace",
+        "nodes": "main root",
+        "resources": "limits requests",
+        "root": "routerType steps",
+        "spec": "nodes resources",
+        "steps": "condition data mapPredictionsToInstances name nodeName serviceName serviceUrl"
+            " weight",
     },
     "InferenceService.serving.kserve.io": {
         "*": _KSERVE,
@@ -246,6 +269,7 @@ NAMES: dict[str, dict[str, str]] = {
         "canary": "predictor",
         "containers": "args image name resources volumeMounts",
         "env": "name value valueFrom",
+        "httpGet": "path",
         "logger": "mode",
         "metadata": "annotations labels name namespace uid",
         "metric": "backend metricNames",
@@ -260,6 +284,7 @@ NAMES: dict[str, dict[str, str]] = {
             " minReplicas model name nodeSelector scaleMetric scaleTarget"
             " serviceAccountName sklearn storageContainerName storageUris"
             " terminationGracePeriodSeconds timeout triton volumes workerSpec",
+        "readinessProbe": "httpGet",
         "resources": "limits requests",
         "secretKeyRef": "key name",
         "sklearn": "storageUri",
@@ -275,9 +300,62 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "LLMInferenceService.serving.kserve.io": {
         "*": _KSERVE,
+        "": "kind metadata spec",
+        "adapters": "name uri",
+        "baseRefs": "name",
+        "config": "inline ref",
+        "containers": "args command env image livenessProbe name readinessProbe resources"
+            " securityContext volumeMounts",
+        "env": "name valueFrom",
+        "exec": "command",
+        "gateway": "refs",
+        "http": "refs spec",
+        "initContainers": "env name",
+        "inline": "plugins schedulingProfiles",
+        "livenessProbe": "tcpSocket",
+        "lora": "adapters",
+        "matches": "path",
+        "metadata": "annotations name namespace",
+        "model": "lora name uri",
+        "parallelism": "data dataLocal expert pipeline tensor",
+        "path": "value",
+        "pool": "ref",
+        "readinessProbe": "exec",
+        "ref": "key name",
+        "refs": "name namespace sectionName",
+        "resources": "limits",
+        "route": "group http weight",
+        "router": "gateway ingress route scheduler",
+        "rules": "matches",
+        "scaling": "maxReplicas wva",
+        "scheduler": "config pool",
+        "schedulingProfiles": "name plugins",
+        "secretKeyRef": "key name",
+        "securityContext": "runAsUser",
+        "spec": "baseRefs model parallelism prefill replicas router rules scaling"
+            " storageInitializer template worker",
+        "storageInitializer": "enabled",
+        "tcpSocket": "port",
+        "template": "containers initContainers serviceAccountName",
+        "valueFrom": "secretKeyRef",
+        "volumeMounts": "mountPath name",
+        "worker": "containers",
+        "wva": "keda",
     },
     "LLMInferenceServiceConfig.serving.kserve.io": {
         "*": _KSERVE,
+        "": "kind metadata spec",
+        "baseRefs": "name",
+        "containers": "command image livenessProbe name resources",
+        "httpGet": "port",
+        "livenessProbe": "httpGet",
+        "metadata": "name namespace",
+        "model": "name uri",
+        "parallelism": "data dataLocal tensor",
+        "resources": "limits requests",
+        "spec": "baseRefs model parallelism replicas template worker",
+        "template": "containers",
+        "worker": "containers",
     },
     "Predictor.serving.kserve.io": {
         "*": _KSERVE,
@@ -292,6 +370,10 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "TrainedModel.serving.kserve.io": {
         "*": _KSERVE,
+        "": "kind metadata spec",
+        "metadata": "name namespace",
+        "model": "memory storageUri",
+        "spec": "inferenceService model",
     },
     "ApisixRoute.apisix.apache.org": {
         "*": _ROLLOUTS,

@@ -13,6 +13,7 @@ from servegate.engine.wording import nearest, quoted
 from servegate.systems.kserve.kinds import INFERENCE_GRAPH
 
 ROOT, RESPONSE = "root", "$response"
+_NEXT = "steps[].nodeName"
 _TARGETS = ("nodeName", "serviceName", "serviceUrl")
 # What only some types of node read of a step.
 _READ_BY = {
@@ -20,7 +21,8 @@ _READ_BY = {
     "weight": ("Splitter",),
     "mapPredictionsToInstances": ("Sequence",),
 }
-_COMPARISON = re.compile(r"==|!=|[<>]")
+# JSONPath, or a comparison outside a query.
+_NOT_GJSON = re.compile(r"\$\.|[^#]*?(==|!=|[<>])")
 
 
 def reachable(review: Review) -> dict[str, Field]:
@@ -31,7 +33,7 @@ def reachable(review: Review) -> dict[str, Field]:
         name = waiting.pop()
         if name in nodes and name not in found:
             found[name] = nodes[name]
-            waiting += [each.text for each in nodes[name].select("steps[].nodeName")]
+            waiting += [each.text for each in nodes[name].select(_NEXT)]
     return found
 
 
@@ -134,10 +136,9 @@ def _step(review: Review, node: Field, step: Field) -> Iterator[Problem]:
     elif kind == "Sequence" and condition and step.key == 0:
         message = "a Sequence tests the previous response, and has none yet, so it answers 500"
         yield Problem(condition, message, "Use a Switch to test the request.", subject)
-    elif kind in _READ_BY["condition"] and "#" not in condition.text:
-        if _COMPARISON.search(condition.text) or condition.text.startswith("$."):
-            message = "this is not a GJSON query, so it never matches"
-            yield Problem(condition, message, 'Write one such as [@this].#(class=="dog").', subject)
+    elif kind in _READ_BY["condition"] and _NOT_GJSON.match(condition.text):
+        message = "this is not a GJSON query, so it never matches"
+        yield Problem(condition, message, 'Write one such as [@this].#(class=="dog").', subject)
 
 
 @rule(
@@ -154,10 +155,12 @@ def graph_setting_ignored(review: Review) -> Iterator[Problem]:
     exactly `$response`. A later step without `data` is an audit finding (`cmd/router/main.go`).
     """
     nodes = review.derive(reachable)
+    # A misspelt `nodeName` has its own finding.
+    misled = any(x.text not in nodes for node in nodes.values() for x in node.select(_NEXT))
     for node in review.spec["nodes"].entries if nodes else ():
         name, kind = str(node.key), node["routerType"].text
         if name not in nodes:
-            if not any(graph_unroutable.run(review)):
+            if not misled:
                 message = f"no step leads here from {ROOT!r}"
                 yield Problem(node, message, "Name it in a `nodeName`.", name, action=Action.AUDIT)
             continue

@@ -65,7 +65,7 @@ def target_unusable(review: Review) -> Iterator[Problem]:
                     step["data"],
                     f"the response of {before['serviceName'].text!r} is not a request that"
                     f" {step['serviceName'].text!r} can read",
-                    "Set `mapPredictionsToInstances: true` for the v1 protocol, or add a transformer.",
+                    "Set `mapPredictionsToInstances: true` (v1 protocol), or add a transformer.",
                     subject=f"{step['serviceName'].text} input",
                 )
 

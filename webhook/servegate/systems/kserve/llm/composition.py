@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import orjson
 
-from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.fixes import unsafe
 from servegate.engine.rule import Review, rule
@@ -108,21 +107,21 @@ def template_invalid(review: Review) -> Iterator[Problem]:
     waiting = [review.spec, *(each for each in annotations if each.key != _APPLIED)]
     while waiting:
         field = waiting.pop()
-        waiting += [*field, *field.entries]
-        if fault := _template_fault(field):
+        waiting += reversed([*field, *field.entries])
+        if fault := _template_fault(field.text):
             message = f"KServe renders this as a Go template, and fails: {fault}"
             yield Problem(field, message, subject=fault)
 
 
-def _template_fault(field: Field) -> str:
-    rest, rebound = field.text, False
-    start = rest.find("{{")
+def _template_fault(written: str) -> str:
+    rebound = False
+    start = written.find("{{")
     while start >= 0:
-        end = rest.find("}}", start + 2)
+        end = written.find("}}", start + 2)
         if end < 0:
             return "a {{ is never closed"
-        action = _LITERAL.sub(" ", rest[start + 2 : end])
-        start = rest.find("{{", end + 2)
+        action = _LITERAL.sub(" ", written[start + 2 : end])
+        start = written.find("{{", end + 2)
         # A comment, or a raw string that holds the closing braces.
         if "/*" in action or "`" in action:
             continue

@@ -6,9 +6,10 @@ from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import mappings, text
 from servegate.engine.references import follow
-from servegate.engine.resources import CLAIM, SERVICE_ACCOUNT
+from servegate.engine.resources import CLAIM, SECRET, SERVICE_ACCOUNT
 from servegate.engine.rule import Review, rule
 from servegate.engine.syntax import is_dns_label, is_subdomain, parse_quantity
+from servegate.systems.kserve.downloads import MOST_SECRETS
 from servegate.systems.kserve.kinds import LLM_SERVICE
 from servegate.systems.kserve.llm.controller import LORA, release
 from servegate.systems.kserve.llm.presets import (
@@ -18,7 +19,7 @@ from servegate.systems.kserve.llm.presets import (
     container,
     is_templated,
     located,
-    workloads,
+    pods_of,
 )
 from servegate.systems.kserve.llm.vllm import arguments, has_own_command
 from servegate.systems.kserve.pods import MODEL_PATH, annotation, install_of
@@ -141,14 +142,14 @@ def _adapters(review: Review) -> Iterator[Problem]:
     since="0.2",
     on=LLM_SERVICE,
     action=Action.WARN,
-    reads=(*PRESET_NEEDS, SERVICE_ACCOUNT, CLAIM),
+    reads=(*PRESET_NEEDS, SERVICE_ACCOUNT, SECRET, CLAIM),
     fix="Create it, or correct the name.",
 )
 def reference_missing(review: Review) -> Iterator[Problem]:
-    """A ServiceAccount, or the claim of a `pvc://` URI, does not exist.
+    """A ServiceAccount, a variable's Secret, or the claim of a `pvc://` URI does not exist.
 
     KServe reads the ServiceAccount for credentials, and makes no workload without it
-    (`workload_single_node.go`). Without the claim, the Pods stay pending.
+    (`workload_single_node.go`). Without the others, the Pods do not start.
     """
     return located(review, _references(review))
 
@@ -156,14 +157,18 @@ def reference_missing(review: Review) -> Iterator[Problem]:
 def _references(review: Review) -> Iterator[Problem]:
     found = review.derive(combined)
     spec = found.spec
-    pods = [each[key] for each in workloads(spec) for key in ("template", "worker")]
-    pods.append(spec.at("router.scheduler.template"))
+    pods = pods_of(spec)
     accounts = {each["serviceAccountName"].text: each["serviceAccountName"] for each in pods}
     for name, field in accounts.items():
         made_by_kserve = name.startswith((f"{review.name}-kserve", f"{review.name}-epp-sa"))
         if is_subdomain(name) and not made_by_kserve:
             account = follow(review, field, SERVICE_ACCOUNT, optional=True)
             yield from account.missing("KServe makes no Pods that use it")
+    sources = (x for pod in pods for x in pod.select("*[].env[].valueFrom.secretKeyRef"))
+    secrets = {x["name"].text: x["name"] for x in sources if not x["optional"].is_true}
+    for name in [each for each in secrets if is_subdomain(each)][:MOST_SECRETS]:
+        secret = follow(review, secrets[name], SECRET, optional=True)
+        yield from secret.missing("the container is never started")
     uris = spec.select("model.uri") + spec.select("model.lora.adapters[].uri")
     for uri in uris if found.downloads else ():
         claim = uri.text.removeprefix("pvc://").partition("/")[0]

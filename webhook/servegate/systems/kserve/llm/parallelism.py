@@ -21,7 +21,6 @@ from servegate.systems.kserve.llm.presets import (
     workloads,
 )
 from servegate.systems.kserve.llm.vllm import (
-    EXTRA_ARGUMENTS,
     FLAGS,
     extra_arguments,
     flag_size,
@@ -85,7 +84,7 @@ def _ignored(review: Review) -> Iterator[Problem]:
                 continue
             if why := _why_unread(review, workload, server, key):
                 flag = FLAGS[key][0] + ("" if field.is_true else f"={field.integer}")
-                place = "its command" if has_own_command(server) else EXTRA_ARGUMENTS
+                place = "its command" if has_own_command(server) else "the `args` of `main`"
                 yield Problem(field, why, f"Add {flag} to {place}.", f"{workload.key} {key}")
 
 

@@ -30,6 +30,8 @@ from servegate.systems.kserve.llm.presets import (
     container,
     is_templated,
     located,
+    model_pods,
+    pods_of,
     servers,
     workloads,
 )
@@ -43,11 +45,6 @@ _THEIR_CONTAINERS = (
 )
 _THEIR_VOLUMES = ("kserve-", "cabundle-cert", "kv-cache", "lora-pvc-")
 _SCALING_SETTINGS = "autoscaling-wva-controller-config"
-
-
-def _pods(spec: Field) -> list[Field]:
-    pods = [each[key] for each in workloads(spec) for key in ("template", "worker")]
-    return [each for each in (*pods, spec.at("router.scheduler.template")) if each]
 
 
 @rule(
@@ -66,7 +63,7 @@ def pod_invalid(review: Review) -> Iterator[Problem]:
     its `runAsNonRoot` (`mergeSpecs`).
     """
     if text(review.object, "kind") == LLM_CONFIG.kind.name:
-        problems = [x for pod in _pods(review.spec) for x in _refusals(pod, whole=False)]
+        problems = [x for pod in pods_of(review.spec) for x in _refusals(pod, whole=False)]
     else:
         problems = list(_service_problems(review))
     return located(review, (x for x in problems if not is_templated(_field(x))))
@@ -89,7 +86,7 @@ def _service_problems(review: Review) -> Iterator[Problem]:
     found = review.derive(combined)
     for each in (*workloads(found.spec), found.spec.at("router.scheduler")):
         yield from metadata_problems(each, then=_REFUSED)
-    misnamed = {each.path: each for pod in _pods(review.spec) for each in _misnamed(pod)}
+    misnamed = {each.path: each for pod in model_pods(review.spec) for each in _misnamed(pod)}
     for path, server in misnamed.items():
         name = server["name"]
         if found.has_named and not _is_in_presets(review, name.text):
@@ -101,18 +98,26 @@ def _service_problems(review: Review) -> Iterator[Problem]:
                 subject=f"{path[:-1]} {name.text}",
                 remedy=unsafe(name.set(MAIN)),
             )
-    for pod in _pods(found.spec):
+    for pod in pods_of(found.spec):
         problems = list(_refusals(pod, whole=found.is_whole))
         if found.has_named and not found.is_whole:
             problems += _imageless(pod)
         yield from (x for x in problems if _field(x).path[:-1] not in misnamed)
     for _, server in servers(found.spec):
-        context = server["securityContext"]
-        kept = context["runAsNonRoot"]
-        assumed = not kept.given and found.has_named and not found.is_whole
-        if context["runAsUser"].integer == 0 and (kept.is_true or assumed):
-            message = "the preset's `runAsNonRoot` still holds, so the container is never started"
-            yield Problem(context["runAsUser"], message, "Set `runAsNonRoot: false` beside it.")
+        yield from _clashes(server, assumed=found.has_named and not found.is_whole)
+
+
+def _clashes(server: Field, *, assumed: bool) -> Iterator[Problem]:
+    """With the built-in preset's settings, which are `assumed` if we do not see it."""
+    user, kept = server.at("securityContext.runAsUser"), server.at("securityContext.runAsNonRoot")
+    if user.integer == 0 and (kept.is_true or (assumed and not kept.given)):
+        message = "the preset's `runAsNonRoot` still holds, so the container is never started"
+        yield Problem(user, message, "Set `runAsNonRoot: false` beside it.")
+    for key in ("livenessProbe", "readinessProbe") if assumed and "template" in server.path else ():
+        probe = server[key]
+        if "httpGet" not in probe and any(each in probe for each in ("exec", "tcpSocket", "grpc")):
+            message = f"the preset's `httpGet` stays beside this handler, so {_REFUSED}"
+            yield Problem(probe, message, "Use `httpGet`.", key)
 
 
 def _misnamed(pod: Field) -> list[Field]:
@@ -129,7 +134,7 @@ def _misnamed(pod: Field) -> list[Field]:
 def _is_in_presets(review: Review, name: str) -> bool:
     found = review.derive(combined)
     specs = (Field(each.object)["spec"] for each in found.named + found.built_in)
-    return any(container(pod, name).given for spec in specs for pod in _pods(spec))
+    return any(container(pod, name).given for spec in specs for pod in pods_of(spec))
 
 
 def _imageless(pod: Field) -> Iterator[Problem]:

@@ -5,7 +5,6 @@ From `llmisvc/config_merge.go`. v1alpha1 has a subset of v1alpha2's fields, at t
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import reduce
 from typing import NamedTuple
 
 from servegate.engine.cluster import Index
@@ -123,6 +122,14 @@ def workloads(spec: Field) -> list[Field]:
     return [spec, spec["prefill"]] if spec["prefill"].given else [spec]
 
 
+def model_pods(spec: Field) -> list[Field]:
+    return [each[key] for each in workloads(spec) for key in ("template", "worker") if each[key]]
+
+
+def pods_of(spec: Field) -> list[Field]:
+    return model_pods(spec) + spec.select("router.scheduler.template")
+
+
 def size(workload: Field, key: str) -> int:
     return max(workload["parallelism"][key].integer or 0, 0)
 
@@ -146,7 +153,10 @@ def _roles(spec: Field) -> Iterator[tuple[Field, str]]:
 
 
 def _spec_of(specs: Iterable[Json]) -> Field:
-    return Field({"spec": reduce(overlaid, specs, {})})["spec"]
+    spec: Json = {}
+    for each in specs:
+        spec = overlaid(spec, each)
+    return Field({"spec": spec})["spec"]
 
 
 def combined(review: Review) -> Combined:
@@ -173,7 +183,8 @@ def located(review: Review, problems: Iterable[Problem]) -> Iterator[Problem]:
         for key in field.path:
             own = own[key]
             nearest = own if own.given else nearest
-        if own.value == field.value and (own.given or own.parent is nearest):
+        in_their_list = any(type(key) is int for key in field.path[len(nearest.path) :])
+        if own.value == field.value and not in_their_list:
             yield problem
         elif own.given:
             yield replace(problem, remedy=None)

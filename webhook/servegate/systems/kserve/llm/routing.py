@@ -34,7 +34,7 @@ def route_unusable(review: Review) -> Iterator[Problem]:
     """The Gateway, listener, HTTPRoute or InferencePool that the router names cannot serve it.
 
     KServe makes no Gateway: `gateway: {}` means the one that `kserveIngressGateway` names in its
-    ConfigMap. A route's `rules` replace all of the preset's
+    ConfigMap. An `http.spec` replaces all of the preset's rules, even if it has none
     (`llmisvc/router_validation.go`, `router_discovery.go`).
     """
     return located(review, _routing(review))
@@ -64,10 +64,11 @@ def _routing(review: Review) -> Iterator[Problem]:
             yield Problem(field, message, "Attach it to a Gateway.", route.name)
         for parent in (each for each in own_parents if each["name"].text not in named):
             yield from _gateway(review, field, parent, attaches=True)
-    rules = http.at("spec.rules")
-    if rules and not rules.select("[].backendRefs[]") and not rules.select("[].filters[]"):
-        message = "no rule has `backendRefs`, and they replace the preset's, so nothing is served"
-        yield Problem(rules, message, "Write the rules in full, or remove `http.spec`.")
+    own = review.spec.at("router.route.http.spec")
+    # The CRD fills in one rule without a backend.
+    if own.given and not own.select("rules[].backendRefs[]") and not own.select("rules[].filters"):
+        message = "no rule has `backendRefs`, and the preset's rules are lost, so nothing is served"
+        yield Problem(own["rules"], message, "Write the rules in full, or remove `http.spec`.")
     pool = router.at("scheduler.pool.ref.name")
     if pool and not is_templated(pool) and not review.derive(release).lacks(STABLE_POOLS):
         yield from follow(review, pool, INFERENCE_POOL).missing(_NOT_READY)

@@ -18,7 +18,7 @@ _IN_WORKLOAD_EXCLUDES = (
     ("scaling.wva.hpa", "scaling.wva.keda"),
 )
 _IN_WORKLOAD_NEEDS = (
-    ("worker", ("parallelism.data", "parallelism.dataLocal", "parallelism.pipeline")),
+    ("worker", ("parallelism.data", "parallelism.pipeline")),
     ("parallelism.data", ("parallelism.dataLocal",)),
     ("parallelism.dataLocal", ("parallelism.data",)),
     ("scaling", ("scaling.wva",)),

@@ -5,7 +5,7 @@ import re
 from servegate.engine.fields import Field
 from servegate.engine.workloads import arguments_of
 
-EXTRA_ARGUMENTS = "VLLM_ADDITIONAL_ARGS"
+_EXTRA_ARGUMENTS = "VLLM_ADDITIONAL_ARGS"
 # By the field of `parallelism`.
 FLAGS = {
     "tensor": ("--tensor-parallel-size", "-tp"),
@@ -23,7 +23,7 @@ def has_own_command(server: Field) -> bool:
 
 
 def extra_arguments(server: Field) -> Field:
-    named = (each for each in server["env"].objects if each["name"].text == EXTRA_ARGUMENTS)
+    named = (each for each in server["env"].objects if each["name"].text == _EXTRA_ARGUMENTS)
     return next(named, Field(None))
 
 

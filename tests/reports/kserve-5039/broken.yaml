@@ -1,0 +1,5 @@
+apiVersion: serving.kserve.io/v1alpha2
+kind: LLMInferenceService
+metadata: {name: chat, namespace: models}
+spec:
+  model: {uri: 'hf://acme/chat/q4.gguf'}

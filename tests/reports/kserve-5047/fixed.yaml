@@ -1,0 +1,7 @@
+apiVersion: serving.kserve.io/v1alpha2
+kind: LLMInferenceService
+metadata: {name: chat, namespace: models}
+spec:
+  model: {uri: 'hf://acme/chat'}
+  worker: {containers: [{name: main}]}
+  parallelism: {data: 2, dataLocal: 1}

@@ -1,0 +1,9 @@
+apiVersion: serving.kserve.io/v1alpha2
+kind: LLMInferenceService
+metadata: {name: chat, namespace: models}
+spec:
+  model: {uri: 'hf://acme/chat'}
+  parallelism: {tensor: 2, pipeline: 2}
+  template:
+    containers:
+      - {name: main, resources: {limits: {nvidia.com/gpu: 4}}, args: [--pipeline-parallel-size=2]}
