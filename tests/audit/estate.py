@@ -137,7 +137,18 @@ def inference_service(name, **annotations):
 
 def _kserve(cluster):
     ingress = {"enableGatewayApi": True, "kserveIngressGateway": "kserve/edge"}
-    settings = kserve.config_map(deploy={"defaultDeploymentMode": "Standard"}, ingress=ingress)
+    settings = kserve.config_map(
+        deploy={"defaultDeploymentMode": "Standard"},
+        ingress=ingress | {"ingressGateway": "knative-serving/ingress"},
+        storageInitializer={"cpuRequest": "1", "cpuLimit": "1"}
+        | {"memoryRequest": "1Gi", "memoryLimit": "1Gi"},
+    )
+    runtime = {
+        "supportedModelFormats": [{"name": "sklearn", "autoSelect": True}],
+        "containers": [{"name": "kserve-container", "image": "sklearn:1"}],
+    }
+    kind = ("serving.kserve.io/v1alpha1", "ClusterServingRuntime")
+    cluster.apply(kserve.manifest(*kind, "sklearn", spec=runtime))
     edge = reference(GATEWAY_API, "GatewayClass", "edge")
     edge["spec"] = {"controllerName": "example.com/edge"}
     features = ["HTTPRouteRequestMirror", "HTTPRouteRequestMultipleMirrors"]
