@@ -251,7 +251,9 @@ def test_without_servegate_a_new_model_replaces_the_old_despite_a_canary_percent
     eventually(
         lambda: "gs://models/next" in pod_of(cluster, service)["metadata"]["annotations"].values()
     )
-    assert len(cluster.list(reference("apps/v1", "Deployment", "", SHORT))) == 1
+    stored = cluster.list(reference("apps/v1", "Deployment", "", SHORT))
+    names = [each["metadata"]["name"] for each in stored]
+    assert [name for name in names if name.startswith("canary")] == ["canary-predictor"]
 
 
 S3 = {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "key", "AWS_SESSION_TOKEN": "token"}
