@@ -1,0 +1,67 @@
+"""A server on loopback that answers for a good release as Prometheus, Datadog and a web check."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from lab.processes import LOOPBACK
+from servegate.engine.objects import Json
+
+# What manifests write for its address.
+HOST = "prometheus:9090"
+VALUE = 0.99
+
+
+def _answer(path: str, query: str) -> Json | None:
+    """It does not evaluate a query, so a mistake inside one goes unnoticed."""
+    sample = [1, str(VALUE)]
+    instant: Json = {"resultType": "vector", "result": [{"metric": {}, "value": sample}]}
+    if query.startswith("scalar("):
+        instant = {"resultType": "scalar", "result": sample}
+    span = {"resultType": "matrix", "result": [{"metric": {}, "values": [sample]}]}
+    answers: dict[str, Json] = {
+        "/api/v1/query": {
+            "status": "success",
+            "data": instant,
+            "series": [{"pointlist": [[1, VALUE]]}],
+        },
+        "/api/v1/query_range": {"status": "success", "data": span},
+        "/api/v2/query/scalar": {"data": {"attributes": {"columns": [{"values": [VALUE]}]}}},
+        "/check": {"rate": VALUE},
+    }
+    return answers.get(path)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self) -> None:
+        form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        answer = _answer(urlsplit(self.path).path, parse_qs(form).get("query", [""])[0])
+        self.send_response(200 if answer else 404)
+        self.end_headers()
+        self.wfile.write(json.dumps(answer).encode())
+
+    do_GET = do_POST
+
+    def log_message(self, *_: Any) -> None:
+        """Quiet."""
+
+
+@contextmanager
+def metrics_server() -> Iterator[str]:
+    """Gives its host and port."""
+    with ThreadingHTTPServer((LOOPBACK, 0), _Handler, bind_and_activate=False) as server:
+        server.request_queue_size = 256
+        server.server_bind()
+        server.server_activate()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"{LOOPBACK}:{server.server_port}"
+        server.shutdown()
+
+
+def pointed_at(host: str, obj: Json) -> Json:
+    pointed: Json = json.loads(json.dumps(obj).replace(HOST, host))
+    return pointed
