@@ -5,6 +5,7 @@ A server on loopback answers for Prometheus and for web checks, and the test pla
 
 import pytest
 
+from lab import crds
 from lab.cluster import namespace, reference
 from lab.mutants.metrics import metrics_server, pointed_at
 from lab.mutants.rollouts import play_pods, start_controller
@@ -18,6 +19,16 @@ from tests.support.interop import binary
 
 CONTROLLER, pytestmark = binary("SERVEGATE_ROLLOUTS_CONTROLLER")
 ARGO = "argoproj.io/v1alpha1"
+
+
+@pytest.fixture(scope="module")
+def real_cluster(request):
+    """With Argo's CRDs alone, which is much quicker."""
+    if crds.upstream_folder() is None:
+        pytest.skip("real controllers need upstream's CRDs: set SERVEGATE_UPSTREAM")
+    cluster = request.getfixturevalue("own_cluster")
+    crds.install(cluster, crds.ROLLOUTS)
+    return cluster
 
 
 @pytest.fixture(scope="module")
