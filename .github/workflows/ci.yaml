@@ -22,6 +22,15 @@ jobs:
       - run: .ci/run
         env:
           SERVEGATE_KUBERNETES: ${{ matrix.kubernetes }}
+  action:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./
+        with:
+          paths: examples/seldon/three-shadows.yaml
+          args: --backend=istio@1.22
   kind:
     runs-on: ubuntu-latest
     timeout-minutes: 30

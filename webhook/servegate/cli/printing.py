@@ -8,7 +8,7 @@ import click
 import orjson
 
 from servegate.engine.wording import one_line
-from servegate.reports.text import summary_of, text_lines
+from servegate.reports.text import stale_lines, summary_of, text_lines
 from servegate.run.report import Report
 
 
@@ -38,11 +38,19 @@ def print_report(report: Report, output: str) -> None:
 
 
 def _print_for_a_program(report: Report, output: str) -> None:
-    # Imported here: most runs print neither.
+    # Imported here: most runs print none of them.
     if output == "sarif":
         from servegate.reports.sarif import sarif_log
 
         print_json(sarif_log(report))
+    elif output == "github":
+        from servegate.reports.github import annotations
+
+        click.echo("\n".join(annotations(report)))
+    elif output == "markdown":
+        from servegate.reports.markdown import markdown
+
+        click.echo(markdown(report))
     elif output == "junit":
         from servegate.reports.junit import junit_xml
 
@@ -56,6 +64,8 @@ def tell_gaps(report: Report) -> None:
     """For output that goes to a program, where nobody would notice that it proves little."""
     for resource, why in report.unread.items():
         complain(f"could not read {resource}: {why}")
+    for line in stale_lines(report):
+        complain(line)
     if report.incomplete or not report.checked:
         complain(summary_of(report))
 

@@ -1,10 +1,13 @@
 """A report as a SARIF 2.1.0 log. Section numbers are those of the OASIS standard."""
 
+from dataclasses import replace
+from difflib import SequenceMatcher
 from pathlib import PurePath
 from urllib.parse import quote
 
 from servegate import __version__
 from servegate.documents.read import STDIN_NAME
+from servegate.documents.splice import Change, splice
 from servegate.engine.findings import Action, Finding
 from servegate.engine.objects import Json
 from servegate.rules.registry import built_in_rules
@@ -13,6 +16,8 @@ from servegate.run.report import Entry, Report, title_of
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
+# Each fix parses its document again, and a List can hold a whole cluster.
+_LONGEST_FIXED = 100_000
 _LEVELS = {Action.DENY: "error", Action.WARN: "warning"}
 
 
@@ -66,16 +71,51 @@ def _result(entry: Entry, rule_index: int) -> Json:
         "message": _message(f"{about}\nFix: {finding.fix}"),
         "locations": [{**location, "logicalLocations": [logical]}],
         "properties": {"action": finding.action.value, "field": finding.field},
+        **_fixes(entry),
     }
 
 
 def _at(file: str, line: int) -> Json:
-    if file in ("", STDIN_NAME):
+    if not file:
         return {}
-    path = PurePath(file)
-    uri = path.as_uri() if path.is_absolute() else quote(path.as_posix())
     region = {"region": {"startLine": line}} if line else {}
-    return {"locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}]}
+    return {"locations": [{"physicalLocation": {"artifactLocation": _artifact(file), **region}}]}
+
+
+def _artifact(file: str) -> Json:
+    """GitHub refuses a result without a file, so standard input gets a name too."""
+    path = PurePath("stdin" if file == STDIN_NAME else file)
+    return {"uri": path.as_uri() if path.is_absolute() else quote(path.as_posix())}
+
+
+def _fixes(entry: Entry) -> Json:
+    """The remedy, as the lines that `servegate fix` would replace."""
+    remedy, document = entry.finding.remedy, entry.document
+    if remedy is None or document is None or len(document.parsed.source) > _LONGEST_FIXED:
+        return {}
+    source, first = document.parsed.source, document.parsed.line
+    alone = replace(document, parsed=document.parsed._replace(line=1))
+    spliced = splice(source.encode(), [Change(alone, remedy.edits)])
+    # A document can start inside a line, and whole lines are then not ours to replace.
+    if spliced.refused or not source.endswith("\n"):
+        return {}
+    old, new = (text.split("\n") for text in (source, spliced.content.decode()))
+    replacements = [
+        {
+            "deletedRegion": {
+                "startLine": first + start,
+                "startColumn": 1,
+                "endLine": first + stop,
+                "endColumn": 1,
+            },
+            "insertedContent": {"text": "".join(f"{line}\n" for line in new[begin:end])},
+        }
+        for change, start, stop, begin, end in SequenceMatcher(None, old, new).get_opcodes()
+        if change != "equal"
+    ]
+    change = {"artifactLocation": _artifact(document.file), "replacements": replacements}
+    fix = {"description": _message(entry.finding.fix), "artifactChanges": [change]}
+    return {"fixes": [{**fix, "properties": {"safe": remedy.safe}}]} if replacements else {}
 
 
 def _message(words: str) -> Json:

@@ -30,7 +30,15 @@ def text_lines(report: Report, width: int | None) -> Iterator[str]:
         yield ""
     if report.cluster and (loss := describe_loss(report.cluster.seconds_lost)):
         yield loss
+    yield from stale_lines(report)
     yield summary_of(report)
+
+
+def stale_lines(report: Report) -> Iterator[str]:
+    for each in report.stale:
+        name = f"{each.get('namespace', '')}/{each.get('name', '')}".strip("/")
+        about = f"{each['rule']} on {each['kind']} {name} ({each['file']})"
+        yield one_line(f"Stale in the baseline: {about}; --write-baseline drops it.")
 
 
 def _backend_lines(cluster: ClusterFacts, width: int | None) -> Iterator[str]:
@@ -74,6 +82,8 @@ def _paragraph(message: str, width: int | None, indent: str = _INDENT) -> str:
 def summary_of(report: Report) -> str:
     counts = report.counts
     found = ", ".join(f"{counts[action]} {action}" for action in REPORTED_ACTIONS if counts[action])
+    if report.baselined:
+        found = f"{found or 'no new findings'}, {report.baselined} in the baseline"
     total = counted(report.objects, "object")
     errors = f"; {counted(len(report.errors), 'error')} in the input" if report.errors else ""
     gaps = " INCOMPLETE: not everything could be checked." if report.incomplete else ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from servegate.documents.read import FileProblem
+from servegate.documents.read import Document, FileProblem
 from servegate.engine.findings import Action, Finding
 from servegate.engine.objects import Json, name_of, text
 from servegate.engine.system import Detected
@@ -27,6 +27,8 @@ class Entry(NamedTuple):
     line: int = 0
     # The kustomization or chart whose output has the fault.
     build: str = ""
+    # The text that the finding's remedy can be made in, if any.
+    document: Document | None = None
 
     def as_json(self) -> Json:
         place: Json = {"file": self.file, "line": self.line} if self.file else {}
@@ -92,6 +94,9 @@ class Report:
     unchecked: list[FileProblem] = field(default_factory=list)
     # How to get more checked.
     advice: str = ""
+    # With a baseline: how many findings it covered, and its entries that matched none.
+    baselined: int | None = None
+    stale: list[Json] = field(default_factory=list)
 
     @property
     def checked(self) -> int:
@@ -132,6 +137,7 @@ class Report:
 
     def as_json(self) -> Json:
         counts = self.counts
+        baseline = {"baselined": self.baselined, "stale": self.stale}
         unchecked = [each._asdict() for each in self.unchecked]
         return {
             "findings": [entry.as_json() for entry in self.entries],
@@ -142,6 +148,7 @@ class Report:
                 "errors": [error._asdict() for error in self.errors],
                 "complete": not (self.incomplete or self.errors),
                 **(self.cluster.as_json() if self.cluster else {"unchecked": unchecked}),
+                **({} if self.baselined is None else baseline),
             },
         }
 

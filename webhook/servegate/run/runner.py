@@ -18,6 +18,7 @@ from servegate.engine.objects import (
 from servegate.engine.rule import Review, Rule, Stage
 from servegate.engine.settings import Policy
 from servegate.engine.store import Store
+from servegate.engine.wording import as_due
 
 _DUE = "The stored object lacks this patch. `servegate repair` has the webhook make it."
 _HELD = "The stored object lacks this patch, which waits until its other findings are mended."
@@ -64,7 +65,10 @@ class Runner:
         admitted = [] if resource and resource.admitted_once else self.admit(obj).findings
         if any(each.action is Action.MUTATE for each in admitted):
             fix = _DUE if self.readmit(obj).changed else _HELD
-            admitted = [replace(f, fix=fix) if f.action is Action.MUTATE else f for f in admitted]
+            admitted = [
+                replace(f, message=as_due(f.message), fix=fix) if f.action is Action.MUTATE else f
+                for f in admitted
+            ]
         return admitted + self.engine.inspect(self.review(obj))
 
     def admit_together(

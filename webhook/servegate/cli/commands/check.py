@@ -3,15 +3,26 @@ import click
 from servegate.cli import options
 from servegate.cli.given import Given, of_a_repository, was_given
 from servegate.cli.offline import check
-from servegate.cli.printing import print_report
+from servegate.cli.printing import complain, print_report
 from servegate.engine.findings import Action
+from servegate.engine.wording import counted
+from servegate.run.baseline import Known, read_baseline, save_baseline, subtract
+from servegate.run.report import Report
 
 
 @click.command("check")
 @of_a_repository
 @options.fail_on
-@options.output("text", "json", "sarif", "junit")
-def command(given: Given, fail_on: Action, output: str) -> None:
+@click.option(
+    "--baseline", metavar="FILE", help="Let the findings in this file pass, unless they got worse."
+)
+@click.option(
+    "--write-baseline", metavar="FILE", help="Record today's findings in this file, for --baseline."
+)
+@options.output("text", "json", "sarif", "junit", "github", "markdown")
+def command(
+    given: Given, fail_on: Action, baseline: str | None, write_baseline: str | None, output: str
+) -> None:
     """Give the webhook's verdict on files, with no cluster.
 
     PATHS are files, folders, or - for standard input. Each kustomization and chart is built and
@@ -24,8 +35,26 @@ def command(given: Given, fail_on: Action, output: str) -> None:
       servegate check .
       helm template ./chart | servegate check - --backend istio@1.22
     """
+    if baseline is not None and write_baseline is not None:
+        raise click.UsageError("--baseline and --write-baseline exclude each other")
+    if baseline is None and write_baseline is None and given.configured.options.baseline:
+        baseline = str(given.configured.path(given.configured.options.baseline))
+    known = None if baseline is None else read_baseline(baseline)
     _, report = check(given)
+    if write_baseline is not None:
+        known, baseline = _write(report, write_baseline), write_baseline
+    if known is not None and baseline is not None:
+        subtract(report, known, baseline, given.paths)
     configured = given.configured.options.fail_on
     report.fail_on = Action(configured) if configured and not was_given("fail_on") else fail_on
     print_report(report, output)
     raise SystemExit(report.exit_status())
+
+
+def _write(report: Report, path: str) -> list[Known] | None:
+    if report.errors:
+        complain(f"{path} is left as it is: it would lose the findings of what could not be read")
+        return None
+    known = save_baseline(report, path)
+    complain(f"wrote {counted(len(known), 'finding')} to {path}")
+    return known

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from servegate.documents.read import Document
-from servegate.engine.findings import Finding
+from servegate.engine.findings import Action, Finding
 from servegate.run.files import Checked, Files
 from servegate.run.report import Entry, Report, Subject, without_repeats
 from servegate.run.repository.units import Repository, Unit
@@ -48,7 +48,12 @@ def judge(
 
 def report_of(results: list[Checked], repository: Repository) -> Report:
     entries = [
-        Entry(finding, *result.document.place_of(finding.path), result.build)
+        Entry(
+            finding,
+            *result.document.place_of(finding.path),
+            result.build,
+            _editable(result, finding),
+        )
         for result in results
         for finding in result.findings
     ]
@@ -59,6 +64,15 @@ def report_of(results: list[Checked], repository: Repository) -> Report:
     ]
     errors, unchecked = repository.errors, repository.unchecked
     return Report(without_repeats(entries), len(results), subjects, errors, unchecked=unchecked)
+
+
+def _editable(result: Checked, finding: Finding) -> Document | None:
+    """A remedy is meant for the object as the mutations before it left it."""
+    first = next((each for each in result.findings if each.remedy), None)
+    as_written = result.object is result.document.object or (
+        finding is first and finding.action is Action.MUTATE
+    )
+    return result.document if finding.remedy and as_written and not result.document.built else None
 
 
 def _fault(document: Document, finding: Finding) -> tuple[object, ...]:

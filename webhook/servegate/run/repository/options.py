@@ -31,6 +31,7 @@ class Options(msgspec.Struct, rename="camel", frozen=True):
     policy: list[str] = msgspec.field(default_factory=list)
     crds: list[str] = msgspec.field(default_factory=list)
     cluster_state: str | None = None
+    baseline: str | None = None
     namespace: str = ""
     fail_on: Literal["deny", "warn"] | None = None
 

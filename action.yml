@@ -1,0 +1,42 @@
+name: servegate
+description: Check Seldon Core, KServe, Argo Rollouts and Flagger manifests before they are applied.
+inputs:
+  paths:
+    description: Files and folders to check, one a line.
+    default: .
+  args:
+    description: Further options of `servegate check`, one a line, such as --fail-on=warn.
+    default: ""
+  python-version:
+    description: The Python that runs it. The job's own is left as it is.
+    default: "3.13"
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v5
+      with:
+        python-version: ${{ inputs.python-version }}
+        update-environment: false
+    - name: Install servegate
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        "$PYTHON" -m venv "$RUNNER_TEMP/servegate"
+        "$RUNNER_TEMP/servegate/bin/pip" install --quiet \
+          --constraint "$GITHUB_ACTION_PATH/constraints.txt" "${GITHUB_ACTION_PATH}[cel]"
+    - name: Check
+      shell: bash
+      # Through variables, so that an input is never read as shell.
+      env:
+        PATHS: ${{ inputs.paths }}
+        ARGS: ${{ inputs.args }}
+      run: |
+        words=()
+        while IFS= read -r word; do
+          if [ -n "$word" ]; then words+=("$word"); fi
+        done <<< "$ARGS"$'\n--\n'"$PATHS"
+        check=("$RUNNER_TEMP/servegate/bin/servegate" check)
+        "${check[@]}" --output markdown "${words[@]}" >> "$GITHUB_STEP_SUMMARY" 2>/dev/null || true
+        "${check[@]}" --output github "${words[@]}"

@@ -1,0 +1,62 @@
+"""A report as a comment on a pull request, or a job's summary."""
+
+import re
+from collections.abc import Iterator
+
+from servegate.engine.wording import counted, one_line
+from servegate.reports.text import stale_lines, summary_of
+from servegate.run.report import REPORTED_ACTIONS, Entry, Report, title_of
+
+# GitHub refuses a comment of more than 65,536 characters.
+_ROOM = 60_000
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$!]")
+# What GitHub would turn into a link, an emoji or a notification.
+_ACTIVE = re.compile(r"(?<=[@#:])(?=[\w/])|(?<=www)(?=\.)")
+
+
+def markdown(report: Report) -> str:
+    """The gravest findings first, as many as fit."""
+    lines = ["### servegate", "", _text(summary_of(report)), ""]
+    items = list(_items(report))
+    room = _ROOM
+    for shown, item in enumerate(items):
+        room -= len(item) + 1
+        if room < 0:
+            lines += [
+                "",
+                f"And {counted(len(items) - shown, 'more item')}; `servegate check` lists all.",
+            ]
+            break
+        lines.append(item)
+    return "\n".join(lines).rstrip()
+
+
+def _items(report: Report) -> Iterator[str]:
+    yield from (f"- **error** {_text(str(each))}" for each in report.errors)
+    yield from (f"- **not checked** {_text(str(each))}" for each in report.unchecked)
+    yield from (f"- **not read** {_text(f'{k}: {why}')}" for k, why in report.unread.items())
+    by_gravity = sorted(report.entries, key=lambda e: REPORTED_ACTIONS.index(e.finding.action))
+    yield from map(_finding, by_gravity)
+    yield from (f"- {_text(line)}" for line in stale_lines(report))
+
+
+def _finding(entry: Entry) -> str:
+    finding = entry.finding
+    places = [finding.rule, f"{entry.file}:{entry.line}" if entry.file else "", finding.field]
+    where = " ".join(_code(each) for each in places if each)
+    heading = f"- **{finding.action}** {_text(title_of(finding))} {where}"
+    return f"{heading}<br>{_prose(finding.message)}<br>Fix: {_prose(finding.fix)}"
+
+
+def _prose(sentence: str) -> str:
+    parts = re.split(r"`([^`]+)`", sentence)
+    return "".join(_code(part) if odd % 2 else _text(part) for odd, part in enumerate(parts))
+
+
+def _code(words: str) -> str:
+    return f"<code>{_text(words)}</code>"
+
+
+def _text(words: str) -> str:
+    """Users' text stays text."""
+    return _ACTIVE.sub("<wbr>", _MARKUP.sub(r"\\\g<0>", one_line(words)))
