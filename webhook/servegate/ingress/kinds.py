@@ -1,7 +1,7 @@
 """The kinds of routes and gateways."""
 
 from servegate.engine.cluster import Origin, Resource
-from servegate.engine.cutting import keeping
+from servegate.engine.cutting import keeping, only
 from servegate.engine.objects import Json, Kind, annotations_of, dig, mappings
 from servegate.engine.resources import definition_of
 
@@ -82,3 +82,18 @@ def _only_mirrors(crd: Json) -> Json:
 
 
 VIRTUAL_SERVICE_CRD = definition_of(VIRTUAL_SERVICE, _only_mirrors)
+
+
+def _hosts_only(gateway: Json) -> Json:
+    servers = [only(each, "hosts") for each in mappings(gateway, "spec", "servers")]
+    return keeping()(gateway) | {"spec": {"servers": servers}}
+
+
+ISTIO_GATEWAY = Resource(
+    Kind("networking.istio.io", "Gateway"),
+    "gateways",
+    _ISTIO_VERSIONS,
+    origin=Origin.PLATFORM,
+    slim=_hosts_only,
+    snapshot=_hosts_only,
+)

@@ -145,6 +145,13 @@ NAMES: dict[str, dict[str, str]] = {
         "metadata": "name",
         "spec": "host",
     },
+    "Gateway.networking.istio.io": {
+        "*": _ROUTES,
+        "": "apiVersion kind metadata spec",
+        "metadata": "name namespace",
+        "servers": "hosts",
+        "spec": "servers",
+    },
     "VirtualService.networking.istio.io": {
         "*": _ROUTES,
         "": "apiVersion kind metadata spec",
@@ -156,7 +163,7 @@ NAMES: dict[str, dict[str, str]] = {
         "mirrors": "destination percentage",
         "percentage": "value",
         "route": "destination weight",
-        "spec": "http",
+        "spec": "hosts http",
     },
     "SeldonDeployment.machinelearning.seldon.io": {
         "*": _SELDON,
@@ -202,13 +209,6 @@ NAMES: dict[str, dict[str, str]] = {
         "valueFrom": "configMapKeyRef",
         "volumeMounts": "mountPath name",
         "volumes": "name",
-    },
-    "Gateway.networking.istio.io": {
-        "*": _SELDON,
-        "": "kind metadata spec",
-        "metadata": "name namespace",
-        "servers": "hosts",
-        "spec": "servers",
     },
     "InferencePool.inference.networking.k8s.io": {
         "*": _KSERVE,
@@ -642,13 +642,6 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "TrafficRoute.kuma.io": {
         "*": _FLAGGER,
-    },
-    "Gateway.networking.istio.io": {
-        "*": _FLAGGER,
-        "": "apiVersion kind metadata spec",
-        "metadata": "name namespace",
-        "servers": "hosts",
-        "spec": "servers",
     },
     "HTTPProxy.projectcontour.io": {
         "*": _FLAGGER,

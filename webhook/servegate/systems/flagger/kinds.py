@@ -1,7 +1,6 @@
 """The kinds of Flagger."""
 
 from servegate.engine.cluster import Origin, Resource
-from servegate.engine.cutting import keeping
 from servegate.engine.objects import Kind
 
 CANARY = Resource(Kind("flagger.app", "Canary"), "canaries", ("v1beta1",), admitted=True)
@@ -17,13 +16,6 @@ ALERT_PROVIDER = Resource(
 )
 
 # Routers' kinds that only its rules read.
-ISTIO_GATEWAY = Resource(
-    Kind("networking.istio.io", "Gateway"),
-    "gateways",
-    ("v1", "v1beta1", "v1alpha3"),
-    origin=Origin.PLATFORM,
-    slim=keeping("spec.servers"),
-)
 GLOO_UPSTREAM = Resource(
     Kind("gloo.solo.io", "Upstream"), "upstreams", ("v1",), live=True, origin=Origin.PLATFORM
 )

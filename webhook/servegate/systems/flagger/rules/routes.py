@@ -14,9 +14,9 @@ from servegate.engine.references import Reference, follow
 from servegate.engine.rule import Review, rule
 from servegate.engine.syntax import is_subdomain
 from servegate.engine.wording import quoted
-from servegate.ingress.kinds import GATEWAY, HTTP_ROUTE, INGRESS, VIRTUAL_SERVICE
+from servegate.ingress.kinds import GATEWAY, HTTP_ROUTE, INGRESS, ISTIO_GATEWAY, VIRTUAL_SERVICE
 from servegate.ingress.router_kinds import APISIX_ROUTE
-from servegate.systems.flagger.kinds import CANARY, GLOO_UPSTREAM, ISTIO_GATEWAY
+from servegate.systems.flagger.kinds import CANARY, GLOO_UPSTREAM
 from servegate.systems.flagger.model import CANARY_NEEDS, Canary, canary_of
 from servegate.systems.flagger.rules.providers import STAYS, family_of
 from servegate.systems.flagger.target import made_by_flagger

@@ -17,6 +17,7 @@ from servegate.engine.resources import (
 )
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
+from servegate.ingress.kinds import ISTIO_GATEWAY
 from servegate.systems.seldon.controller import (
     CONTROLLER_ID,
     INGRESS_NEEDS,
@@ -26,7 +27,7 @@ from servegate.systems.seldon.controller import (
 )
 from servegate.systems.seldon.faults import fault, go_integer, ignored
 from servegate.systems.seldon.features import SEVERAL_HOSTS
-from servegate.systems.seldon.kinds import ISTIO_GATEWAY, SELDON_DEPLOYMENT
+from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
 from servegate.systems.seldon.model import (
     ingress,
     operator,
