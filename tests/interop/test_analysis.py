@@ -74,8 +74,10 @@ def test_a_denied_metric_is_an_error_and_a_passed_one_is_not(real_cluster, argo)
             findings = evaluate(template).findings
             foretold = any("error" in each.message for each in findings if each.action != "audit")
             denied += is_denied(template)
-            # Our server does not read queries.
-            unseen = "do not pair" in str(findings) and not is_denied(template)
+            # Our server reads no query, and servegate cannot know what a web check answers.
+            metric = template["spec"]["metrics"][0]
+            of_web = "web" in metric["provider"] and "successCondition" in metric
+            unseen = ("do not pair" in str(findings) or of_web) and not is_denied(template)
             if (phase == "Error") != foretold and not unseen:
                 wrong.append((str(case), template["spec"], real_cluster.get(run)["status"]))
     print(f"{len(tried)} metrics, {denied} denied")

@@ -139,7 +139,7 @@ def _unjudged(metric: Metric) -> Iterator[Problem]:
             if re.fullmatch(r"""\s*result\s*[=!]=\s*["'].*""", each.text):
                 message = (
                     "the whole response is compared with text, but one that is not JSON passes "
-                    "without any condition, and a JSON object equals no text"
+                    "without any condition, and a JSON object is an error"
                 )
                 yield Problem(each, message, "Answer in JSON, and pick a field with `jsonPath`.")
 
