@@ -84,6 +84,8 @@ def add_initializer(draft: Draft, initializer: Json, uri: str) -> None:
         initializer["securityContext"] = clone(inherited)
     # Under another name KServe would not recognise it, and would add a second.
     initializer = merged(initializer, overlay or {}) | {"name": INITIALIZER}
+    if not always and not mapping(overlay, "securityContext"):
+        _add_scratch(draft, initializer)
 
     if bundle:
         _mount_ca_bundle(draft, initializer, *bundle)
@@ -118,6 +120,16 @@ def add_oci_fetch(draft: Draft, image: str) -> None:
     for container in [initializer, *draft.readers]:
         add_mount(container, IMAGE_VOLUME, MODEL_PATH)
     append(draft.spec, "initContainers", initializer)
+
+
+def _add_scratch(draft: Draft, initializer: Json) -> None:
+    """Under a read-only root, Hugging Face's Xet, HDFS and a CA bundle have nowhere to write."""
+    read_only = mapping(initializer, "securityContext").get("readOnlyRootFilesystem") is True
+    mounts = mappings(initializer, "volumeMounts")
+    if read_only and not any(each.get("mountPath") == "/tmp" for each in mounts):
+        draft.add_volume("storage-initializer-tmp", "emptyDir", {})
+        add_mount(initializer, "storage-initializer-tmp", "/tmp")
+        set_env(initializer, "HF_XET_CACHE", "/tmp/xet", replace=False)
 
 
 def _is_claimed(draft: Draft, uri: str) -> bool:
