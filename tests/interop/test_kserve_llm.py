@@ -54,7 +54,7 @@ SERVICES = {
     "borrowed": ("baseRefs: [{name: wide}]", "parallelism-ignored", "nil pointer"),
     "probe": (MAIN % "livenessProbe: {tcpSocket: {port: 80}}", "pod-invalid", "handler"),
     "server": ("template: {containers: [{name: server}]}", "pod-invalid", "image: Required"),
-    "v2.5": ("", "name-invalid", "Service"),
+    "v2.5": ("", "name-invalid", "metadata.name: Invalid value"),
     "keyless": (
         "router: {scheduler: {config: {ref: {name: picker, key: a}}}}",
         "scheduler-config",
@@ -82,6 +82,14 @@ GRAPHS = {
 def made(kind, name, spec, version="v1alpha1"):
     identity = reference(f"serving.kserve.io/{version}", kind, name, "llm")
     return identity | {"spec": yaml.safe_load(f"{{{spec}}}")}
+
+
+HOSTED = made(
+    "LLMInferenceService",
+    "hosted",
+    "model: {uri: 'hf://a/b'}, router: {route: {http: {spec: {hostnames: [a.example]}}}}",
+    "v1alpha2",
+)
 
 
 def service(name):
@@ -134,7 +142,7 @@ def cluster(real_cluster, controllers, around):
     validators = reference("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "g")
     validators["webhooks"] = [validator("inferencegraph"), validator("trainedmodel")]
     point_at(validators, port, cluster.ca.certificate)
-    cluster.apply(validators, *map(service, SERVICES))
+    cluster.apply(validators, HOSTED, *map(service, SERVICES))
     return cluster
 
 
@@ -176,13 +184,10 @@ def test_the_llm_controller_fails_where_a_rule_says_so(cluster, around, name):
 
 
 def test_a_route_spec_without_rules_loses_the_presets(cluster, around):
-    spec = "model: {uri: 'hf://a/b'}, router: {route: {http: {spec: {hostnames: [a.example]}}}}"
-    hosted = made("LLMInferenceService", "hosted", spec, "v1alpha2")
-    cluster.apply(hosted)
     route = reference("gateway.networking.k8s.io/v1", "HTTPRoute", "hosted-kserve-route", "llm")
-    rules = eventually(lambda: cluster.get(route), "its route", seconds=20)["spec"]["rules"]
+    rules = eventually(lambda: cluster.get(route), "its route")["spec"]["rules"]
     assert [each.get("backendRefs") for each in rules] == [None]
-    assert loud(hosted, around, "warn") == {"kserve-llm-route-unusable"}
+    assert loud(HOSTED, around, "warn") == {"kserve-llm-route-unusable"}
 
 
 def is_refused(cluster, obj):

@@ -331,7 +331,7 @@ NAMES: dict[str, dict[str, str]] = {
         "scheduler": "config pool",
         "schedulingProfiles": "name plugins",
         "secretKeyRef": "key name",
-        "securityContext": "runAsUser",
+        "securityContext": "runAsNonRoot runAsUser",
         "spec": "baseRefs model parallelism prefill replicas router rules scaling"
             " storageInitializer template worker",
         "storageInitializer": "enabled",

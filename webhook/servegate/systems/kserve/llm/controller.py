@@ -18,6 +18,9 @@ STABLE_POOLS = Feature((0, 17, 0))
 EVALUATES_ARGUMENTS = Feature((0, 18, 0))
 LORA = Feature((0, 19, 0))
 SINGLE_NODE_TENSOR = Feature((0, 20, 0))
+NON_ROOT_PRESETS = Feature((0, 18, 0))
+# On the main branch after v0.20.0. Before, a template sees only the service's own spec.
+RENDERS_MERGED_SPEC = Feature((0, 21, 0))
 
 _MANAGER = "llmisvc-controller-manager"
 

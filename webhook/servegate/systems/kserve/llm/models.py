@@ -1,6 +1,7 @@
 """The model and its adapters: where they come from, and what the download is given."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
@@ -36,7 +37,7 @@ _ON_INITIALIZER = f"Set it on an entry of `template.initContainers` named {INITI
     "kserve-llm-model-unusable",
     since="0.2",
     on=LLM_SERVICE,
-    action=Action.WARN,
+    action=Action.DENY,
     reads=PRESET_NEEDS,
     fix="Use hf://OWNER/MODEL, s3://, pvc:// or oci://.",
 )
@@ -47,7 +48,10 @@ def model_unusable(review: Review) -> Iterator[Problem]:
     ClusterStorageContainer adds one. With `storageInitializer.enabled: false` KServe mounts
     nothing, not even a claim, and its presets still serve /mnt/models (`workload_storage.go`).
     """
-    return located(review, _model(review))
+    written = review.spec["model"]["uri"].text
+    # The other faults depend on presets, settings or the release.
+    action = None if written and "://" not in written else Action.WARN
+    return located(review, (replace(x, action=x.action or action) for x in _model(review)))
 
 
 def _model(review: Review) -> Iterator[Problem]:

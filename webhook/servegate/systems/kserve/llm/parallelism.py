@@ -10,7 +10,7 @@ from servegate.engine.syntax import parse_quantity
 from servegate.engine.wording import counted
 from servegate.engine.workloads import arguments_of
 from servegate.systems.kserve.kinds import LLM_SERVICE
-from servegate.systems.kserve.llm.controller import SINGLE_NODE_TENSOR, release
+from servegate.systems.kserve.llm.controller import RENDERS_MERGED_SPEC, SINGLE_NODE_TENSOR, release
 from servegate.systems.kserve.llm.presets import (
     PRESET_NEEDS,
     combined,
@@ -30,7 +30,11 @@ from servegate.systems.kserve.llm.vllm import (
 _DEVICES = ("nvidia.com/gpu", "nvidia.com/mig-", "amd.com/gpu", "habana.ai/gaudi", "gpu.intel.com/")
 
 
-def _own(review: Review, workload: Field) -> Field:
+def _rendered(review: Review, workload: Field) -> Field:
+    """The workload as a template sees it."""
+    found = review.derive(release)
+    if found.known and not found.lacks(RENDERS_MERGED_SPEC):
+        return workload
     return review.spec["prefill"] if workload.key == "prefill" else review.spec
 
 
@@ -43,7 +47,7 @@ def _why_unread(review: Review, workload: Field, server: Field, key: str) -> str
         older = review.derive(release).lacks(SINGLE_NODE_TENSOR)
         if not workload["worker"].given and (key != "tensor" or server["command"] or older):
             return "without `worker`, KServe's preset does not pass this on"
-    if not _own(review, workload)["parallelism"][key]:
+    if not _rendered(review, workload)["parallelism"][key]:
         return "KServe renders the command from the service's own fields, not from a preset's"
     return ""
 
@@ -60,8 +64,8 @@ def parallelism_ignored(review: Review) -> Iterator[Problem]:
     """A field of `parallelism` never reaches vLLM, so GPUs are held and stay idle.
 
     Only the command of a built-in preset turns these fields into flags. On one node it passes on
-    `tensor` alone, and that only from v0.20. It does not see a `parallelism` that comes from
-    `baseRefs` (`config/llmisvcconfig`, `ReplaceVariables`).
+    `tensor` alone, and that only from v0.20. Up to v0.20 it does not see a `parallelism` that comes
+    from `baseRefs` (`config/llmisvcconfig`, `ReplaceVariables`).
     """
     return located(review, _ignored(review))
 
@@ -73,7 +77,11 @@ def _ignored(review: Review) -> Iterator[Problem]:
         # With workers the sizes also count the Pods, and a script may work its flags out.
         if extra_arguments(server)["valueFrom"] or (across and has_own_command(server)):
             continue
-        if across and workload["parallelism"] and not _own(review, workload)["parallelism"].given:
+        if (
+            across
+            and workload["parallelism"]
+            and not _rendered(review, workload)["parallelism"].given
+        ):
             message = "the workers' preset reads `parallelism` from the service itself, and fails"
             yield Problem(workload["parallelism"], message, "Repeat it in the service.")
             continue

@@ -1,5 +1,6 @@
 """The Pods and other objects that KServe makes of a service."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -16,7 +17,12 @@ from servegate.engine.workloads import arguments_of
 from servegate.ingress.kinds import HTTP_ROUTE
 from servegate.systems.kserve.controller import json_object
 from servegate.systems.kserve.kinds import CONFIG_MAP, LLM_CONFIG, LLM_SERVICE
-from servegate.systems.kserve.llm.controller import EVALUATES_ARGUMENTS, STABLE_POOLS, release
+from servegate.systems.kserve.llm.controller import (
+    EVALUATES_ARGUMENTS,
+    NON_ROOT_PRESETS,
+    STABLE_POOLS,
+    release,
+)
 from servegate.systems.kserve.llm.kinds import (
     INFERENCE_POOL,
     LEADER_WORKER_SET,
@@ -44,6 +50,9 @@ _THEIR_CONTAINERS = (
     *("training-server", "prediction-server"),
 )
 _THEIR_VOLUMES = ("kserve-", "cabundle-cert", "kv-cache", "lora-pvc-")
+_ROOT_IMAGE = re.compile(r"(^|/)vllm/vllm-openai(:(latest|v[0-9.]+))?$")
+# What a LeaderWorkerSet's name, its group's number and a revision's hash leave of a label's 63.
+_LONGEST_WITH_WORKERS = {"worker": 40, "prefill.worker": 32}
 _SCALING_SETTINGS = "autoscaling-wva-controller-config"
 
 
@@ -104,20 +113,33 @@ def _service_problems(review: Review) -> Iterator[Problem]:
             problems += _imageless(pod)
         yield from (x for x in problems if _field(x).path[:-1] not in misnamed)
     for _, server in servers(found.spec):
-        yield from _clashes(server, assumed=found.has_named and not found.is_whole)
+        yield from _clashes(review, server, assumed=found.has_named and not found.is_whole)
 
 
-def _clashes(server: Field, *, assumed: bool) -> Iterator[Problem]:
+def _clashes(review: Review, server: Field, *, assumed: bool) -> Iterator[Problem]:
     """With the built-in preset's settings, which are `assumed` if we do not see it."""
     user, kept = server.at("securityContext.runAsUser"), server.at("securityContext.runAsNonRoot")
-    if user.integer == 0 and (kept.is_true or (assumed and not kept.given)):
-        message = "the preset's `runAsNonRoot` still holds, so the container is never started"
-        yield Problem(user, message, "Set `runAsNonRoot: false` beside it.")
+    unseen, ran = assumed and not kept.given, review.derive(release)
+    fix = "Set `securityContext.runAsNonRoot: false`, or run as another user."
+    then = "the preset's `runAsNonRoot` holds, so the container is never started"
+    if user.integer == 0 and (kept.is_true or (unseen and not ran.lacks(NON_ROOT_PRESETS))):
+        yield Problem(user, then, fix, "root")
+    # OpenShift gives each container a user.
+    by_image = _is_root_by_image(server) and not install_of(review).fork
+    if by_image and (kept.is_true or (unseen and ran.has(NON_ROOT_PRESETS))):
+        yield Problem(server["image"], f"this image runs as root, and {then}", fix, "root")
     for key in ("livenessProbe", "readinessProbe") if assumed and "template" in server.path else ():
         probe = server[key]
         if "httpGet" not in probe and any(each in probe for each in ("exec", "tcpSocket", "grpc")):
             message = f"the preset's `httpGet` stays beside this handler, so {_REFUSED}"
             yield Problem(probe, message, "Use `httpGet`.", key)
+
+
+def _is_root_by_image(server: Field) -> bool:
+    if server.parent is None or not _ROOT_IMAGE.search(server["image"].text):
+        return False
+    user = "securityContext.runAsUser"
+    return not (server.at(user).given or server.parent.beside(user).given)
 
 
 def _misnamed(pod: Field) -> list[Field]:
@@ -182,7 +204,7 @@ def _unquoted(review: Review) -> Iterator[Problem]:
     "kserve-llm-name-invalid",
     since="0.2",
     on=LLM_SERVICE,
-    action=Action.WARN,
+    action=Action.DENY,
     fix="Use at most 63 lower-case letters, digits and dashes. `model.name` may have any.",
 )
 def name_invalid(review: Review) -> Iterator[Problem]:
@@ -192,9 +214,18 @@ def name_invalid(review: Review) -> Iterator[Problem]:
     """
     field = review.root["metadata"]["name"]
     if len(field.text) > 63:
-        yield Problem(field, "it is too long for a label, so KServe can make no workload")
-    elif "." in field.text[:43]:
+        message = "it is too long for a label, so KServe can make no workload"
+        yield Problem(field, message, action=Action.WARN)
+    # KServe cuts a longer name down to its first 11 characters and a hash.
+    elif "." in field.text[:11] or ("." in field.text and len(field.text) <= 43):
         yield Problem(field, "it has a dot, so the API server refuses the workload's Service")
+    else:
+        limits = [n for path, n in _LONGEST_WITH_WORKERS.items() if review.spec.at(path).given]
+        if len(field.text) > min(limits, default=63):
+            message = "the workers' StatefulSet puts it in a label, which can then be too long"
+            yield Problem(
+                field, message, f"Use at most {min(limits)} characters.", action=Action.WARN
+            )
 
 
 @rule(
