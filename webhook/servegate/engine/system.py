@@ -1,6 +1,6 @@
 """What a system declares about itself. Nothing outside its package names its kinds."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
@@ -9,6 +9,7 @@ from servegate.engine.checkups import Installed, Result
 from servegate.engine.cluster import Cluster, Index, Need, Resource
 from servegate.engine.evidence import Project
 from servegate.engine.objects import Json
+from servegate.engine.progress import Part, Plan, Status
 from servegate.engine.registration import OwnedRoutes, Registration
 from servegate.engine.rule import Review
 from servegate.engine.settings import Settings
@@ -102,6 +103,11 @@ class System:
     for_file: Callable[[Json], Json] | None = None
     backends: "tuple[Reader[Backend], ...]" = ()
     traffic: tuple[Reader[Route], ...] = ()
+    statuses: tuple[Reader[Status], ...] = ()
+    plans: tuple[Reader[Plan], ...] = ()
+    parts: tuple[Reader[Part], ...] = ()
+    # Those that its CRDs give kubectl.
+    short_names: Mapping[str, Resource] = field(default_factory=dict)
     dependences: tuple[Reader[Dependence], ...] = ()
     checkups: tuple[Checkup, ...] = ()
     takeovers: tuple[Takeover, ...] = ()

@@ -1,6 +1,6 @@
 """Where an object's requests go."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ class Route(NamedTuple):
     # The kind and name of the object that it was read from, or what stands in for one.
     source: str
     targets: list[Target]
+    # False where the targets are only what the spec asks for.
+    read: bool = True
 
 
 def live_target(name: str, percent: float, wanted: float) -> Target:
@@ -37,3 +39,14 @@ def shadow_target(name: str, percent: float, wanted: float | None) -> Target:
 def shares(weights: Sequence[tuple[str, float]]) -> list[Target]:
     total = sum(weight for _, weight in weights) or 1
     return [Target(name, Role.LIVE, round(100 * weight / total, 2)) for name, weight in weights]
+
+
+def against(route: Route, wanted: Mapping[str, float]) -> Route:
+    """With what is wanted of each live target. A router rounds to whole percents."""
+    targets = [
+        each._replace(wanted=wanted[each.name])
+        if each.role is Role.LIVE and abs(wanted.get(each.name, each.percent) - each.percent) >= 1
+        else each
+        for each in route.targets
+    ]
+    return route._replace(targets=targets)

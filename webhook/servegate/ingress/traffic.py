@@ -3,6 +3,7 @@
 from servegate.engine.cluster import Resource
 from servegate.engine.objects import (
     Json,
+    annotations_of,
     integer,
     mapping,
     mappings,
@@ -11,20 +12,38 @@ from servegate.engine.objects import (
 )
 from servegate.engine.rule import Review
 from servegate.engine.traffic import Role, Route, Target, shadow_target, shares
-from servegate.ingress.kinds import VIRTUAL_SERVICE
+from servegate.ingress.kinds import INGRESS, VIRTUAL_SERVICE
 
 
 def stored_split(
-    review: Review, resource: Resource, name: str, namespace: str = ""
+    review: Review, resource: Resource, name: str, namespace: str = "", *, rule_name: str = ""
 ) -> Route | None:
     """Of a route's rules, one that mirrors, else one that splits, else the catch-all at the end."""
     route = review.cluster.get(resource, namespace or review.namespace, name)
     read, key = (_istio_rule, "http") if resource is VIRTUAL_SERVICE else (_gateway_rule, "rules")
-    rules = [read(each) for each in reversed(mappings(route, "spec", key))]
+    listed = reversed(mappings(route, "spec", key))
+    rules = [read(each) for each in listed if rule_name in ("", each.get("name"))]
     if not any(rules):
         return None
     telling = max(rules, key=lambda rule: (any(t.role is Role.MIRROR for t in rule), len(rule)))
-    return Route(f"{resource.kind.name} {name}", telling)
+    source = f"{resource.kind.name} {name}"
+    return Route(f"{source}, route {rule_name}" if rule_name else source, telling)
+
+
+def nginx_split(review: Review, ingress: str, stable: str, canary: str) -> Route | None:
+    """By the annotations of a canary Ingress, under whichever prefix."""
+    found = annotations_of(review.cluster.get(INGRESS, review.namespace, ingress))
+    said = {key.rpartition("/")[2]: text(found, key) for key in found}
+    if "canary" not in said:
+        return None
+
+    def whole(key: str, default: int) -> int:
+        written = said.get(key, "")
+        return int(written) if written.isdecimal() and len(written) < 10 else default
+
+    weight = whole("canary-weight", 0) if said["canary"] == "true" else 0
+    rest = max(whole("canary-weight-total", 100) - weight, 0)
+    return Route(f"Ingress {ingress}", shares([(stable, rest), (canary, weight)]))
 
 
 def _istio_rule(http: Json) -> list[Target]:

@@ -12,7 +12,7 @@ from servegate.engine.system import (
 )
 from servegate.ingress.named import named_backends
 from servegate.ingress.table import Backend
-from servegate.systems.flagger import kinds
+from servegate.systems.flagger import kinds, plan, progress
 from servegate.systems.flagger.features import FLAGGER
 from servegate.systems.flagger.load import FLAGGER_LOADS, detect_flagger
 from servegate.systems.flagger.traffic import TRAFFIC
@@ -41,5 +41,8 @@ SYSTEM = System(
     ),
     backends=(Reader(kinds.CANARY, _backends),),
     traffic=(TRAFFIC,),
+    statuses=(progress.STATUS,),
+    plans=(plan.PLAN,),
+    parts=(progress.PARTS,),
     takeovers=(Takeover(kinds.CANARY, "spec.targetRef"),),
 )

@@ -2,29 +2,44 @@
 
 from collections.abc import Iterator
 
-from servegate.engine.objects import (
-    mapping,
-    number,
-    text,
-)
 from servegate.engine.rule import Review
 from servegate.engine.system import Reader
-from servegate.engine.traffic import Route, shares
-from servegate.ingress.kinds import HTTP_ROUTE, VIRTUAL_SERVICE
-from servegate.ingress.traffic import stored_split
+from servegate.engine.traffic import Route, against, shares
+from servegate.ingress.kinds import HTTP_ROUTE, INGRESS, VIRTUAL_SERVICE
+from servegate.ingress.traffic import nginx_split, stored_split
 from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.model import CANARY_NEEDS, Canary, Router, Strategy, canary_of
+
+_ROUTES = {
+    Router.ISTIO: (VIRTUAL_SERVICE,),
+    Router.GATEWAY_API: (HTTP_ROUTE,),
+    Router.UNKNOWN: (VIRTUAL_SERVICE, HTTP_ROUTE),
+}
+
+
+def _stored(review: Review, canary: Canary, sides: tuple[str, str]) -> Route | None:
+    for kind in _ROUTES[Router.UNKNOWN] if not canary.family else _ROUTES.get(canary.router, ()):
+        if route := stored_split(review, kind, canary.apex.text):
+            return route
+    ingress = review.spec["ingressRef"]["name"].text
+    return nginx_split(review, f"{ingress}-canary", *sides) if ingress else None
 
 
 def _routes(review: Review) -> Iterator[Route]:
-    spec = mapping(review.object, "spec")
-    name = text(spec, "service", "name") or text(spec, "targetRef", "name")
-    weight = number(review.object, "status", "canaryWeight")
-    recorded = shares([(f"{name}-primary", 100 - weight), (f"{name}-canary", weight)])
-    yield (
-        stored_split(review, VIRTUAL_SERVICE, name)
-        or stored_split(review, HTTP_ROUTE, name)
-        or Route("from the status", recorded)
-    )
+    canary, status = review.derive(canary_of), review.root["status"]
+    sides = (f"{canary.apex.text}-primary", canary.canary_service)
+    weight = status["canaryWeight"].number
+    # In the other strategies the status says 0 wherever the traffic goes.
+    at_rest = status["phase"].text in ("Initialized", "Succeeded", "Failed")
+    recorded = {}
+    if weight is not None and (at_rest or canary.strategy is Strategy.PROGRESSIVE):
+        recorded = dict(zip(sides, (100 - weight, weight), strict=True))
+    if route := _stored(review, canary, sides):
+        yield against(route, recorded)
+    elif recorded:
+        yield Route("from the status", shares(list(recorded.items())), read=False)
+    else:
+        yield Route("no route or weight was read", [], read=False)
 
 
-TRAFFIC = Reader(CANARY, _routes, (VIRTUAL_SERVICE, HTTP_ROUTE))
+TRAFFIC = Reader(CANARY, _routes, (VIRTUAL_SERVICE, HTTP_ROUTE, INGRESS, *CANARY_NEEDS))

@@ -4,7 +4,7 @@ from servegate.engine.registration import OnFailure, OwnedRoutes, Registration
 from servegate.engine.rule import Stage
 from servegate.engine.system import Detector, System, declared_in
 from servegate.ingress.kinds import HTTP_ROUTE
-from servegate.systems.kserve import kinds
+from servegate.systems.kserve import kinds, progress
 from servegate.systems.kserve.checkup import SKIPPED_NAMESPACES
 from servegate.systems.kserve.controller import INSTALL, SKIP_LABEL, detect_kserve
 from servegate.systems.kserve.dependences import DEPENDENCES
@@ -35,6 +35,14 @@ SYSTEM = System(
     ),
     owned_routes=(OwnedRoutes(HTTP_ROUTE, kinds.INFERENCE_SERVICE, MIRRORED),),
     traffic=(TRAFFIC,),
+    statuses=progress.STATUSES,
+    plans=(progress.PLAN,),
+    parts=(progress.PARTS,),
+    short_names={
+        "isvc": kinds.INFERENCE_SERVICE,
+        "ig": kinds.INFERENCE_GRAPH,
+        "llmisvc": kinds.LLM_SERVICE,
+    },
     dependences=DEPENDENCES,
     checkups=(SKIPPED_NAMESPACES,),
 )

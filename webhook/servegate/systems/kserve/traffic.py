@@ -47,7 +47,7 @@ def _routes(review: Review) -> Iterator[Route]:
         targets.append(
             shadow_target(name_of(shadow), copy.percent if copy else 0, percent_of(shadow))
         )
-    yield Route(route.source, [*targets, *copies.values()])
+    yield Route(route.source, [*targets, *copies.values()], route.read)
 
 
 def _revisions(review: Review) -> Route:
@@ -55,7 +55,7 @@ def _revisions(review: Review) -> Route:
     traffic = mappings(review.object, "status", "components", role, "traffic")
     weights = [(text(each, "revisionName") or role, number(each, "percent")) for each in traffic]
     source = "Knative's split, from the status" if weights else "as specified; no split recorded"
-    return Route(source, shares(weights or [(role, 1)]))
+    return Route(source, shares(weights or [(role, 1)]), read=bool(weights))
 
 
 TRAFFIC = Reader(INFERENCE_SERVICE, _routes, (HTTP_ROUTE, _ALL_SHADOWS))

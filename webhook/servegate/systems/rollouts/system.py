@@ -15,7 +15,7 @@ from servegate.engine.system import (
 from servegate.ingress import router_kinds
 from servegate.ingress.named import named_backends
 from servegate.ingress.table import Backend
-from servegate.systems.rollouts import kinds
+from servegate.systems.rollouts import kinds, plan, progress
 from servegate.systems.rollouts.additions import without_records
 from servegate.systems.rollouts.controller import CONTROLLERS, detect_rollouts
 from servegate.systems.rollouts.dependences import DEPENDENCES
@@ -51,5 +51,9 @@ SYSTEM = System(
     for_file=without_records,
     backends=(Reader(kinds.ROLLOUT, _backends),),
     traffic=(TRAFFIC,),
+    statuses=(progress.STATUS,),
+    plans=(plan.PLAN,),
+    parts=(progress.PARTS,),
+    short_names={"ro": kinds.ROLLOUT},
     dependences=DEPENDENCES,
 )

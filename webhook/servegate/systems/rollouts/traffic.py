@@ -2,45 +2,92 @@
 
 from collections.abc import Iterator
 
-from servegate.engine.objects import (
-    annotations_of,
-    mapping,
-    number,
-    text,
-)
+from servegate.engine.objects import annotations_of, mapping, number, text
+from servegate.engine.resources import SERVICE
 from servegate.engine.rule import Review
 from servegate.engine.system import Reader
-from servegate.engine.traffic import Route, shares
-from servegate.ingress.kinds import INGRESS, VIRTUAL_SERVICE
-from servegate.ingress.traffic import stored_split
+from servegate.engine.traffic import Role, Route, against, shares
+from servegate.ingress.kinds import GRPC_ROUTE, HTTP_ROUTE, INGRESS, VIRTUAL_SERVICE
+from servegate.ingress.traffic import nginx_split, stored_split
 from servegate.systems.rollouts.alb import read_alb
+from servegate.systems.rollouts.gateway_plugin import named_routes, selected_routes
 from servegate.systems.rollouts.ingresses import forwarded_to
 from servegate.systems.rollouts.kinds import ROLLOUT
-from servegate.systems.rollouts.model import rollout_of
+from servegate.systems.rollouts.model import HASH_LABEL, Rollout, rollout_of
+from servegate.systems.rollouts.progress import is_releasing, step_index
 
 
-def _routes(review: Review) -> Iterator[Route]:
-    read, alb, routes = review.derive(rollout_of), read_alb(review.object), []
-    for each in read.virtual_services:
-        namespace = each.namespace or review.namespace
-        if route := stored_split(review, VIRTUAL_SERVICE, each.name, namespace):
-            routes.append(route)
+def _stored(review: Review, rollout: Rollout) -> Iterator[Route | None]:
+    canary = rollout.subsets["canarySubsetName"].text or rollout.canary_service
+    for each in rollout.virtual_services:
+        telling = stored_split(review, VIRTUAL_SERVICE, each.name, each.namespace)
+        # The route that the controller writes for a mirror comes first, and has the weights too.
+        if telling and any(t.name == canary and t.role is Role.MIRROR for t in telling.targets):
+            yield telling
+            continue
+        for name in each.routes or [""]:
+            yield stored_split(review, VIRTUAL_SERVICE, each.name, each.namespace, rule_name=name)
+    for route in (*named_routes(review), *selected_routes(review)):
+        if not route.resource.live:
+            yield stored_split(review, route.resource, route.name, route.namespace)
+    for name in rollout.nginx_ingresses:
+        ingress = f"{review.name}-{name}-canary"
+        yield nginx_split(review, ingress, rollout.stable, rollout.canary_service)
+    alb = read_alb(review.object)
     for name in alb.listed if alb else ():
         if alb and (found := review.cluster.get(INGRESS, review.namespace, name)):
             groups = forwarded_to(annotations_of(found).get(alb.action_key))
             weights = [(each.service or "a target group", each.weight) for each in groups]
-            routes.append(Route(f"Ingress {name}", shares(weights)))
+            yield Route(f"Ingress {name}", shares(weights))
+
+
+def _wanted(review: Review, rollout: Rollout, route: Route) -> dict[str, float]:
+    """By the step under way. An experiment or ping-pong shares the traffic in other ways."""
+    status, index = review.root["status"], step_index(review)
+    live = [each for each in route.targets if each.role is Role.LIVE]
+    if not status["stableRS"] or status["promoteFull"] or rollout.has_ping_pong or len(live) > 2:
+        return {}
+    weight = 0.0
+    if index is not None:
+        if not 0 <= index < len(rollout.stages):
+            return {}
+        weight = round(100 * rollout.stages[index].weight / rollout.most_weight, 2)
+    stable = rollout.subsets["stableSubsetName"].text or rollout.stable
+    canary = rollout.subsets["canarySubsetName"].text or rollout.canary_service
+    return {stable: 100 - weight, canary: weight}
+
+
+def _blue_green(review: Review, active: str) -> Route:
+    service = review.cluster.get(SERVICE, review.namespace, active)
+    if not (revision := text(service, "spec", "selector", HASH_LABEL)):
+        return Route(f"no Service {active} that selects a revision", [], read=False)
+    newest = revision == text(review.object, "status", "currentPodHash")
+    age = "" if not is_releasing(review) else " (new)" if newest else " (old)"
+    return Route(f"Service {active}", shares([(f"revision {revision}{age}", 1)]))
+
+
+def _by_pods(review: Review) -> Route:
+    status = review.root["status"]
+    total, new = status["replicas"].integer or 0, status["updatedReplicas"].integer or 0
+    sides = [("old Pods", total - new), ("new Pods", new)] if total > new else [("its Pods", 1)]
+    return Route("split by replica count", shares(sides) if total else [], read=bool(total))
+
+
+def _routes(review: Review) -> Iterator[Route]:
+    rollout = review.derive(rollout_of)
     recorded = mapping(review.object, "status", "canary", "weights")
     sides = [(text(recorded, side, "serviceName") or side, side) for side in ("stable", "canary")]
-    if routes:
-        yield from routes
+    if routes := list(filter(None, _stored(review, rollout))):
+        yield from (against(each, _wanted(review, rollout, each)) for each in routes)
     elif recorded:
-        recorded_weights = [(name, number(recorded, side, "weight")) for name, side in sides]
-        yield Route("from the status", shares(recorded_weights))
+        weights = [(name, number(recorded, side, "weight")) for name, side in sides]
+        yield Route("from the status", shares(weights), read=False)
     elif active := review.spec.at("strategy.blueGreen.activeService").text:
-        yield Route("blue-green, as specified", shares([(active, 1)]))
+        yield _blue_green(review, active)
+    elif rollout.routed:
+        yield Route("no route or weight was read", [], read=False)
     else:
-        yield Route("no weights recorded" if read.routed else "split by replica count", [])
+        yield _by_pods(review)
 
 
-TRAFFIC = Reader(ROLLOUT, _routes, (VIRTUAL_SERVICE, INGRESS))
+TRAFFIC = Reader(ROLLOUT, _routes, (VIRTUAL_SERVICE, INGRESS, HTTP_ROUTE, GRPC_ROUTE, SERVICE))

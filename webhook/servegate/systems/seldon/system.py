@@ -4,7 +4,7 @@ from servegate.engine.registration import NOT_TERMINATING, OnFailure, OwnedRoute
 from servegate.engine.rule import Stage
 from servegate.engine.system import ControllerSettings, Detector, Reader, System, declared_in
 from servegate.ingress.kinds import VIRTUAL_SERVICE
-from servegate.systems.seldon import kinds
+from servegate.systems.seldon import kinds, progress
 from servegate.systems.seldon.controller import (
     DEFAULTS,
     INGRESS_NEEDS,
@@ -79,5 +79,9 @@ SYSTEM = System(
         Reader(kinds.SELDON_DEPLOYMENT, lambda review: ingress(review).backends, INGRESS_NEEDS),
     ),
     traffic=(TRAFFIC,),
+    statuses=(progress.STATUS,),
+    plans=(progress.PLAN,),
+    parts=(progress.PARTS,),
+    short_names={"sdep": kinds.SELDON_DEPLOYMENT},
     dependences=DEPENDENCES,
 )

@@ -14,6 +14,8 @@ from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
 from servegate.systems.seldon.model import ingress, live, shadows
 from servegate.systems.seldon.rules.frozen import Split, actual_splits, stored_route, wanted_split
 
+_NOT_READ = "as specified; its route was not read"
+
 
 def _routes(review: Review) -> Iterator[Route]:
     wanted, route = wanted_split(review), stored_route(review)
@@ -26,7 +28,7 @@ def _routes(review: Review) -> Iterator[Route]:
         if backends.named("istio") and not ambassador:
             source, actual = "no VirtualService yet", Split({}, {})
         else:
-            source, actual = "as specified; its route was not read", wanted
+            source, actual = _NOT_READ, wanted
             if ambassador:
                 actual = wanted._replace(
                     mirrored=_mirrored_by_ambassador(review, ambassador.version)
@@ -40,7 +42,7 @@ def _routes(review: Review) -> Iterator[Route]:
         shadow_target(name, actual.mirrored.get(name, 0), wanted.mirrored.get(name, 0))
         for name in copied
     ]
-    yield Route(source, targets)
+    yield Route(source, targets, read=source != _NOT_READ)
 
 
 def _mirrored_by_ambassador(review: Review, mode: str) -> dict[str, float]:

@@ -1,0 +1,65 @@
+"""What a SeldonDeployment is doing, by its status, and what a change to it will do."""
+
+from collections.abc import Iterator
+
+from servegate.engine.parts import deployments, running
+from servegate.engine.progress import (
+    NO_STATUS,
+    Health,
+    Part,
+    Plan,
+    Status,
+    Step,
+    conditions_of,
+    said_by,
+)
+from servegate.engine.rule import Review
+from servegate.engine.system import Reader
+from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
+from servegate.systems.seldon.model import live, predictors_of
+
+
+def _status(review: Review) -> Iterator[Status]:
+    status = review.root["status"]
+    state = status["state"].text
+    unready = [
+        f"{name}: {said_by(each)}"
+        for name, each in conditions_of(review.object).items()
+        if each.get("status") == "False" and name != "Ready"
+    ]
+    causes = tuple(filter(None, [status["description"].text, *unready]))
+    if not state:
+        yield NO_STATUS
+    elif state == "Failed":
+        yield Status(Health.DEGRADED, state, causes)
+    elif state == "Available":
+        yield Status(Health.HEALTHY, state)
+    elif any("ProgressDeadlineExceeded" in each for each in unready):
+        yield Status(Health.STUCK, state, causes)
+    else:
+        yield Status(Health.PROGRESSING, state, causes)
+
+
+def _parts(review: Review) -> Iterator[Part]:
+    for predictor in predictors_of(review.object):
+        yield from running({"seldon-app": predictor.service(review.object)})
+    yield deployments({"seldon-deployment-id": review.name})
+
+
+def _plan(review: Review) -> Iterator[Plan]:
+    serving, steps = review.derive(live), []
+    for each in serving:
+        sizes = (each.field["replicas"].integer, review.spec["replicas"].integer, 1)
+        pods = next(size for size in sizes if size is not None)
+        scaled = each.field.select("componentSpecs[].hpaSpec")
+        scaled += each.field.select("componentSpecs[].kedaSpec")
+        weight = each.traffic if len(serving) > 1 else 100
+        action = f"replace the Pods of {each.name}"
+        steps.append(Step(action, weight, None if scaled else pods, gates=("readiness",)))
+    told = "Seldon checks only readiness: a bad model takes traffic until a person reverts it."
+    yield Plan("each changed predictor at once, at its own weight", steps, told)
+
+
+STATUS = Reader(SELDON_DEPLOYMENT, _status)
+PARTS = Reader(SELDON_DEPLOYMENT, _parts)
+PLAN = Reader(SELDON_DEPLOYMENT, _plan)
