@@ -10,7 +10,8 @@ from servegate.engine.images import image_name
 from servegate.engine.objects import Json, integer, name_of, namespace_of, text
 from servegate.engine.resources import DEPLOYMENT
 from servegate.engine.settings import Settings
-from servegate.engine.workloads import containers_of, flag, release_of
+from servegate.engine.wording import nearest
+from servegate.engine.workloads import arguments_of, containers_of, flag, release_of
 from servegate.systems.flagger.features import FLAGGER, QPS_FLAGS
 
 DEFAULT_QPS, DEFAULT_BURST = 100, 250
@@ -18,6 +19,15 @@ DEFAULT_QPS, DEFAULT_BURST = 100, 250
 _GROUP_QPS = 5
 DEFAULT_SELECTOR_LABELS = ("app", "name", "app.kubernetes.io/name")
 _FALSE = ("0", "f", "F", "false", "False", "FALSE")
+_FLAGS = (
+    *("cluster-name", "control-loop-interval", "enable-config-tracking", "enable-leader-election"),
+    *("event-webhook", "include-label-prefix", "ingress-annotations-prefix", "ingress-class"),
+    *("kubeconfig", "kubeconfig-burst", "kubeconfig-qps", "kubeconfig-service-mesh"),
+    *("leader-election-namespace", "log-level", "master", "mesh-provider", "metrics-server"),
+    *("msteams-proxy-url", "msteams-url", "namespace", "no-cross-namespace-refs", "port"),
+    *("selector-labels", "slack-channel", "slack-proxy-url", "slack-token", "slack-url"),
+    *("slack-user", "threadiness", "version", "zap-encoding", "zap-replace-globals"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +50,8 @@ class Instance:
     remote_mesh: bool
     # Empty unless it is given. A URL can hold a password, so snapshots leave it out.
     metrics_server: str
+    # The first flag that is nearly one of Flagger's, by the name that was meant; else empty.
+    misspelt_flag: str
 
     @property
     def key(self) -> str:
@@ -77,6 +89,15 @@ def _flagger_key(deployment: Json) -> Iterator[str]:
         yield ""
 
 
+def _misspelt(word: str) -> str:
+    """A flag that is near none may be a later release's or a fork's."""
+    name = word.partition("=")[0].lstrip("-")
+    if not word.startswith("-") or name in _FLAGS or " " in word:
+        return ""
+    glued = (each for each in _FLAGS if "=" not in word and re.match(f"{each}[^-]", name))
+    return nearest(name, _FLAGS, cutoff=0.9) or next(glued, "")
+
+
 def _instance(deployment: Json) -> Instance:
     container = _container(deployment) or {}
     written = flag(deployment, container, "kubeconfig-qps")
@@ -99,6 +120,7 @@ def _instance(deployment: Json) -> Instance:
         blocks_other_namespaces=blocking in ("1", "t", "T", "true", "True", "TRUE"),
         remote_mesh=bool(flag(deployment, container, "kubeconfig-service-mesh")),
         metrics_server=flag(deployment, container, "metrics-server") or "",
+        misspelt_flag=next(filter(None, map(_misspelt, arguments_of(container))), ""),
     )
 
 

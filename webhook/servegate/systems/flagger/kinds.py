@@ -14,6 +14,12 @@ ALERT_PROVIDER = Resource(
     admitted=True,
     origin=Origin.PLATFORM,
 )
+DISRUPTION_BUDGET = Resource(
+    Kind("policy", "PodDisruptionBudget"),
+    "poddisruptionbudgets",
+    ("v1",),
+    slim=keeping("spec.selector"),
+)
 
 # Routers' kinds that only its rules read.
 GLOO_UPSTREAM = Resource(

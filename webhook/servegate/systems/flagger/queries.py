@@ -7,6 +7,12 @@ from servegate.engine.wording import nearest, quoted
 _ACTION = re.compile(r"\{\{-?([^{}]*+)\}\}")
 _STRING = re.compile(r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*+`|#[^\n]*+""")
 _VARIABLE = re.compile(r"variables\.(\w+)")
+# Proxies export a series for a status only once they have answered with it.
+_ONLY_ERRORS = re.compile(
+    r"\b(istio_requests_total|nginx_ingress_controller_requests|response_total"
+    r"|traefik_service_requests_total)\s*+\{[^{}]{0,1000}?"
+    r"""\b(?:response_code|status|status_code|code)\s*+=~?\s*+["']\^?[45][^"'|]*+["']"""
+)
 _MODEL = ("name", "namespace", "target", "service", "ingress", "route", "interval", "variables")
 _GO = (
     *("and", "or", "not", "call", "html", "index", "slice", "js", "len", "print", "printf"),
@@ -63,3 +69,12 @@ def promql_fault(query: str) -> tuple[str, str] | None:
         if bare.count(pair[0]) != bare.count(pair[1]):
             return f"its {pair} do not pair up", "Add or remove the bracket."
     return None
+
+
+def counts_only_errors(query: str) -> str:
+    """The counter of a proxy, if without any error the query has no value."""
+    has_default = re.search(
+        r"(?i)\b(or|absent\w*+|scalar|default|unless)\b", _STRING.sub("", query)
+    )
+    found = None if has_default else _ONLY_ERRORS.search(_ACTION.sub("x", query))
+    return found[1] if found else ""

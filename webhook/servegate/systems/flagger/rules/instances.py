@@ -20,7 +20,7 @@ from servegate.systems.flagger.model import CANARY_NEEDS, canary_of
     fix="Let exactly one Flagger watch this namespace, by its `-namespace`.",
 )
 def flagger_instance(review: Review) -> Iterator[Problem]:
-    """No Flagger watches the Canary's namespace, or several do.
+    """No Flagger watches the Canary's namespace, several do, or it exits on a misspelt flag.
 
     `-namespace` is the only scope. `-mesh-provider` is a default and no filter, so two instances
     both drive the Canary, and each moves the weight (`cmd/flagger/main.go`).
@@ -30,6 +30,9 @@ def flagger_instance(review: Review) -> Iterator[Problem]:
     if len(instances) > 1:
         message = f"the Flaggers {quoted(each.key for each in instances)} all drive this Canary"
         yield Problem(field, message, subject="several", magnitude=len(instances))
+    elif instances and (meant := instances[0].misspelt_flag):
+        message = f"{instances[0].title} exits on a misspelt flag, so nothing takes this Canary"
+        yield Problem(field, message, f"Write it as `-{meant}=...`.", "flag")
     elif instances or any("$" in scope for scope in scopes):
         return
     elif scopes:

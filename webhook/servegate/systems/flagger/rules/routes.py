@@ -55,8 +55,8 @@ def flagger_route_source(review: Review) -> Iterator[Problem]:
     """The Ingress, ApisixRoute or Upstream that Flagger copies is missing, or lacks the Service.
 
     Flagger looks for a backend with the Service's own name, without a suffix, in the rules and not
-    in `defaultBackend`. It crashes on an Ingress rule without `http` (`pkg/router/ingress.go`,
-    `apisix.go`, `gloo.go`).
+    in `defaultBackend`. It crashes on an Ingress rule without `http` and, for Skipper, on an
+    Ingress without annotations (`pkg/router/ingress.go`, `skipper.go`, `apisix.go`, `gloo.go`).
     """
     canary = review.derive(canary_of)
     family, apex = family_of(canary), canary.apex.text
@@ -82,6 +82,11 @@ def _ingress(canary: Canary, ingress: Reference) -> Iterator[Problem]:
     backends = rules.select("[].http.paths[].backend.service")
     own = [each["port"] for each in backends if each["name"].text == apex]
     served = (canary.service["port"].value, canary.service["portName"].text or "http")
+    # Empty where the store has cut out kubectl's own annotation.
+    if canary.family == "skipper" and not Field(ingress.object).at("metadata.annotations").given:
+        message = f"{ingress.title} has no annotation, on which Flagger crashes"
+        fix = "Give it any annotation: a server-side apply adds none."
+        yield Problem(ingress.field, message, fix, "annotations")
     if any(not each["http"].given for each in rules):
         message = f"{ingress.title} has a rule without `http`, on which Flagger crashes"
         yield Problem(ingress.field, message, "Remove that rule, or give it paths.", "http")

@@ -38,13 +38,19 @@ def flagger_autoscaler(review: Review) -> Iterator[Problem]:
 
     Flagger copies the one in `autoscalerRef` for the primary, with `primaryScalerReplicas` and
     `primaryScalerQueries` laid over it (`pkg/canary/hpa_reconciler.go`,
-    `scaled_object_reconciler.go`).
+    `scaled_object_reconciler.go`). It never deletes that copy.
     """
     named, target = review.spec["autoscalerRef"], review.spec["targetRef"]
     name = target["name"].text
     own = [each for each in autoscalers_of(review, name) if each.target.name == target["kind"].text]
     if not named:
-        if own and not autoscalers_of(review, f"{name}-primary"):
+        key = f"{review.namespace}/{name}-primary"
+        primary = [each for index in AUTOSCALER_NEEDS for each in review.cluster.lookup(index, key)]
+        for left in filter(made_by_flagger, primary):
+            title = f"{kind_of(left).name} {name_of(left)!r}"
+            message = f"is not set, and Flagger's {title} stays and goes on scaling the primary"
+            yield Problem(named, message, "Delete it, or name an autoscaler again.", title)
+        if own and not primary:
             message = f"is not set, so {own[0].title} scales only the canary, and never the primary"
             yield Problem(named, message)
         return

@@ -75,6 +75,9 @@ def flagger_service_invalid(review: Review) -> Iterator[Problem]:
         message = f"{apex.text + '-primary'!r} is not a Service's name, so {_REFUSED}"
         fix = "Set `service.name` to at most 55 lower-case letters, digits and dashes."
         yield Problem(apex, message, fix, "name")
+    if canary.analysis.given and not service.given:
+        message = f"is not set, which makes the port 0, so {_REFUSED}"
+        yield Problem(service, message, "Set `service.port`.", "port")
     yield from violations(review, _PORTS, service)
     name, port = service["portName"], service["targetPort"]
     if name.text and "$" not in name.text and not is_dns_label(name.text):

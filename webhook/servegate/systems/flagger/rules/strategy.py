@@ -121,9 +121,12 @@ def flagger_canary_refused(review: Review) -> Iterator[Problem]:
 
     The two cookie names must differ. A Knative Service needs `provider: knative` in the Canary
     itself, takes no `autoscalerRef`, and is that provider's only target (`verifyCanary` in
-    `pkg/controller/controller.go`).
+    `pkg/controller/controller.go`). From 1.41 a Canary without `spec` crashes Flagger.
     """
     canary, then = review.derive(canary_of), "so Flagger never takes this Canary"
+    if not canary.spec.given:
+        message = "is missing: nothing is released, and from 1.41 Flagger crashes on it"
+        yield Problem(canary.spec, message, "Check the indentation.", "spec")
     cookie = canary.analysis["sessionAffinity"]["primaryCookieName"]
     if cookie.text and cookie.text == cookie.beside("cookieName").text:
         yield Problem(cookie, f"equals `cookieName`, {then}", "Use another name.", "cookies")

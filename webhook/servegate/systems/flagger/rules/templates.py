@@ -18,7 +18,7 @@ from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
 from servegate.systems.flagger.addresses import ADDRESS_NEEDS, malformed, unreachable
 from servegate.systems.flagger.kinds import ALERT_PROVIDER, CANARY, METRIC_TEMPLATE
-from servegate.systems.flagger.queries import promql_fault, render_fault
+from servegate.systems.flagger.queries import counts_only_errors, promql_fault, render_fault
 
 _FAILS = "every check that uses this template fails"
 _LOST = "alerts are lost"
@@ -71,6 +71,8 @@ def flagger_metric_provider(review: Review) -> Iterator[Problem]:
     """
     provider = review.spec["provider"]
     kind, address = provider["type"].text, provider["address"]
+    if not review.spec.given:
+        yield Problem(review.spec, f"is missing, so {_FAILS}", "Check the indentation.")
     if (needs := _PROVIDERS.get(kind)) is None:
         return
     for key in (each for each in needs.needs if not provider[each]):
@@ -105,7 +107,8 @@ def flagger_metric_query(review: Review) -> Iterator[Problem]:
     """A MetricTemplate's query does not render, or its provider cannot read it.
 
     It is a Go template with the functions `name`, `namespace`, `target`, `service`, `ingress`,
-    `route`, `interval` and `variables`, and no fields (`pkg/metrics/observers/render.go`).
+    `route`, `interval` and `variables`, and no fields (`pkg/metrics/observers/render.go`). A query
+    for a proxy's errors needs a default, since Flagger fails a check that finds no value.
     """
     query, kind = review.spec["query"], review.spec["provider"]["type"].text
     fault = render_fault(query.text)
@@ -117,6 +120,9 @@ def flagger_metric_query(review: Review) -> Iterator[Problem]:
             fault = fault or (f"{kind} cannot read it", f"Write {shape}.")
     if fault:
         yield Problem(query, f"{fault[0]}, so {_FAILS}", fault[1])
+    elif kind == "prometheus" and (counter := counts_only_errors(query.text)):
+        message = f"{counter} has no series for errors until there is one, so a good release fails"
+        yield Problem(query, message, "Write the errors as `(sum(...) or vector(0))`.", "errors")
 
 
 @rule(

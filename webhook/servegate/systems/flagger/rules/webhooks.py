@@ -125,6 +125,13 @@ def flagger_load_tester(review: Review) -> Iterator[Problem]:
             yield from _task(canary, hook, review.namespace)
 
 
+def _is_a_test(canary: Canary, hook: Field) -> bool:
+    """By its command, or because nothing else judges the release."""
+    judges = [each for each in canary.webhooks if _type(each) in (*_GATES, *_CHECKS, "rollback")]
+    alone = len(judges) == 1 and not canary.metrics
+    return alone or bool(_TEST.search(hook["metadata"]["cmd"].text))
+
+
 def _task(canary: Canary, hook: Field, namespace: str) -> Iterator[Problem]:
     metadata, name, kind = hook["metadata"], hook["name"].text, _type(hook)
     task, command = metadata["type"].text or "cmd", metadata["cmd"]
@@ -134,10 +141,13 @@ def _task(canary: Canary, hook: Field, namespace: str) -> Iterator[Problem]:
     elif task in _COMMANDS and not command:
         message = f"the load tester has no command to run, so {_failure(hook)}"
         yield Problem(command, message, "Set `metadata.cmd`.", name)
-    elif task == "cmd" and kind in (*_GATES, *_CHECKS) and _TEST.search(command.text):
+    elif task == "cmd" and kind in (*_GATES, *_CHECKS) and _is_a_test(canary, hook):
         message = "runs in the background, so its result never fails a release"
-        remedy = unsafe(metadata["type"].set("bash"))
-        yield Problem(command, message, "Set `metadata.type: bash`.", name, remedy=remedy)
+        if _TEST.search(command.text):
+            remedy = unsafe(metadata["type"].set("bash"))
+            yield Problem(command, message, "Set `metadata.type: bash`.", name, remedy=remedy)
+        else:
+            yield Problem(command, message, "Add a metric, or a test of the type `bash`.", name)
     if kind not in _CHECKS or canary.service["portDiscovery"].is_true:
         return
     port, apex = canary.service["port"].integer, canary.apex.text

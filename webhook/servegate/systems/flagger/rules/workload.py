@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from servegate.engine.cluster import Index
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import (
     Json,
     mapping,
+    name_of,
     namespace_of,
 )
 from servegate.engine.references import follow
@@ -15,7 +17,7 @@ from servegate.engine.rule import Review, rule
 from servegate.engine.selectors import selects
 from servegate.engine.syntax import is_label_value
 from servegate.engine.wording import quoted
-from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.kinds import CANARY, DISRUPTION_BUDGET
 from servegate.systems.flagger.model import canary_of
 from servegate.systems.flagger.target import (
     TARGET_NEEDS,
@@ -32,6 +34,7 @@ def _pod_labels(workload: Json) -> Iterator[str]:
 
 
 _BY_POD_LABEL = tuple(Index(each, _pod_labels) for each in WORKLOADS.values())
+_BUDGETS = Index(DISRUPTION_BUDGET, lambda budget: [namespace_of(budget)])
 _STAYS = "the Canary never initialises"
 _MOST_CONFIGS_FETCHED = 10
 
@@ -199,3 +202,34 @@ def flagger_primary_spread(review: Review) -> Iterator[Problem]:
         label = f"{target.label}={target.value}"
         message = f"{target.title} spreads its Pods by {label!r}, which the primary's do not have"
         yield Problem(target.field, message)
+
+
+@rule(
+    "flagger-primary-budget",
+    since="0.2",
+    on=CANARY,
+    action=Action.WARN,
+    reads=(*TARGET_NEEDS, _BUDGETS),
+    fix="Select the primary's Pods, whose label ends in `-primary`.",
+)
+def flagger_primary_budget(review: Review) -> Iterator[Problem]:
+    """A PodDisruptionBudget covers the target's Pods, and none covers the primary's.
+
+    Flagger changes the selector label for the primary, which serves the users, and copies no
+    budget (`pkg/canary/deployment_controller.go`). A drain may then evict all its Pods at once.
+    """
+    if (target := review.derive(target_of)) is None or not target.label:
+        return
+    selectors = {
+        name_of(budget): selector.mapping
+        for budget in review.cluster.lookup(_BUDGETS, review.namespace)
+        if (selector := Field(budget)["spec"]["selector"]).given
+    }
+    own = [name for name, each in selectors.items() if selects(each, target.pod_labels)]
+    if own and not any(selects(each, target.primary_labels) for each in selectors.values()):
+        yield Problem(
+            target.field,
+            f"PodDisruptionBudget {quoted(own)} covers only the canary's Pods, so a drain may "
+            "evict all of the primary's",
+            f"Select '{target.label}={target.value}-primary'.",
+        )

@@ -1,0 +1,34 @@
+apiVersion: flagger.app/v1beta1
+kind: Canary
+metadata: {name: cart, namespace: shop}
+spec:
+  provider: istio
+  targetRef: {apiVersion: apps/v1, kind: Deployment, name: cart}
+  service: {port: 8080}
+  analysis:
+    interval: 1m
+    threshold: 3
+    stepWeight: 10
+    metrics: [{name: request-success-rate, interval: 1m, thresholdRange: {min: 99}}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: cart, namespace: shop}
+spec:
+  selector: {matchLabels: {app: cart, stage: live}}
+  template:
+    metadata: {labels: {app: cart, stage: live}}
+    spec:
+      containers:
+      - {name: app, image: "cart:1.4.2", ports: [{containerPort: 8080}]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: cart-test, namespace: shop}
+spec:
+  selector: {matchLabels: {app: cart-test, stage: test}}
+  template:
+    metadata: {labels: {app: cart-test, stage: test}}
+    spec:
+      containers:
+      - {name: app, image: "cart:1.4.2", ports: [{containerPort: 8080}]}

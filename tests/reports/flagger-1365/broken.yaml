@@ -1,0 +1,32 @@
+apiVersion: flagger.app/v1beta1
+kind: Canary
+metadata: {name: cart, namespace: shop}
+spec:
+  provider: istio
+  targetRef: {apiVersion: apps/v1, kind: Deployment, name: cart}
+  service: {port: 8080}
+  analysis:
+    interval: 1m
+    threshold: 3
+    stepWeight: 10
+    metrics: [{name: errors, interval: 1m, templateRef: {name: errors}, thresholdRange: {max: 1}}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: cart, namespace: shop}
+spec:
+  selector: {matchLabels: {app: cart}}
+  template:
+    metadata: {labels: {app: cart}}
+    spec:
+      containers:
+      - {name: app, image: "cart:1.4.2", ports: [{containerPort: 8080}]}
+---
+apiVersion: flagger.app/v1beta1
+kind: MetricTemplate
+metadata: {name: errors, namespace: shop}
+spec:
+  provider: {type: prometheus, address: "https://metrics.example.com"}
+  query: |
+    sum(rate(istio_requests_total{destination_workload="{{ target }}", response_code=~"5.."}[{{ interval }}]))
+    / sum(rate(istio_requests_total{destination_workload="{{ target }}"}[{{ interval }}])) * 100
