@@ -1,4 +1,4 @@
-"""A server on loopback that answers for a good release as Prometheus, Datadog and a web check."""
+"""A server on loopback that answers for a good release as each metric provider, and a web check."""
 
 import json
 import threading
@@ -16,14 +16,15 @@ HOST = "prometheus:9090"
 VALUE = 0.99
 
 
-def _answer(path: str, query: str) -> Json | None:
+def _answer(path: str, query: str) -> object:
     """It does not evaluate a query, so a mistake inside one goes unnoticed."""
-    sample = [1, str(VALUE)]
+    # Flagger's built-in success rates are percentages.
+    sample = [1, "100" if query.rstrip().endswith("* 100") else str(VALUE)]
     instant: Json = {"resultType": "vector", "result": [{"metric": {}, "value": sample}]}
     if query.startswith("scalar("):
         instant = {"resultType": "scalar", "result": sample}
     span = {"resultType": "matrix", "result": [{"metric": {}, "values": [sample]}]}
-    answers: dict[str, Json] = {
+    answers: dict[str, object] = {
         "/api/v1/query": {
             "status": "success",
             "data": instant,
@@ -31,18 +32,22 @@ def _answer(path: str, query: str) -> Json | None:
         },
         "/api/v1/query_range": {"status": "success", "data": span},
         "/api/v2/query/scalar": {"data": {"attributes": {"columns": [{"values": [VALUE]}]}}},
+        "/api/v2/metrics/query": {"result": [{"data": [{"values": [VALUE]}]}]},
+        "/api/v2/query": f"#datatype,string,long,double\n,result,table,_value\n,,0,{VALUE}\n",
+        "/render": [{"datapoints": [[VALUE, 1]]}],
         "/check": {"rate": VALUE},
     }
-    return answers.get(path)
+    return {"results": [{"result": VALUE}]} if "/v1/accounts/" in path else answers.get(path)
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-        answer = _answer(urlsplit(self.path).path, parse_qs(form).get("query", [""])[0])
+        url = urlsplit(self.path)
+        answer = _answer(url.path, parse_qs(form or url.query).get("query", [""])[0])
         self.send_response(200 if answer else 404)
         self.end_headers()
-        self.wfile.write(json.dumps(answer).encode())
+        self.wfile.write((answer if isinstance(answer, str) else json.dumps(answer)).encode())
 
     do_GET = do_POST
 
