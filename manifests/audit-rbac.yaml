@@ -99,6 +99,7 @@ rules:
 - {"apiGroups":["networking.istio.io"],"resources":["virtualservices"],"verbs":["list"]}
 - {"apiGroups":["networking.k8s.io"],"resources":["ingressclasses"],"verbs":["list"]}
 - {"apiGroups":["networking.k8s.io"],"resources":["ingresses"],"verbs":["list"]}
+- {"apiGroups":["policy"],"resources":["poddisruptionbudgets"],"verbs":["list"]}
 - {"apiGroups":["rbac.authorization.k8s.io"],"resources":["clusterrolebindings"],"verbs":["list"]}
 - {"apiGroups":["rbac.authorization.k8s.io"],"resources":["clusterroles"],"verbs":["list"]}
 - {"apiGroups":["rbac.authorization.k8s.io"],"resources":["rolebindings"],"verbs":["list"]}

@@ -292,6 +292,7 @@ rules:
 - {"apiGroups":["networking.istio.io"],"resources":["virtualservices"],"verbs":["get","list","patch","watch"]}
 - {"apiGroups":["networking.k8s.io"],"resources":["ingressclasses"],"verbs":["list","watch"]}
 - {"apiGroups":["networking.k8s.io"],"resources":["ingresses"],"verbs":["list","watch"]}
+- {"apiGroups":["policy"],"resources":["poddisruptionbudgets"],"verbs":["list","watch"]}
 - {"apiGroups":["rbac.authorization.k8s.io"],"resources":["clusterrolebindings"],"verbs":["list","watch"]}
 - {"apiGroups":["rbac.authorization.k8s.io"],"resources":["clusterroles"],"verbs":["list","watch"]}
 - {"apiGroups":["rbac.authorization.k8s.io"],"resources":["rolebindings"],"verbs":["list","watch"]}

@@ -78,6 +78,7 @@ rules:
   flagger-numbers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {}}
   flagger-permissions: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {}, "yieldsId": true}
   flagger-ports: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {}, "yieldsId": true}
+  flagger-primary-budget: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {}, "yieldsId": true}
   flagger-primary-conflict: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {}, "yieldsId": true}
   flagger-primary-spread: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {}, "yieldsId": true}
   flagger-provider-needs: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "params": {}, "yieldsId": true}

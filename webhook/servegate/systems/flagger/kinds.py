@@ -1,6 +1,7 @@
 """The kinds of Flagger."""
 
 from servegate.engine.cluster import Origin, Resource
+from servegate.engine.cutting import keeping
 from servegate.engine.objects import Kind
 
 CANARY = Resource(Kind("flagger.app", "Canary"), "canaries", ("v1beta1",), admitted=True)
