@@ -9,6 +9,8 @@ from servegate.engine.resources import DEPLOYMENT
 
 _POD = Resource(Kind("", "Pod"), "pods", ("v1",), live=True)
 _REPLICA_SET = Resource(Kind("apps", "ReplicaSet"), "replicasets", ("v1",), live=True)
+# Every container passes through this.
+NOT_READY = "runs, but is not ready"
 _STARTING = ("ContainerCreating", "PodInitializing")
 
 
@@ -50,7 +52,7 @@ def _container_fault(container: Json, *, serves: bool) -> str:
         return f"exits with status {code} ({said_by(ended) or 'no reason given'})"
     if waiting:
         return f"cannot start ({said_by(waiting)})"
-    return "runs, but is not ready" if serves and "running" in state else ""
+    return NOT_READY if serves and "running" in state else ""
 
 
 def _creation_faults(replica_set: Json) -> Iterator[str]:

@@ -25,6 +25,8 @@ class Status(NamedTuple):
     causes: tuple[str, ...] = ()
     # What a person can do about it.
     advice: str = ""
+    # Its causes say only that checks failed, and its Events say which.
+    vague: bool = False
 
     @property
     def needs_action(self) -> bool:

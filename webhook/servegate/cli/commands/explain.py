@@ -1,3 +1,4 @@
+import shlex
 import textwrap
 import time
 
@@ -7,6 +8,7 @@ from servegate.cli import connection, options
 from servegate.cli.policies import policies_for
 from servegate.engine.resources import SERVING_POLICY
 from servegate.engine.wording import one_line
+from servegate.errors import InputError
 from servegate.policy.provenance import settings_of
 from servegate.rules.reference import find_rule, paragraphs
 from servegate.rules.registry import built_in_rules
@@ -37,6 +39,9 @@ def command(
     Example:
       servegate explain shadow-limit -n fraud
     """
+    if "/" in rule_id:
+        words = ["servegate", "describe", rule_id, *(["-n", namespace] if namespace else [])]
+        raise InputError(f"explain takes a rule's id; for an object, run: {shlex.join(words)}")
     place, policies, status = namespace or "default", None, Exit.CLEAN
     if namespace or policy_files:
         in_force, cluster, status = policies_for(place, policy_files, access)

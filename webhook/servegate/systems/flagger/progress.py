@@ -31,7 +31,8 @@ def _status(review: Review) -> Iterator[Status]:
     elif phase == "Failed":
         advice = "Change the target's Pod template to start another release."
         causes = (message,) if message else ()
-        yield Status(Health.DEGRADED, "the last release was rolled back", causes, advice)
+        summary = "the last release was rolled back"
+        yield Status(Health.DEGRADED, summary, causes, advice, vague=True)
     elif phase in _GATES:
         advice = f"Open the gate: each {_GATES[phase]} webhook must answer 200."
         yield Status(Health.WAITING, f"{phase} at {where}", advice=advice)
@@ -40,7 +41,7 @@ def _status(review: Review) -> Iterator[Status]:
     elif phase == "Progressing" and failed:
         cause = f"failed checks: {failed}; Flagger rolls back at {threshold_of(review)}"
         # The count is never reset within a release, so it may have moved on since.
-        yield Status(Health.PROGRESSING, f"analysing at {where}", (cause,))
+        yield Status(Health.PROGRESSING, f"analysing at {where}", (cause,), vague=True)
     elif phase == "Progressing":
         yield Status(Health.PROGRESSING, f"analysing at {where}")
     else:

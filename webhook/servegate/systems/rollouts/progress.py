@@ -90,8 +90,11 @@ def _parts(review: Review) -> Iterator[Part]:
         labels = {HASH_LABEL: revision}
         yield from running(labels)
         # After an abort the status no longer names the run that failed.
-        if is_releasing(review):
+        if status["abort"].is_true:
             yield Part(_ANALYSIS_RUN, _run_faults, labels=labels)
+    for run in () if status["abort"].is_true else status.select("*.*.name"):
+        if run.text and run.parent and str(run.parent.key).endswith("AnalysisRunStatus"):
+            yield Part(_ANALYSIS_RUN, _run_faults, run.text)
     if experiment := status.at("canary.currentExperiment").text:
         yield Part(EXPERIMENT, _run_faults, experiment)
 

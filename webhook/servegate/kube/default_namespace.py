@@ -1,0 +1,18 @@
+"""The namespace that kubectl would use without -n."""
+
+import os
+from pathlib import Path
+
+import yaml
+
+from servegate.engine.objects import mappings, text
+
+
+def context_namespace(kubeconfig: str | None, context: str | None) -> str:
+    """Empty if the context names none. Call it once connected, which proves the files readable."""
+    paths = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+    found = filter(os.path.exists, map(os.path.expanduser, paths.split(os.pathsep)))
+    files = [yaml.safe_load(Path(each).read_bytes()) for each in found]
+    name = context or next(filter(None, (text(each, "current-context") for each in files)), "")
+    defined = (each for file in files for each in mappings(file, "contexts"))
+    return text(next((e for e in defined if e.get("name") == name), None), "context", "namespace")

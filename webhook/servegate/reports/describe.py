@@ -1,0 +1,180 @@
+"""One release on one screen, or as JSON."""
+
+import textwrap
+from collections.abc import Iterator
+
+import click
+
+from servegate.engine.findings import Action
+from servegate.engine.objects import Json
+from servegate.engine.progress import Health, Plan, duration
+from servegate.engine.traffic import Role, Route, Target
+from servegate.engine.wording import counted, one_line
+from servegate.run.describe import Description
+from servegate.run.describe_reads import State
+
+_COLOURS = {Health.HEALTHY: "green", Health.STUCK: "red", Health.DEGRADED: "red"}
+_MOST_CAUSES, _MOST_STEPS, _LONGEST_MESSAGE = 6, 16, 400
+
+
+def as_json(described: Description) -> Json:
+    status, plan = described.status, described.plan
+    return {
+        "kind": described.kind,
+        "namespace": described.namespace,
+        "name": described.name,
+        "status": {"health": status.health, "summary": status.summary, "advice": status.advice},
+        "causes": [each._asdict() for each in described.causes],
+        "traffic": [
+            route._asdict() | {"targets": [each._asdict() for each in route.targets]}
+            for route in described.routes
+        ],
+        "dependencies": [each._asdict() for each in described.dependencies],
+        "plan": None if plan is None else _plan_json(plan),
+        "findings": [each.as_json() for each in described.findings],
+        "unread": described.unread,
+    }
+
+
+def _plan_json(plan: Plan) -> Json:
+    steps = [
+        {"action": each.action, "weight": each.weight, "pods": each.pods, "seconds": each.seconds}
+        | {"gates": each.gates, "waitsForPerson": each.waits_for_person}
+        for each in plan.steps
+    ]
+    return {
+        "strategy": plan.strategy,
+        "steps": steps,
+        "current": plan.current,
+        "shortestSeconds": plan.shortest_seconds,
+        "exposureSeconds": plan.exposure_seconds,
+        "rollback": plan.rollback,
+    }
+
+
+def text_lines(described: Description, width: int | None) -> Iterator[str]:
+    """Styled; click strips the styles off a pipe. Without a width nothing is wrapped."""
+    status = described.status
+    title = one_line(f"{described.kind} {described.namespace}/{described.name}")
+    health = click.style(status.health, fg=_COLOURS.get(status.health, "yellow"), bold=True)
+    yield f"{click.style(title, bold=True)}  {health}: {one_line(status.summary)}"
+    if status.advice:
+        yield _wrapped(f"  {status.advice}", None)
+    troubled = status.needs_action or status.causes
+    plan = described.plan
+    for heading, lines in (
+        ("Why, most likely first" if troubled else "Needs attention", _causes(described)),
+        ("Traffic" + (", by the files" if described.in_files else ""), _traffic(described.routes)),
+        ("Depends on", _dependencies(described)),
+        (f"Plan: {plan.strategy}" if plan else "", _plan(plan) if plan else ()),
+    ):
+        if section := [_wrapped(each, width) for each in lines]:
+            yield from ("", click.style(one_line(heading), bold=True), *section)
+    if unseen := _unseen(described):
+        yield from ("", one_line(f"Could not see: {unseen}."))
+
+
+def _wrapped(line: str, width: int | None) -> str:
+    if width is None or len(line) <= width:
+        return one_line(line)
+    return textwrap.fill(
+        one_line(line),
+        width,
+        subsequent_indent=" " * 5,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _causes(described: Description) -> Iterator[str]:
+    for number, (source, message, fix) in enumerate(described.causes[:_MOST_CAUSES], 1):
+        # A container's last words can be a whole log, whose end says most.
+        half = _LONGEST_MESSAGE // 2
+        if len(message) > _LONGEST_MESSAGE and not fix:
+            message = f"{message[:half]} … {message[-half:]}"
+        yield f"  {number}. {' '.join(message.split())}  [{source}]"
+        if fix:
+            yield f"     Fix: {fix}"
+    more = len(described.causes[_MOST_CAUSES:])
+    more += sum(each.action is Action.AUDIT and not each.incomplete for each in described.findings)
+    if more:
+        yield f"  -o json has {counted(more, 'lesser note')}."
+
+
+def _traffic(routes: list[Route]) -> Iterator[str]:
+    for route in routes:
+        targets = ", ".join(map(_target, route.targets))
+        if not targets:
+            yield f"  {'No weights in' if route.read else 'Not known:'} {route.source}"
+        elif route.read:
+            yield f"  {route.source}: {targets}"
+        else:
+            yield f"  No route was read. Intended: {targets} ({route.source.partition(';')[0]})"
+
+
+def _target(target: Target) -> str:
+    share = f"{target.percent:g}%" + ("" if target.role is Role.LIVE else " mirrored")
+    wanted = "" if target.wanted is None else f" (WANTED {target.wanted:g}%)"
+    return f"{target.name} {share}{wanted}"
+
+
+def _dependencies(described: Description) -> Iterator[str]:
+    for state in State:
+        titles = [
+            f"{kind} {name if namespace in ('', described.namespace) else f'{namespace}/{name}'}"
+            for kind, namespace, name, its_state in described.dependencies
+            if its_state is state
+        ]
+        if titles:
+            yield f"  {state.upper() if state is State.MISSING else state}: {', '.join(titles)}"
+
+
+def _plan(plan: Plan) -> Iterator[str]:
+    rows = [("", "step", "weight", "pods", "time", "gates")]
+    for index, step in enumerate(plan.steps):
+        time = ["a person"] if step.waits_for_person else []
+        rows.append(
+            (
+                f"{'>' if index == plan.current else ''}{index + 1}",
+                one_line(step.action),
+                "-" if step.weight is None else f"{step.weight:g}%",
+                "-" if step.pods is None else str(step.pods),
+                " + ".join([duration(step.seconds), *time] if step.seconds else time),
+                "the same" if _repeats_gates(plan, index) else ", ".join(step.gates),
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    last = len(plan.steps) - 1
+    shown = [*range(4), *range(last - 4, last + 1), plan.current]
+    for index, row in enumerate(rows if plan.steps else (), -1):
+        if last < _MOST_STEPS or index < 0 or index in shown or _first_wait(plan, index):
+            cells = [row[0].rjust(widths[0]), *map(str.ljust, row[1:], widths[1:])]
+            yield f"  {'  '.join(cells)}".rstrip()
+        elif index - 1 in shown or _first_wait(plan, index - 1):
+            yield f"  {'…':>{widths[0]}}"
+    waits = sum(each.waits_for_person for each in plan.steps)
+    people = f", and {counted(waits, 'wait')} for a person" if waits else ""
+    if plan.shortest_seconds or waits:
+        yield f"  Shortest release: {duration(plan.shortest_seconds)}{people}."
+    yield f"  {plan.rollback}"
+
+
+def _repeats_gates(plan: Plan, index: int) -> bool:
+    gates = plan.steps[index].gates
+    return index > 0 and len(", ".join(gates)) > 30 and gates == plan.steps[index - 1].gates
+
+
+def _first_wait(plan: Plan, index: int) -> bool:
+    return plan.steps[index].waits_for_person and not plan.steps[index - 1].waits_for_person
+
+
+def _unseen(described: Description) -> str:
+    by_reason: dict[str, dict[str, None]] = {}
+    for resource, why in described.unread.items():
+        # A kind is known by its plural; the API's own words on a refusal would fill the screen.
+        reason = "forbidden" if "forbidden:" in why else why
+        by_reason.setdefault(reason, {})[resource.partition("/")[0].partition(".")[0]] = None
+    parts = [f"{', '.join(names)} ({why})" for why, names in by_reason.items()]
+    if skipped := {each.rule for each in described.findings if each.incomplete}:
+        parts.append(f"{counted(len(skipped), 'rule')} could not run")
+    return "; ".join(parts)
