@@ -21,10 +21,27 @@ _CHECKS: dict[str, Callable[[Installation], Iterable[Result]]] = {
 }
 
 
+def _is_absent(install: Installation) -> bool:
+    try:
+        return not any(install.configurations.values()) and install.deployment is None
+    except Unreadable:
+        return False
+
+
 def examine(install: Installation) -> Iterator[tuple[str, Result]]:
     """Raises ApiError if the API server does not answer at all."""
     install.api.request("GET", "/api")
-    for name, check in _CHECKS.items():
+    checks = _CHECKS
+    if _is_absent(install):
+        message = (
+            "servegate is not installed: it has no webhook configuration, and no Deployment in"
+            f" namespace {install.namespace}"
+        )
+        fix = "Install the chart, or apply manifests/install.yaml. `servegate audit` needs neither."
+        yield "registration", Result(Status.FAIL, message, fix)
+        # A --policy file can be tried before the install.
+        checks = {"policies": surroundings.policies} if install.policies.documents else {}
+    for name, check in checks.items():
         try:
             for result in check(install):
                 yield name, result

@@ -9,9 +9,9 @@ from typing import Any
 
 from servegate.engine import budget
 from servegate.engine.objects import Json
-from servegate.policy import cel_linear
+from servegate.policy import cel_linear, cel_quantity
 
-_VARIABLES = ("object", "oldObject", "backend")
+_VARIABLES = ("object", "oldObject", "backend", "namespaceObject")
 _DECORATION = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \(in container ''\)| \[[A-Z_]+\]$")
 # Smaller variables hold no list that is long enough to need `cel_linear`.
 _LARGE_BYTES = 4096
@@ -34,6 +34,7 @@ def _environment() -> Any:
         cel.FunctionDecl(name, [cel.Overload(name, items, [items], True, function)])
         for name, function in cel_linear.FUNCTIONS.items()
     ]
+    functions += cel_quantity.declarations(cel)
     variables = dict.fromkeys(_VARIABLES, cel.Type.DYN)
     return cel.NewEnv(variables=variables, extensions=extensions, functions=functions)
 
@@ -43,9 +44,9 @@ def load() -> None:
     _environment()
 
 
-def bind(obj: Json, old: Json | None, backend: Json) -> Json:
+def bind(obj: Json, old: Json | None, backend: Json, namespace: Json | None = None) -> Json:
     """The variables, ready for any number of expressions."""
-    return dict(zip(_VARIABLES, (obj, old, backend), strict=True))
+    return dict(zip(_VARIABLES, (obj, old, backend, namespace), strict=True))
 
 
 def compile_condition(source: str) -> Callable[[Json], bool]:

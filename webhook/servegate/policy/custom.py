@@ -1,10 +1,12 @@
 """An admin's CEL expression as a rule like any other."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import Json
+from servegate.engine.objects import Json, labels_of
+from servegate.engine.resources import NAMESPACE
 from servegate.engine.rule import Review, Rule, Stage
 from servegate.ingress.table import MANY
 from servegate.policy import cel
@@ -16,10 +18,24 @@ def custom_rule(entry: CustomEntry, action: Action, policy_name: str) -> Rule:
     """Raises CelError."""
     holds = cel.compile_condition(entry.expression)
     origin = f"ServingPolicy {policy_name!r}"
+    reads_namespace = "namespaceObject" in entry.expression
 
     def run(review: Review) -> Iterator[Problem]:
+        if not (reads_namespace and review.namespace):
+            yield from judge(review.derive(_variables))
+            return
+        namespace = review.derive(_namespace)
+        variables = review.derive(_variables) | {"namespaceObject": namespace or _bare(review)}
+        for problem in judge(variables):
+            if namespace:
+                yield problem
+            else:
+                doubt = f"(Namespace {review.namespace!r} was not given, so it is taken as bare)"
+                yield replace(problem, message=f"{problem.message} {doubt}", uncertain=True)
+
+    def judge(variables: Json) -> Iterator[Problem]:
         try:
-            if not holds(review.derive(_variables)):
+            if not holds(variables):
                 yield Problem("", entry.message.strip().removesuffix("."))
         except cel.CelError as error:
             yield Problem(
@@ -44,6 +60,22 @@ def custom_rule(entry: CustomEntry, action: Action, policy_name: str) -> Rule:
 
 def _variables(review: Review) -> Any:
     return cel.bind(_placed(review.object, review), _placed(review.old, review), _backend(review))
+
+
+def _namespace(review: Review) -> Json | None:
+    """One made earlier in the same apply may not have reached the cache."""
+    cluster, name = review.cluster, review.namespace
+    found = cluster.get(NAMESPACE, "", name) or cluster.fetch(NAMESPACE, "", name)
+    if found is None:
+        return None
+    # The API server adds this label, which a file leaves out.
+    labels = labels_of(found) | _bare(review)["metadata"]["labels"]
+    return {**found, "metadata": {**found["metadata"], "labels": labels}}
+
+
+def _bare(review: Review) -> Json:
+    name = review.namespace
+    return {"metadata": {"name": name, "labels": {"kubernetes.io/metadata.name": name}}}
 
 
 def _placed(obj: Any, review: Review) -> Any:

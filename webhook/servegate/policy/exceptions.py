@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 
+from servegate.engine.findings import Finding
 from servegate.engine.settings import ExceptionInForce
 from servegate.policy.reading import DatedException, ServingPolicy
 
@@ -32,6 +33,23 @@ class ExceptionIndex:
         self, policies: Collection[ServingPolicy], namespace: str, now: float, rule: str, name: str
     ) -> Iterator[ExceptionInForce]:
         """Those in force in a namespace that may cover this name, the strongest first."""
+        for policy, (entry, _, _) in self._near(policies, namespace, now, rule, name):
+            expiry = f" until {entry.expires}" if entry.expires else ""
+            note = f"by ServingPolicy {policy.name!r}{expiry}: {entry.reason}"
+            yield ExceptionInForce(entry.rule, entry.kind, entry.name, note)
+
+    def covering(
+        self, policies: Collection[ServingPolicy], now: float, finding: Finding
+    ) -> Iterator[tuple[ServingPolicy, DatedException]]:
+        for policy, each in self._near(
+            policies, finding.namespace, now, finding.rule, finding.name
+        ):
+            if each.entry.kind in ("", finding.kind) and fnmatchcase(finding.name, each.entry.name):
+                yield policy, each
+
+    def _near(
+        self, policies: Collection[ServingPolicy], namespace: str, now: float, rule: str, name: str
+    ) -> Iterator[tuple[ServingPolicy, DatedException]]:
         keys = (
             (rule, *_ends(namespace, place), *_ends(name, shape))
             for place, shape in self._shapes.get(rule, ())
@@ -39,9 +57,7 @@ class ExceptionIndex:
         for position in sorted({each for key in keys for each in self._filed.get(key, ())}):
             policy, (entry, _, until) = self._entries[position]
             if now < until and policy in policies and fnmatchcase(namespace, entry.namespace):
-                expiry = f" until {entry.expires}" if entry.expires else ""
-                note = f"by ServingPolicy {policy.name!r}{expiry}: {entry.reason}"
-                yield ExceptionInForce(entry.rule, entry.kind, entry.name, note)
+                yield self._entries[position]
 
 
 def _shape(pattern: str) -> _Shape:

@@ -40,7 +40,7 @@ class PolicySet:
         self._selective = any(policy.selector for policy in self._usable)
         self._backends = backends
         self._controllers = {each.project.name: each for each in controllers}
-        self._exceptions = ExceptionIndex(self._usable)
+        self.exceptions = ExceptionIndex(self._usable)
         self._merged: dict[tuple[ServingPolicy, ...], Settings] = {}
 
     def selecting(self, namespace: str, cluster: Cluster) -> tuple[ServingPolicy, ...]:
@@ -67,7 +67,7 @@ class PolicySet:
         policies = self.selecting(namespace, cluster)
         if policies not in self._merged:
             self._merged[policies] = self._merge(policies)
-        exceptions = partial(self._exceptions.candidates, policies, namespace, now)
+        exceptions = partial(self.exceptions.candidates, policies, namespace, now)
         settings = replace(self._merged[policies], exceptions=exceptions)
         if namespace:
             return settings

@@ -70,7 +70,11 @@ class CustomEntry(Struct, kw_only=True):
     id: Annotated[str, _doc("Lower-case letters, digits and dashes.")]
     kinds: Annotated[list[str], _doc(f"Any of {', '.join(CUSTOM_KINDS)}.")]
     expression: Annotated[
-        str, _said("CEL that is true for a good object. It sees object, oldObject and backend.")
+        str,
+        _said(
+            "CEL that is true for a good object. It sees object, oldObject, namespaceObject and"
+            " backend."
+        ),
     ]
     message: Annotated[str, _said("What the user is told when the expression is false.")]
     fix: Annotated[str, _doc("What the user should do about it.")] = ""

@@ -1,5 +1,6 @@
 """The policies in force: those stored in the cluster, and those of --policy files."""
 
+import copy
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -74,6 +75,17 @@ class Policies:
         if changed:
             self.documents = documents
         return changed
+
+    @property
+    def declared(self) -> Settings:
+        """Only the backends and controllers of the command line."""
+        return Settings(backends=self._backends, controllers=self._controllers)
+
+    def undeclared(self) -> "Policies":
+        """The same, without those."""
+        other = copy.copy(self)
+        other._backends, other._controllers, other._current = (), (), None
+        return other
 
     def pin(self, cluster: Cluster) -> None:
         """Ignore policies that the cluster gains from now on.

@@ -9,7 +9,8 @@ import click
 from servegate.engine.findings import Action
 from servegate.engine.wording import counted, one_line
 from servegate.kube.throttle import describe_loss
-from servegate.run.report import REPORTED_ACTIONS, ClusterFacts, Entry, Report, title_of
+from servegate.reports import overview
+from servegate.run.report import REPORTED_ACTIONS, ClusterFacts, Entry, Report, Upgrade, title_of
 
 _COLOURS = {Action.DENY: "red", Action.WARN: "yellow", Action.MUTATE: "cyan", Action.AUDIT: "blue"}
 _INDENT = " " * 10
@@ -17,13 +18,22 @@ _INDENT = " " * 10
 
 def text_lines(report: Report, width: int | None) -> Iterator[str]:
     """Styled lines; click strips the styles off a pipe. Without a width nothing is wrapped."""
+    grouped = groupby(report.entries, key=lambda entry: title_of(entry.finding))
+    objects = [(title, list(entries)) for title, entries in grouped]
     if report.cluster:
-        yield from _backend_lines(report.cluster, width)
-    for title, entries in groupby(report.entries, key=lambda entry: title_of(entry.finding)):
+        objects.sort(key=lambda each: overview.gravity(each[1]))
+        yield from _total_lines(report)
+        if report.cluster.upgrade:
+            yield from _upgrade_lines(report.cluster.upgrade, width)
+        yield from _stuck_lines(report.cluster, width)
+    for title, entries in objects:
         yield click.style(one_line(title), bold=True)
         for entry in entries:
             yield from _entry_lines(entry, width, due=report.cluster is not None)
         yield ""
+    if report.cluster:
+        yield from _exception_lines(report.cluster, width)
+        yield from _backend_lines(report.cluster, width)
     if report.unread:
         yield click.style("Could not read", fg="red", bold=True)
         yield from (one_line(f"  {name}: {why}") for name, why in report.unread.items())
@@ -41,14 +51,61 @@ def stale_lines(report: Report) -> Iterator[str]:
         yield one_line(f"Stale in the baseline: {about}; --write-baseline drops it.")
 
 
+def _total_lines(report: Report) -> Iterator[str]:
+    if not (totals := overview.totals_by_namespace(report)):
+        return
+    rows = [(one_line(name) or "(cluster-wide)", counts) for name, counts in totals]
+    heading = "By namespace"
+    first = max(len(heading), *(len(name) + 2 for name, _ in rows))
+    columns = [each for each in overview.COLUMNS if any(counts[each] for _, counts in rows)]
+    yield click.style(f"{heading:<{first}}" + "".join(f"{c:>8}" for c in columns), bold=True)
+    for name, counts in rows:
+        yield f"  {name}".ljust(first) + "".join(f"{counts[c] or '-':>8}" for c in columns)
+    yield ""
+
+
+def _upgrade_lines(upgrade: Upgrade, width: int | None) -> Iterator[str]:
+    yield click.style(one_line(overview.upgrade_title(upgrade)), bold=True)
+    for outcome, changes in groupby(upgrade.changes, key=lambda each: each.change):
+        yield click.style(f"  {overview.HEADINGS[outcome]}", bold=True)
+        for each in changes:
+            words = [title_of(each), each.rule, each.field, each.step and f"({each.step})"]
+            yield "    " + "  ".join(map(one_line, filter(None, words)))
+            yield _paragraph(each.message, width)
+    yield from (_paragraph(each, width, "  ") for each in upgrade.unchecked)
+    yield ""
+
+
+def _stuck_lines(cluster: ClusterFacts, width: int | None) -> Iterator[str]:
+    if cluster.stuck:
+        yield click.style("Stuck releases", fg="red", bold=True)
+        for each in cluster.stuck:
+            yield f"  {one_line(title_of(each))}  {one_line(each.state)}"
+            yield _paragraph(each.cause, width)
+        yield click.style("  `servegate describe KIND/NAME -n NAMESPACE` tells more.", dim=True)
+        yield ""
+
+
+def _exception_lines(cluster: ClusterFacts, width: int | None) -> Iterator[str]:
+    if cluster.exceptions:
+        yield click.style("Exceptions to look at", bold=True)
+        for each in cluster.exceptions:
+            yield f"  ServingPolicy {one_line(each.policy)}  {click.style(each.field, dim=True)}"
+            yield _paragraph(each.message, width)
+        yield ""
+
+
 def _backend_lines(cluster: ClusterFacts, width: int | None) -> Iterator[str]:
     yield click.style("Backends and controllers", bold=True)
-    column = max((len(one_line(each.title)) for each in cluster.backends), default=0)
+    shown, others = overview.backends_shown(cluster)
+    column = max((len(one_line(each.title)) for each in shown), default=0)
     indent = " " * (column + 4)
-    for each in cluster.backends:
+    for each in shown:
         detail = _paragraph(each.detail, width, indent).lstrip()
         yield f"  {one_line(each.title):<{column}}  {detail}"
         yield click.style(_paragraph(each.evidence, width, indent), dim=True)
+    if others:
+        yield click.style(f"  {others}", dim=True)
     if not cluster.backends:
         yield "  none detected"
     yield ""
@@ -90,7 +147,9 @@ def summary_of(report: Report) -> str:
     if report.cluster:
         own = one_line(report.cluster.namespace)
         scope = f"namespace {own}" if own else "all namespaces"
-        return f"Audited {total} in {scope}: {found or 'no findings'}.{gaps}"
+        stuck = len(report.cluster.stuck)
+        also = f" {counted(stuck, 'release is', 'releases are')} stuck." if stuck else ""
+        return f"Audited {total} in {scope}: {found or 'no findings'}.{also}{gaps}"
     if not report.checked:
         kinds = ", none of a kind that servegate has rules for" if report.objects else ""
         return f"Nothing to check: {total} read{kinds}{errors}.{gaps}"

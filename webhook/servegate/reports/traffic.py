@@ -1,6 +1,6 @@
 """Where each model's requests go now, read from its stored routes where it has any."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from servegate.engine.cluster import Unreadable
@@ -13,6 +13,7 @@ from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine
 from servegate.run.inventory import Inventory
 from servegate.run.runner import Runner
+from servegate.run.stored import programs_of
 from servegate.systems.catalog import SYSTEMS
 
 
@@ -21,6 +22,8 @@ class Model(NamedTuple):
     kind: str
     name: str
     routes: list[Route]
+    # The names of its controller and backends.
+    programs: Set[str] = frozenset()
 
 
 _READERS = {each.on.kind: each for system in SYSTEMS for each in system.traffic}
@@ -31,7 +34,8 @@ def models(inventory: Inventory, policy: Policies) -> Iterator[Model]:
     runner = Runner(built_in_engine(), policy, inventory)
     for review in runner.reviews(inventory.objects(each.on for each in _READERS.values())):
         if routes := routes_of(review):
-            yield Model(review.namespace, kind_of(review.object).name, review.name, routes)
+            kind = kind_of(review.object).name
+            yield Model(review.namespace, kind, review.name, routes, programs_of(review))
 
 
 def routes_of(review: Review) -> list[Route]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 from servegate.documents.read import Document, FileProblem
@@ -55,8 +55,64 @@ class Subject(NamedTuple):
         return cls(namespace, text(obj, "kind"), name, text(obj, "apiVersion"), uid, file, build)
 
 
-def title_of(about: Finding | Subject) -> str:
+def title_of(about: "Finding | Subject | Difference | Stuck") -> str:
     return f"{about.kind} {f'{about.namespace}/{about.name}'.lstrip('/')}"
+
+
+class Outcome(StrEnum):
+    """Of another release, for a stored object. The gravest come first."""
+
+    BROKEN = "broken"
+    REFUSED = "refused"
+    DROPPED = "dropped"
+    MENDED = "mended"
+    PATCHED = "patched"
+    UNPATCHED = "unpatched"
+
+
+class Difference(NamedTuple):
+    change: Outcome
+    namespace: str
+    kind: str
+    name: str
+    field: str
+    message: str
+    # Empty where it is the CRD that differs.
+    rule: str = ""
+    before: Action | None = None
+    after: Action | None = None
+
+    @property
+    def step(self) -> str:
+        return f"{self.before or 'nothing'} -> {self.after or 'nothing'}" if self.rule else ""
+
+
+class Upgrade(NamedTuple):
+    releases: list[str]
+    changes: list[Difference]
+    # Sentences on what was not compared.
+    unchecked: list[str]
+
+    def as_json(self) -> Json:
+        return self._asdict() | {"changes": [each._asdict() for each in self.changes]}
+
+
+class StaleException(NamedTuple):
+    policy: str
+    field: str
+    # "unused" or "expiring".
+    state: str
+    message: str
+
+
+class Stuck(NamedTuple):
+    """A release that does not go on by itself."""
+
+    namespace: str
+    kind: str
+    name: str
+    state: str
+    cause: str
 
 
 @dataclass
@@ -70,6 +126,11 @@ class ClusterFacts:
     unread: dict[str, str]
     # By who throttled: the client or the server.
     seconds_lost: dict[str, float]
+    # The names of the backends and controllers that were declared, or that a finding concerns.
+    concerned: set[str] = field(default_factory=set)
+    stuck: list[Stuck] = field(default_factory=list)
+    exceptions: list[StaleException] = field(default_factory=list)
+    upgrade: Upgrade | None = None
 
     def as_json(self) -> Json:
         return {
@@ -77,6 +138,9 @@ class ClusterFacts:
             "backends": [each._asdict() for each in self.backends],
             "unread": [{"resource": name, "cause": why} for name, why in self.unread.items()],
             "throttledSeconds": {side: round(lost, 3) for side, lost in self.seconds_lost.items()},
+            "stuck": [each._asdict() for each in self.stuck],
+            "exceptions": [each._asdict() for each in self.exceptions],
+            **({"upgrade": self.upgrade.as_json()} if self.upgrade else {}),
         }
 
 

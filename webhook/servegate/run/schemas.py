@@ -88,7 +88,7 @@ class Schemas:
         row = self._given[resource]
         if not row and definition_in(runner.store, resource):
             return True
-        if row := row or self._fallback(resource, _declared(resource, settings)):
+        if row := row or self._fallback(resource, declared_release(resource, settings)):
             runner.store.put(DEFINITIONS, row)
         return bool(row)
 
@@ -108,7 +108,7 @@ def _row(resource: Resource, found: Definition | None) -> Json | None:
     return row_of(crd_name(resource), encoded, found.origin, certain=found.certain)
 
 
-def _declared(resource: Resource, settings: Settings) -> Release | None:
+def declared_release(resource: Resource, settings: Settings) -> Release | None:
     if not (project := _PROJECT_OF.get(resource.kind.group)):
         return None
     if project is ISTIO and (backend := settings.declared(project.name)):

@@ -1,15 +1,17 @@
 """The audit: a report on the objects stored in a cluster."""
 
+import contextlib
 from dataclasses import replace
 
-from servegate.engine.cluster import Need, Resource
+from servegate.engine.cluster import Need, Resource, Unreadable
 from servegate.engine.evaluate import Engine
-from servegate.engine.objects import kind_of, name_of
+from servegate.engine.objects import controller_of, kind_of, name_of
 from servegate.engine.resources import SERVING_POLICY
-from servegate.engine.rule import Stage
+from servegate.engine.rule import Review, Stage
 from servegate.engine.settings import Settings
 from servegate.engine.system import Detected
 from servegate.policy.source import Policies
+from servegate.run.exceptions import Exceptions
 from servegate.run.inventory import Inventory, subjects_of
 from servegate.run.report import (
     REPORTED_ACTIONS,
@@ -20,9 +22,11 @@ from servegate.run.report import (
     without_repeats,
 )
 from servegate.run.runner import Runner
-from servegate.systems.catalog import detected
+from servegate.run.upgrade import Comparison
+from servegate.systems.catalog import SYSTEMS, backends_of, detected
 
 STORED_STAGES = (Stage.MUTATE, Stage.VALIDATE, Stage.INSPECT)
+_ROUTED_BY = {"networking.istio.io": "istio", "gateway.networking.k8s.io": "gateway-api"}
 
 
 def audit_needs(engine: Engine) -> list[Need]:
@@ -35,15 +39,32 @@ def audited_resources(engine: Engine, namespace: str) -> list[Resource]:
     return [each for each in every if each.namespaced or each is SERVING_POLICY or not namespace]
 
 
-def audit(inventory: Inventory, engine: Engine, policy: Policies) -> Report:
+def audit(
+    inventory: Inventory, engine: Engine, policy: Policies, exceptions: Exceptions | None = None
+) -> Report:
+    """`exceptions` learns which ones the denials would need."""
     entries: list[Entry] = []
     subjects: list[Subject] = []
     skipped = _skipped_policies(inventory, policy)
     runner = Runner(engine, policy, inventory)
+    tally = exceptions or Exceptions(runner, policy)
+    declared, comparison = policy.declared, None
+    concerned = {each.name for each in declared.backends}
+    concerned |= {each.project.name for each in declared.controllers}
+    if concerned:
+        comparison = Comparison(declared, Runner(engine, policy.undeclared(), inventory))
     for review in runner.reviews(inventory.objects(audited_resources(engine, inventory.namespace))):
         if kind_of(review.object) != SERVING_POLICY.kind or review.name not in skipped:
             subjects.append(Subject.of(review.object, review.namespace))
-            entries += map(Entry, runner.standing(review.object))
+            findings = runner.standing(review.object)
+            entries += map(Entry, findings)
+            tally.note_used(review, findings)
+            if exceptions:
+                exceptions.note_needed(review, findings)
+            if comparison:
+                comparison.add(review, findings)
+            if findings:
+                concerned |= programs_of(review)
     for document in policy.documents:
         subjects.append(Subject.of(document.object, "", document.file))
         entries += [
@@ -56,8 +77,26 @@ def audit(inventory: Inventory, engine: Engine, policy: Policies) -> Report:
         _backends(inventory, policy),
         dict(sorted(inventory.unread.items())),
         inventory.api.throttle.seconds_lost,
+        concerned,
+        upgrade=comparison.result() if comparison else None,
     )
-    return Report(without_repeats(entries), len(subjects), sorted(subjects), cluster=facts)
+    report = Report(without_repeats(entries), len(subjects), sorted(subjects), cluster=facts)
+    facts.exceptions += tally.stale(inventory.namespace, complete=not report.incomplete)
+    return report
+
+
+def programs_of(review: Review) -> set[str]:
+    """The names of the controllers and backends that act on an object, or on its owner."""
+    kinds = {kind_of(review.object), kind_of(controller_of(review.object))}
+    names = {
+        system.project.name
+        for system in SYSTEMS
+        if system.project and any(each.kind in kinds for each in system.kinds)
+    }
+    names |= {_ROUTED_BY[each.group] for each in kinds if each.group in _ROUTED_BY}
+    with contextlib.suppress(Unreadable):
+        names |= {each.name for each in backends_of(review)}
+    return names
 
 
 def _skipped_policies(inventory: Inventory, policy: Policies) -> set[str]:

@@ -5,15 +5,18 @@ import click
 from servegate.cli import connection, options
 from servegate.cli.printing import complain, print_report, tell_crashes, tell_gaps
 from servegate.cli.progress import progress_bar
+from servegate.documents.write import to_yaml, write_whole
 from servegate.engine.cluster import Need
 from servegate.engine.evaluate import Engine
 from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
 from servegate.engine.settings import DeclaredBackend
+from servegate.engine.wording import counted
 from servegate.policy.caveats import caveats
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine, built_in_rules
-from servegate.run.report import Exit
+from servegate.run.exceptions import Exceptions
+from servegate.run.report import Exit, title_of
 
 if TYPE_CHECKING:
     from servegate.reports.cluster import Written
@@ -31,6 +34,12 @@ if TYPE_CHECKING:
     is_flag=True,
     help="Also keep the findings in the cluster, as Reports or PolicyReports.",
 )
+@click.option(
+    "--write-exceptions",
+    metavar="FILE",
+    type=click.Path(dir_okay=False),
+    help="Write a ServingPolicy that excepts all that enforcing would deny today.",
+)
 @connection.options
 def command(
     namespace: str,
@@ -40,22 +49,26 @@ def command(
     fail_on: Action,
     output: str,
     write_reports: bool,
+    write_exceptions: str | None,
     access: connection.ClusterAccess,
 ) -> None:
     """Tell what is already wrong in a live cluster.
 
     It gives the webhook's verdict on every stored object, and what only shows afterwards, such as
     a Pod without its model. It needs only read access, and no webhook. Exits 1 if something would
-    be denied, and 3 if it could not see everything.
+    be denied, and 3 if it could not see everything. With --controller or --backend it also tells
+    what that release would change.
 
     \b
     Example:
       servegate audit -o html > audit.html
+      servegate audit --controller kserve@0.20
     """
     # Imported here, so that `servegate --help` does not load the Kubernetes client.
     from servegate.reports import cluster as policy_reports
     from servegate.reports.traffic import TRAFFIC_NEEDS, models
     from servegate.run.live import read_cluster
+    from servegate.run.runner import Runner
     from servegate.run.stored import audit, audit_needs, audited_resources, settings_in
 
     engine = built_in_engine()
@@ -71,7 +84,8 @@ def command(
             inventory, engine = read_cluster(
                 api, needs_of, policy, namespace=namespace, progress=progress
             )
-            report = audit(inventory, engine, policy)
+            needed = Exceptions(Runner(engine, policy, inventory), policy)
+            report = audit(inventory, engine, policy, needed if write_exceptions else None)
         report.fail_on = fail_on
         if write_reports:
             written = policy_reports.write_reports(api, report_apis, report, namespace)
@@ -88,7 +102,17 @@ def command(
         tell_gaps(report)
     else:
         print_report(report, output)
+    if write_exceptions:
+        _write_exceptions(write_exceptions, needed)
     raise SystemExit(Exit.INCOMPLETE if unwritten else report.exit_status())
+
+
+def _write_exceptions(file: str, needed: Exceptions) -> None:
+    policy = needed.as_policy()
+    write_whole(file, to_yaml([policy]).encode())
+    complain(f"wrote {counted(len(policy['spec']['exceptions']), 'exception')} to {file}")
+    for each in needed.unliftable:
+        complain(f"no exception lifts {each.rule} on {title_of(each)}: mend it first")
 
 
 def _tell(written: "Written", resource: str) -> None:

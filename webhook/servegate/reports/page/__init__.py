@@ -14,6 +14,7 @@ from servegate import __version__
 from servegate.engine.traffic import Role, Target
 from servegate.engine.wording import counted, one_line
 from servegate.kube.throttle import describe_loss
+from servegate.reports import overview
 from servegate.reports.traffic import Model
 from servegate.run.report import REPORTED_ACTIONS, Report, title_of
 
@@ -33,12 +34,17 @@ def html_page(report: Report, models: list[Model]) -> Iterator[str]:
     )
     environment.filters |= {"plain": one_line, "prose": _prose, "counted": counted, "curve": _curve}
     findings = [entry.finding for entry in report.entries]
+    subjects = [(subject, found) for subject, found in report.by_subject().items() if found]
+    totals = overview.totals_by_namespace(report)
     stream = environment.from_string(template).stream(
         report=report,
         cluster=report.cluster,
         actions=REPORTED_ACTIONS,
-        subjects=[(subject, found) for subject, found in report.by_subject().items() if found],
-        namespaces=sorted({each.namespace for each in findings} | {m.namespace for m in models}),
+        subjects=sorted(subjects, key=lambda each: overview.gravity(each[1])),
+        totals=totals,
+        overview=overview,
+        backends=overview.backends_shown(report.cluster, {n for m in models for n in m.programs}),
+        namespaces=sorted({name for name, _ in totals} | {m.namespace for m in models}),
         rules=sorted({each.rule for each in findings}),
         models=sorted(models, key=lambda model: (not _is_amiss(model), model[:3])),
         starved=sum(target.role is Role.STARVED for each in models for target in _targets(each)),

@@ -3,6 +3,7 @@
 const form = document.getElementById("filters");
 const subjects = [...document.querySelectorAll(".subject")];
 const models = [...document.querySelectorAll(".model")];
+const stuck = [...document.querySelectorAll("#stuck tr")];
 const findingCount = document.querySelectorAll(".finding").length;
 
 function tell(what, shown, total) {
@@ -33,6 +34,11 @@ function filter() {
   }
   tell("findings", shown, findingCount);
 
+  for (const row of stuck) {
+    row.hidden = Boolean(rule || action) || !(matches(namespace, row.dataset.namespace) && mentions(row));
+  }
+  if (stuck.length) tell("stuck", stuck.filter((row) => !row.hidden).length, stuck.length);
+
   // A rule or an action leaves the models that have such a finding, on themselves or on a route.
   for (const model of models) {
     const flagged = [model, ...model.querySelectorAll("figure")].some((each) =>
@@ -44,6 +50,12 @@ function filter() {
   tell("models", models.filter((model) => !model.hidden).length, models.length);
 }
 
+for (const link of document.querySelectorAll("[data-choose]")) {
+  link.addEventListener("click", () => {
+    form.elements.namespace.value = link.dataset.choose;
+    filter();
+  });
+}
 form.addEventListener("input", filter);
 form.addEventListener("change", filter);
 form.addEventListener("submit", (event) => event.preventDefault());

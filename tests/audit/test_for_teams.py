@@ -1,0 +1,100 @@
+"""Upgrades, exceptions and the order of the report, under the shipped ClusterRole."""
+
+from datetime import UTC, datetime, timedelta
+
+from lab.cluster import load
+from servegate.engine.objects import Kind
+from servegate.schemas import cache
+from servegate.schemas.definition import compact
+from tests.audit import estate as layout
+from tests.support.command import found_in, report_of, run
+from tests.support.policies import saved
+
+
+def changes(result):
+    found = report_of(result)["summary"]["upgrade"]["changes"]
+    return {(each["change"], each["name"], each["rule"] or each["field"]) for each in found}
+
+
+def test_an_older_istio_breaks_and_the_observed_one_changes_nothing(audit):
+    older = audit("-n", "models", "--backend", "istio@1.18", "-ojson")
+    assert ("broken", "unpatched", "shadow-limit") in changes(older)
+    # What is wrong either way is a finding, and no change.
+    assert ("models", "lopsided", "seldon-negative-weight", "deny") in found_in(older)
+    assert "lopsided" not in {name for _, name, _ in changes(older)}
+    same = audit("-n", "models", "--backend", "istio@1.30").stdout
+    assert "With Istio 1.30: no change from what is observed" in same
+    assert "`servegate crds pull istio@1.30`" in same
+
+
+def test_a_newer_one_mends(audit, tmp_path):
+    today = layout.policy("today", backends=[{"name": "istio", "version": "1.18"}])
+    flags = ["--policy", saved(tmp_path / "p.yaml", today), "--backend", "istio@1.30", "-ojson"]
+    assert ("mended", "unpatched", "shadow-limit") in changes(audit("-n", "models", *flags))
+
+
+def test_fields_that_the_pulled_crd_drops(audit, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    root = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    for key in ("model", "predictor", "spec"):
+        root = {"type": "object", "properties": {key: root}}
+    model = root["properties"]["spec"]["properties"]["predictor"]["properties"]
+    model["model"] = {"type": "object", "properties": {"storageUri": {"type": "integer"}}}
+    served = [{"name": "v1beta1", "served": True, "schema": {"openAPIV3Schema": root}}]
+    cache.write_pulled(compact(Kind("serving.kserve.io", "InferenceService"), served), (0, 15, 2))
+    found = changes(audit("-n", "vision", "--controller", "kserve@0.15", "-ojson"))
+    assert ("dropped", "iris", "spec.predictor.model.args") in found
+    assert ("refused", "iris", "spec.predictor.model.storageUri") in found
+    nearby = audit("-n", "vision", "--controller", "kserve@0.14").stdout
+    assert "its CRD drops" not in nearby
+    assert "`servegate crds pull kserve@0.14`" in nearby
+
+
+def test_exceptions_that_match_nothing_or_expire_soon(audit, tmp_path):
+    soon = str(datetime.now(UTC).date() + timedelta(days=5))
+    entry = {"rule": "seldon-negative-weight", "reason": "moving"}
+    entries = [entry | {"name": "lop*"}, entry | {"name": "gone"}, entry | {"expires": soon}]
+    file = saved(tmp_path / "p.yaml", layout.policy("mine", exceptions=entries))
+
+    def stale(*flags):
+        listed = report_of(audit("--policy", file, "-ojson", *flags))["summary"]["exceptions"]
+        return [(each["policy"], each["field"], each["state"]) for each in listed]
+
+    expiring = ("mine", "spec.exceptions[2]", "expiring")
+    assert stale() == [("mine", "spec.exceptions[1]", "unused"), expiring]
+    # It may match in another namespace.
+    assert stale("-n", "models") == [expiring]
+
+
+def test_written_exceptions_let_an_observing_cluster_enforce(estate, audit, tmp_path):
+    file = tmp_path / "exceptions.yaml"
+    observe = saved(tmp_path / "p.yaml", layout.policy("observe", mode="observe"))
+    audit("--policy", observe, "--write-exceptions", file)
+    [written] = load(file)
+    estate.create(written, dry_run=True)
+    assert {"seldon-negative-weight"} <= {each["rule"] for each in written["spec"]["exceptions"]}
+    # Writing again, with them in force, loses none.
+    assert audit("--policy", file, "--write-exceptions", file).exit_code == 0
+    assert load(file) == [written]
+
+
+def test_a_guard_gets_no_exception(estate, audit, tmp_path):
+    exposed = layout.demoted("next", 20) | {"traffic": 50}
+    with layout.visiting(estate, "guarded") as store:
+        store(layout.model("a", layout.predictor("main", traffic=50), exposed, within="guarded"))
+        result = audit("-n", "guarded", "--write-exceptions", tmp_path / "e.yaml")
+    assert "on SeldonDeployment guarded/a: mend it first" in result.stderr
+    assert load(tmp_path / "e.yaml")[0]["spec"]["exceptions"] == []
+
+
+def test_only_the_backends_that_matter_are_shown(audit):
+    table = audit("-n", "models").stdout.partition("Backends and controllers")[2]
+    assert "Istio 1.30.3" in table
+    assert "Seldon Core" in table
+    assert "Flagger" not in table
+
+
+def test_the_doctor_without_an_install_says_just_that(estate):
+    result = run("doctor", "--kubeconfig", estate.kubeconfig, "-ojson")
+    [only] = report_of(result)["checks"]
+    assert (result.exit_code, only["message"].split(":")[0]) == (1, "servegate is not installed")

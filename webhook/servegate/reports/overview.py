@@ -1,0 +1,47 @@
+"""What the text and the page of an audit lead with, and what they leave out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+
+from servegate.engine.system import Detected
+from servegate.engine.wording import counted
+from servegate.run.report import REPORTED_ACTIONS, ClusterFacts, Entry, Outcome, Report, Upgrade
+
+STUCK = "stuck"
+COLUMNS = (STUCK, *(each.value for each in REPORTED_ACTIONS))
+HEADINGS = {
+    Outcome.BROKEN: "Newly broken",
+    Outcome.REFUSED: "Values that its CRD refuses",
+    Outcome.DROPPED: "Fields that its CRD drops",
+    Outcome.MENDED: "Newly mended",
+    Outcome.PATCHED: "Newly patched",
+    Outcome.UNPATCHED: "No longer patched",
+}
+
+
+def totals_by_namespace(report: Report) -> list[tuple[str, Counter[str]]]:
+    """By `COLUMNS`, the worst first. "" is for what is cluster-scoped."""
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for entry in report.entries:
+        totals[entry.finding.namespace][entry.finding.action.value] += 1
+    for each in report.cluster.stuck if report.cluster else ():
+        totals[each.namespace][STUCK] += 1
+    return sorted(totals.items(), key=lambda row: ([-row[1][c] for c in COLUMNS], row[0]))
+
+
+def gravity(entries: Iterable[Entry]) -> int:
+    """Sorts the objects with the gravest findings first."""
+    return min(REPORTED_ACTIONS.index(each.finding.action) for each in entries)
+
+
+def backends_shown(cluster: ClusterFacts, also: Collection[str] = ()) -> tuple[list[Detected], str]:
+    """Those that matter to the objects shown, and a sentence on the others."""
+    shown = [b for b in cluster.backends if b.name in cluster.concerned or b.name in also]
+    if not (others := len(cluster.backends) - len(shown)):
+        return shown, ""
+    return shown, f"{others} detected that nothing above depends on; `-o json` lists all."
+
+
+def upgrade_title(upgrade: Upgrade) -> str:
+    changes = counted(len(upgrade.changes), "change") if upgrade.changes else "no change"
+    return f"With {', '.join(upgrade.releases)}: {changes} from what is observed"
