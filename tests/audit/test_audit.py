@@ -60,10 +60,12 @@ def test_it_finds_everything_in_order(audit):
     ]
 
 
-def test_the_text_starts_with_the_backends(audit):
+def test_the_text_starts_with_totals_and_ends_with_the_backends(audit):
     lines = audit().stdout.splitlines()
-    assert lines[0] == "Backends and controllers"
-    assert lines[1].split()[:4] == ["Istio", "1.30.3", "many", "shadows:"]
+    assert lines[0].startswith("By namespace")
+    table = lines.index("Backends and controllers")
+    assert lines.index("SeldonDeployment models/lopsided") < table
+    assert lines[table + 1].split()[:4] == ["Istio", "1.30.3", "many", "shadows:"]
     assert lines[-1].endswith("in all namespaces: 2 deny, 5 warn, 2 mutate, 1 audit.")
 
 

@@ -7,6 +7,7 @@ from servegate.engine.objects import Kind
 from servegate.schemas import cache
 from servegate.schemas.definition import compact
 from tests.audit import estate as layout
+from tests.rollouts import builders as argo
 from tests.support.command import found_in, report_of, run
 from tests.support.policies import saved
 
@@ -85,6 +86,23 @@ def test_a_guard_gets_no_exception(estate, audit, tmp_path):
         result = audit("-n", "guarded", "--write-exceptions", tmp_path / "e.yaml")
     assert "on SeldonDeployment guarded/a: mend it first" in result.stderr
     assert load(tmp_path / "e.yaml")[0]["spec"]["exceptions"] == []
+
+
+def test_a_degraded_release_comes_first_with_its_cause_and_plan(estate, audit):
+    """The test plays the controller, by writing the status."""
+    rollout = argo.rollout(argo.NGINX)
+    rollout["metadata"] |= {"name": "cart", "namespace": "halted"}
+    status = {"phase": "Degraded", "abort": True, "message": "metric 'errors' <b>failed</b>"}
+    with layout.visiting(estate, "halted") as store:
+        estate.patch(store(rollout), {"status": status}, "status")
+        text, page = (audit("-n", "halted", "-o", each).stdout for each in ("text", "html"))
+    assert text.split()[:3] == ["By", "namespace", "stuck"]
+    assert "Rollout halted/cart  degraded: the release was aborted" in text
+    assert text.index(status["message"]) < text.index("Backends and controllers")
+    assert "&lt;b&gt;failed" in page
+    assert "<summary>Plan: " in page
+    # It has no route, so no traffic is drawn.
+    assert "<circle" not in page
 
 
 def test_only_the_backends_that_matter_are_shown(audit):

@@ -80,7 +80,7 @@ def _stuck_lines(cluster: ClusterFacts, width: int | None) -> Iterator[str]:
     if cluster.stuck:
         yield click.style("Stuck releases", fg="red", bold=True)
         for each in cluster.stuck:
-            yield f"  {one_line(title_of(each))}  {one_line(each.state)}"
+            yield f"  {one_line(title_of(each))}  {each.state}: {one_line(each.summary)}"
             yield _paragraph(each.cause, width)
         yield click.style("  `servegate describe KIND/NAME -n NAMESPACE` tells more.", dim=True)
         yield ""

@@ -7,6 +7,7 @@ from servegate.engine.cluster import Unreadable
 from servegate.engine.objects import (
     kind_of,
 )
+from servegate.engine.progress import Plan
 from servegate.engine.rule import Review
 from servegate.engine.traffic import Route
 from servegate.policy.source import Policies
@@ -15,6 +16,7 @@ from servegate.run.inventory import Inventory
 from servegate.run.runner import Runner
 from servegate.run.stored import programs_of
 from servegate.systems.catalog import SYSTEMS
+from servegate.systems.progress import plan_of
 
 
 class Model(NamedTuple):
@@ -24,6 +26,7 @@ class Model(NamedTuple):
     routes: list[Route]
     # The names of its controller and backends.
     programs: Set[str] = frozenset()
+    plan: Plan | None = None
 
 
 _READERS = {each.on.kind: each for system in SYSTEMS for each in system.traffic}
@@ -35,7 +38,8 @@ def models(inventory: Inventory, policy: Policies) -> Iterator[Model]:
     for review in runner.reviews(inventory.objects(each.on for each in _READERS.values())):
         if routes := routes_of(review):
             kind = kind_of(review.object).name
-            yield Model(review.namespace, kind, review.name, routes, programs_of(review))
+            programs, plan = programs_of(review), plan_of(review)
+            yield Model(review.namespace, kind, review.name, routes, programs, plan)
 
 
 def routes_of(review: Review) -> list[Route]:

@@ -111,7 +111,9 @@ class Stuck(NamedTuple):
     namespace: str
     kind: str
     name: str
+    # "stuck" or "degraded".
     state: str
+    summary: str
     cause: str
 
 

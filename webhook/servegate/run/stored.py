@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from servegate.engine.cluster import Need, Resource, Unreadable
 from servegate.engine.evaluate import Engine
+from servegate.engine.findings import Action, Finding
 from servegate.engine.objects import controller_of, kind_of, name_of
 from servegate.engine.resources import SERVING_POLICY
 from servegate.engine.rule import Review, Stage
@@ -18,14 +19,17 @@ from servegate.run.report import (
     ClusterFacts,
     Entry,
     Report,
+    Stuck,
     Subject,
     without_repeats,
 )
 from servegate.run.runner import Runner
 from servegate.run.upgrade import Comparison
 from servegate.systems.catalog import SYSTEMS, backends_of, detected
+from servegate.systems.progress import status_of
 
 STORED_STAGES = (Stage.MUTATE, Stage.VALIDATE, Stage.INSPECT)
+_MOST_CAUSES = 3
 _ROUTED_BY = {"networking.istio.io": "istio", "gateway.networking.k8s.io": "gateway-api"}
 
 
@@ -45,6 +49,7 @@ def audit(
     """`exceptions` learns which ones the denials would need."""
     entries: list[Entry] = []
     subjects: list[Subject] = []
+    stuck: list[Stuck] = []
     skipped = _skipped_policies(inventory, policy)
     runner = Runner(engine, policy, inventory)
     tally = exceptions or Exceptions(runner, policy)
@@ -63,7 +68,9 @@ def audit(
                 exceptions.note_needed(review, findings)
             if comparison:
                 comparison.add(review, findings)
-            if findings:
+            if halted := _stuck(review, findings):
+                stuck.append(halted)
+            if findings or halted:
                 concerned |= programs_of(review)
     for document in policy.documents:
         subjects.append(Subject.of(document.object, "", document.file))
@@ -78,11 +85,23 @@ def audit(
         dict(sorted(inventory.unread.items())),
         inventory.api.throttle.seconds_lost,
         concerned,
+        sorted(stuck),
         upgrade=comparison.result() if comparison else None,
     )
     report = Report(without_repeats(entries), len(subjects), sorted(subjects), cluster=facts)
     facts.exceptions += tally.stale(inventory.namespace, complete=not report.incomplete)
     return report
+
+
+def _stuck(review: Review, findings: list[Finding]) -> Stuck | None:
+    status = status_of(review)
+    if not (status and status.needs_action):
+        return None
+    ours = [f"see {each.rule}" for each in findings if each.action in (Action.DENY, Action.WARN)]
+    causes = [*status.causes[:_MOST_CAUSES], *dict.fromkeys(ours)]
+    cause = "; ".join(each.removesuffix(".") for each in causes) or "its status gives no cause"
+    kind = kind_of(review.object).name
+    return Stuck(review.namespace, kind, review.name, status.health, status.summary, cause)
 
 
 def programs_of(review: Review) -> set[str]:

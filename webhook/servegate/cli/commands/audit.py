@@ -70,12 +70,15 @@ def command(
     from servegate.run.live import read_cluster
     from servegate.run.runner import Runner
     from servegate.run.stored import audit, audit_needs, audited_resources, settings_in
+    from servegate.systems.progress import PLAN_NEEDS
 
     engine = built_in_engine()
     policy = Policies(built_in_rules(), policy_files, backends, controllers)
 
     def needs_of(engine: Engine) -> list[Need]:
-        return [*audit_needs(engine), *(TRAFFIC_NEEDS if output == "html" else ())]
+        # An install that is pinned to earlier rules may have no access to what a plan reads.
+        drawn = [*TRAFFIC_NEEDS, *(PLAN_NEEDS if engine is built_in_engine() else ())]
+        return [*audit_needs(engine), *(drawn if output == "html" else ())]
 
     unwritten = False
     with access.session(tell_time_lost=output != "text") as api:

@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from servegate import __version__
+from servegate.engine.progress import duration
 from servegate.engine.traffic import Role, Target
 from servegate.engine.wording import counted, one_line
 from servegate.kube.throttle import describe_loss
@@ -33,6 +34,7 @@ def html_page(report: Report, models: list[Model]) -> Iterator[str]:
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {"plain": one_line, "prose": _prose, "counted": counted, "curve": _curve}
+    environment.filters["duration"] = duration
     findings = [entry.finding for entry in report.entries]
     subjects = [(subject, found) for subject, found in report.by_subject().items() if found]
     totals = overview.totals_by_namespace(report)
@@ -68,7 +70,7 @@ def _prose(sentence: str) -> Markup:
 
 
 def _targets(model: Model) -> Iterator[Target]:
-    return (target for route in model.routes for target in route.targets)
+    return (target for route in model.routes if route.read for target in route.targets)
 
 
 def _is_amiss(model: Model) -> bool:
