@@ -1,14 +1,21 @@
 """Upgrades, exceptions and the order of the report, under the shipped ClusterRole."""
 
 from datetime import UTC, datetime, timedelta
+from fnmatch import fnmatchcase
 
 from lab.cluster import load
 from servegate.engine.objects import Kind
+from servegate.policy.source import Policies
+from servegate.rules.registry import built_in_rules
+from servegate.run.exceptions import Exceptions
+from servegate.run.runner import Runner
+from servegate.run.stored import audit_needs
 from servegate.schemas import cache
 from servegate.schemas.definition import compact
 from tests.audit import estate as layout
 from tests.rollouts import builders as argo
 from tests.support.command import found_in, report_of, run
+from tests.support.engine import ENGINE, store_of
 from tests.support.policies import saved
 
 
@@ -51,6 +58,15 @@ def test_fields_that_the_pulled_crd_drops(audit, tmp_path, monkeypatch):
     assert "`servegate crds pull kserve@0.14`" in nearby
 
 
+def test_a_crd_that_lacks_the_listed_version_is_still_compared(audit, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    root = {"type": "object", "properties": {"spec": {"type": "object"}}}
+    served = [{"name": "v1alpha3", "served": True, "schema": {"openAPIV3Schema": root}}]
+    cache.write_pulled(compact(Kind("networking.istio.io", "VirtualService"), served), (1, 19, 0))
+    found = changes(audit("-n", "models", "--backend", "istio@1.19", "-ojson"))
+    assert ("dropped", "healthy", "spec.http") in found
+
+
 def test_exceptions_that_match_nothing_or_expire_soon(audit, tmp_path):
     soon = str(datetime.now(UTC).date() + timedelta(days=5))
     entry = {"rule": "seldon-negative-weight", "reason": "moving"}
@@ -77,6 +93,24 @@ def test_written_exceptions_let_an_observing_cluster_enforce(estate, audit, tmp_
     # Writing again, with them in force, loses none.
     assert audit("--policy", file, "--write-exceptions", file).exit_code == 0
     assert load(file) == [written]
+
+
+def test_a_written_name_is_no_wildcard():
+    store, policy = store_of(needs=audit_needs(ENGINE)), Policies(built_in_rules())
+    runner = Runner(ENGINE, policy, store)
+    review = runner.review(layout.model("a*", layout.predictor("a", traffic=-1)))
+    needed = Exceptions(runner, policy)
+    needed.note_needed(review, runner.standing(review.object))
+    pattern = needed.as_policy()["spec"]["exceptions"][0]["name"]
+    assert [name for name in ("a*", "ab") if fnmatchcase(name, pattern)] == ["a*"]
+
+
+def test_a_custom_rule_sees_the_stored_namespace(audit, tmp_path):
+    rule = {"id": "own", "kinds": ["Rollout"], "message": "no"}
+    rule["expression"] = "!has(namespaceObject.metadata.uid)"
+    file = saved(tmp_path / "p.yaml", layout.policy("mine", custom=[rule]))
+    result = audit("-n", "shop", "--policy", file, "-ojson")
+    assert ("shop", "shop", "own", "deny") in found_in(result)
 
 
 def test_a_guard_gets_no_exception(estate, audit, tmp_path):

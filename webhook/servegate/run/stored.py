@@ -97,9 +97,10 @@ def _stuck(review: Review, findings: list[Finding]) -> Stuck | None:
     status = status_of(review)
     if not (status and status.needs_action):
         return None
-    ours = [f"see {each.rule}" for each in findings if each.action in (Action.DENY, Action.WARN)]
-    causes = [*status.causes[:_MOST_CAUSES], *dict.fromkeys(ours)]
-    cause = "; ".join(each.removesuffix(".") for each in causes) or "its status gives no cause"
+    causes = (each.removesuffix(".") for each in status.causes[:_MOST_CAUSES])
+    cause = "; ".join(causes) or "its status gives no cause"
+    if ours := {each.rule for each in findings if each.action in (Action.DENY, Action.WARN)}:
+        cause += f". See also its findings: {', '.join(sorted(ours))}"
     kind = kind_of(review.object).name
     return Stuck(review.namespace, kind, review.name, status.health, status.summary, cause)
 

@@ -42,8 +42,8 @@ class Comparison:
         for effect, before, after, finding in changes_between(
             self._today.standing(review.object), findings
         ):
-            said = (finding.field, finding.message, finding.rule, before, after)
-            self._differences.append(Difference(_OUTCOMES[effect], *about, *said))
+            said = Difference(_OUTCOMES[effect], *about, finding.field, finding.message)
+            self._differences.append(said._replace(rule=finding.rule, before=before, after=after))
         for outcome, field, message in self._against_the_crd(review.object):
             self._differences.append(Difference(outcome, *about, field, message))
 
@@ -66,6 +66,9 @@ class Comparison:
         if definition := self._definitions[resource]:
             # The new controller writes its own status.
             authored = {key: value for key, value in obj.items() if key != "status"}
+            # The version in which it was listed is our choice, not its author's.
+            if served := [each for each in resource.versions if each in definition.schema.versions]:
+                authored["apiVersion"] = f"{resource.kind.group}/{served[0]}"
             for fault in faults_of(authored, definition):
                 path = fault.field.path
                 if fault.sort is not Sort.NEAR_MISS and path[:1] != ("metadata",):
