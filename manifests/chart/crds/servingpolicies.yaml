@@ -167,7 +167,7 @@ spec:
                       items:
                         type: string
                     expression:
-                      description: CEL that is true for a good object. It sees object, oldObject and backend.
+                      description: CEL that is true for a good object. It sees object, oldObject, namespaceObject and backend.
                       type: string
                     message:
                       description: What the user is told when the expression is false.

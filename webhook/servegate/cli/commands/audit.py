@@ -66,19 +66,16 @@ def command(
     """
     # Imported here, so that `servegate --help` does not load the Kubernetes client.
     from servegate.reports import cluster as policy_reports
-    from servegate.reports.traffic import TRAFFIC_NEEDS, models
+    from servegate.reports.traffic import models, page_needs
     from servegate.run.live import read_cluster
     from servegate.run.runner import Runner
     from servegate.run.stored import audit, audit_needs, audited_resources, settings_in
-    from servegate.systems.progress import PLAN_NEEDS
 
     engine = built_in_engine()
     policy = Policies(built_in_rules(), policy_files, backends, controllers)
 
     def needs_of(engine: Engine) -> list[Need]:
-        # An install that is pinned to earlier rules may have no access to what a plan reads.
-        drawn = [*TRAFFIC_NEEDS, *(PLAN_NEEDS if engine is built_in_engine() else ())]
-        return [*audit_needs(engine), *(drawn if output == "html" else ())]
+        return [*audit_needs(engine), *(page_needs(engine) if output == "html" else ())]
 
     unwritten = False
     with access.session(tell_time_lost=output != "text") as api:
