@@ -9,10 +9,10 @@ from lab.cluster import namespace
 from servegate.documents.write import to_yaml
 from servegate.engine.cluster import Resource, View, expand
 from servegate.engine.objects import kind_of, name_of
-from servegate.engine.resources import DEPLOYMENT
+from servegate.engine.resources import ANY_CONFIG_MAP, DEPLOYMENT
 from servegate.errors import InputError
 from servegate.run.passwords import without_passwords
-from servegate.run.snapshot import read_state, state_needs, state_of
+from servegate.run.snapshot import Snapshot, read_state, state_needs, state_of
 from servegate.systems.catalog import DETECTION_NEEDS, detected
 from servegate.systems.flagger.kinds import CANARY
 from tests.audit import estate as layout
@@ -128,32 +128,38 @@ def test_flags_survive_in_every_spelling_and_nothing_else_does():
 
 def test_no_fixture_is_judged_otherwise_for_being_cut_down():
     """Fails once a rule reads a field of the cluster that a snapshot drops."""
-    replaced = 0
+    replaced, differing = 0, []
     for case in all_cases():
         objects = [namespace("default"), *case.objects]
         kept = cut_down(objects)
-        kinds = {resource.kind for resource in STATE_NEEDS if isinstance(resource, Resource)} - {
-            DEPLOYMENT.kind
-        }
+        kinds = {(each.kind, each.only) for each in STATE_NEEDS if isinstance(each, Resource)}
+        kinds.remove((DEPLOYMENT.kind, ""))
         controllers = {name_of(each) for each in kept if kind_of(each) == DEPLOYMENT.kind}
         rest = [
             each
             for each in objects
-            if kind_of(each) not in kinds
+            if kinds.isdisjoint({(kind_of(each), ""), (kind_of(each), name_of(each))})
             and not (kind_of(each) == DEPLOYMENT.kind and name_of(each) in controllers)
         ]
         replaced += len(kept) - 1
-        whole, cut = store_of(objects), store_of([*kept, *rest])
+        whole, cut = store_of(objects), store_of(rest)
+        Snapshot(kept).fill(cut)
+        # No snapshot holds what is read live.
+        for each in objects:
+            if kind_of(each) == ANY_CONFIG_MAP.kind:
+                cut.put(ANY_CONFIG_MAP, each, "default")
         for obj in rest:
             verdicts = [
                 ENGINE.evaluate(review_of(obj, cluster=store, backends=case.backends)).findings
                 for store in (whole, cut)
             ]
-            assert verdicts[0] == verdicts[1], str(case)
+            if verdicts[0] != verdicts[1]:
+                differing += [f"{case}: {[each.message for each in side]}" for side in verdicts]
         seen = [
             detected(store_of(each, [*DETECTION_NEEDS, CANARY])) for each in (objects, kept + rest)
         ]
         assert seen[0] == seen[1], str(case)
+    assert not differing, "\n".join(differing)
     assert replaced > 30
 
 

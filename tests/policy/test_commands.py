@@ -99,10 +99,11 @@ def test_cases_run_against_a_new_form_of_their_policy(tmp_path):
 
 
 def test_every_command_takes_a_policy():
+    """But for `crds pull`, which judges nothing."""
     leaves = (each for _, each in commands() if not isinstance(each, click.Group))
     flags = {each.name: [p.opts for p in each.params] for each in leaves}
     assert "diff" in flags
-    assert [name for name in flags if ["--policy"] not in flags[name]] == []
+    assert [name for name in flags if ["--policy"] not in flags[name]] == ["pull"]
 
 
 @pytest.mark.parametrize("command", ["rules", "snapshot", "doctor"])

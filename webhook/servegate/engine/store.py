@@ -130,13 +130,16 @@ class Store:
         self._shared, other._shared = set(self._tables), set(self._tables)
         return other
 
-    def add(self, obj: Json, default_namespace: str = "") -> None:
-        """Keep an object of any kind, if it is one that we hold."""
+    def add(self, obj: Json, default_namespace: str = "", *, whole: bool = True) -> None:
+        """Keep an object of any kind, if it is one that we hold.
+
+        One that was cut down for a snapshot cannot stand in for a live read.
+        """
         if name_of(obj) in self.served and kind_of(obj) == _DEFINITION:
             # The files install what the snapshot lacks. A new dict, since forks share the old one.
             self.served = self.served | {name_of(obj): True}
         for resource in self._by_kind.get(kind_of(obj), ()):
-            if resource.only in ("", name_of(obj)):
+            if resource.only in ("", name_of(obj)) and (whole or not resource.live):
                 self.put(resource, obj, default_namespace)
 
     def put(self, resource: Resource, obj: Json, default_namespace: str = "") -> None:

@@ -23,6 +23,14 @@ def _ingress_class(obj: Json) -> Json:
     return kept
 
 
+def _gateway(gateway: Json) -> Json:
+    kept = keeping("spec.gatewayClassName")(gateway)
+    read = ("name", "port", "protocol", "hostname", "allowedRoutes")
+    if listeners := [only(each, *read) for each in mappings(gateway, "spec", "listeners")]:
+        kept.setdefault("spec", {})["listeners"] = listeners
+    return kept
+
+
 INGRESS = Resource(Kind("networking.k8s.io", "Ingress"), "ingresses", ("v1",))
 INGRESS_CLASS = Resource(
     Kind("networking.k8s.io", "IngressClass"),
@@ -45,7 +53,7 @@ GATEWAY = Resource(
     "gateways",
     ("v1", "v1beta1"),
     origin=Origin.PLATFORM,
-    snapshot=keeping("spec.gatewayClassName"),
+    snapshot=_gateway,
 )
 GATEWAY_CLASS = Resource(
     Kind(_GATEWAY_API, "GatewayClass"),

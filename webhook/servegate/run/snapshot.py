@@ -18,6 +18,7 @@ from servegate.engine.evaluate import Engine
 from servegate.engine.objects import (
     Json,
     kind_of,
+    mapping,
     mappings,
     name_of,
     text,
@@ -73,7 +74,7 @@ class Snapshot:
     def fill(self, store: Store) -> None:
         store.captured, store.served = set(self.captured), dict(self.served)
         for obj in self.objects:
-            store.add(obj)
+            store.add(obj, whole=False)
 
 
 def state_needs(engine: Engine) -> list[Need]:
@@ -87,7 +88,8 @@ def state_needs(engine: Engine) -> list[Need]:
 def _controller(deployment: Json) -> Json:
     kept = keeping("metadata.labels", "spec.replicas")(deployment)
     containers = list(map(_container, containers_of(deployment)))
-    kept.setdefault("spec", {})["template"] = {"spec": {"containers": containers}}
+    account = only(mapping(deployment, "spec", "template", "spec"), "serviceAccountName")
+    kept.setdefault("spec", {})["template"] = {"spec": {**account, "containers": containers}}
     return kept
 
 

@@ -2,8 +2,8 @@
 
 # fmt: off
 _ROUTES = (
-    "apiVersion backendRefs controllerName gatewayClassName mirrorPercentage"
-    " openAPIV3Schema parentRefs requestMirror supportedFeatures"
+    "allowedRoutes apiVersion backendRefs controllerName gatewayClassName"
+    " mirrorPercentage openAPIV3Schema parentRefs requestMirror supportedFeatures"
 )
 _SELDON = (
     "averageUtilization averageValue awsAccessKeyID awsSecretAccessKey binaryData"
@@ -40,7 +40,7 @@ _KSERVE = (
     " minScale modelFormat modelStatus mountPath mountPropagation multiModel multiNode"
     " namespaceSelector nodeName nodeSelector ociInsecureRegistry ociModelMode"
     " opentelemetryCollector parentRefs pathTemplate persistentVolumeClaim"
-    " pipelineParallelSize podMetric preemptionPolicy priorityClassName protocolVersion"
+    " pipelineParallelSize preemptionPolicy priorityClassName protocolVersion"
     " protocolVersions pullPolicy readOnly readOnlyRootFilesystem readinessGates"
     " readinessProbe requestMirror resourceClaims resourceFieldRef revisionName routerType"
     " runAsNonRoot runAsUser runtimeClassName runtimeVersion s3AccessKeyIDName s3CABundle"
@@ -113,8 +113,9 @@ NAMES: dict[str, dict[str, str]] = {
     "Gateway.gateway.networking.k8s.io": {
         "*": _ROUTES,
         "": "apiVersion kind metadata spec",
+        "listeners": "allowedRoutes name port protocol",
         "metadata": "name namespace",
-        "spec": "gatewayClassName",
+        "spec": "gatewayClassName listeners",
     },
     "GatewayClass.gateway.networking.k8s.io": {
         "*": _ROUTES,
@@ -125,8 +126,8 @@ NAMES: dict[str, dict[str, str]] = {
     "HTTPRoute.gateway.networking.k8s.io": {
         "*": _ROUTES,
         "": "apiVersion kind metadata spec",
-        "backendRef": "name namespace",
-        "backendRefs": "name",
+        "backendRef": "name namespace port",
+        "backendRefs": "name port",
         "filters": "requestMirror type",
         "metadata": "labels name namespace",
         "parentRefs": "name namespace",
@@ -158,10 +159,10 @@ NAMES: dict[str, dict[str, str]] = {
     "VirtualService.networking.istio.io": {
         "*": _ROUTES,
         "": "apiVersion kind metadata spec",
-        "destination": "host subset",
+        "destination": "host port subset",
         "http": "mirror mirrorPercentage mirrors name route",
         "metadata": "labels name",
-        "mirror": "host subset",
+        "mirror": "host port subset",
         "mirrorPercentage": "value",
         "mirrors": "destination percentage",
         "percentage": "value",
@@ -276,15 +277,15 @@ NAMES: dict[str, dict[str, str]] = {
         "logger": "mode",
         "metadata": "annotations labels name namespace uid",
         "metric": "backend metricNames",
-        "metrics": "podMetric type",
+        "metrics": "podmetric type",
         "model": "args env modelFormat ports readinessProbe resources runtime runtimeVersion"
             " storage storageUri volumeMounts",
         "modelFormat": "name version",
-        "podMetric": "metric",
+        "podmetric": "metric",
         "ports": "containerPort name",
         "predictor": "annotations autoScaling automountServiceAccountToken batcher"
             " canaryTrafficPercent containerConcurrency containers hostIPC labels logger"
-            " minReplicas model name nodeSelector scaleMetric scaleTarget"
+            " minReplicas model name nodeSelector resources scaleMetric scaleTarget"
             " serviceAccountName sklearn storageContainerName storageUris"
             " terminationGracePeriodSeconds timeout triton volumes workerSpec",
         "readinessProbe": "httpGet",

@@ -14,7 +14,12 @@ _NUMBER = re.compile(r"v?(\d{1,6})\.(\d{1,6})(?:\.(\d{1,6}))?", re.ASCII)
 
 @click.group("crds")
 def command() -> None:
-    """Get the CRDs that `check` validates against."""
+    """Get the CRDs that `check` validates against.
+
+    \b
+    Example:
+      servegate crds pull kserve@0.20
+    """
 
 
 @command.command("pull")

@@ -34,6 +34,7 @@ SYSTEM = System(
             "namespace",
             "kubeconfig-qps",
             "mesh-provider",
+            "metrics-server",
             "selector-labels",
             "kubeconfig-service-mesh",
         ),

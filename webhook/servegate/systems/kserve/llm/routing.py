@@ -84,7 +84,7 @@ def _gateway(review: Review, field: Field, parent: Field, *, attaches: bool) -> 
     if spec["gatewayClassName"].text and review.cluster.has_seen_all(GATEWAY_CLASS):
         class_of = follow(review, field, GATEWAY_CLASS, name=spec["gatewayClassName"].text)
         yield from class_of.missing(f"nothing runs {found.title}")
-    # A snapshot keeps no listeners.
+    # A snapshot of 0.1 has no listeners.
     listeners, section = spec["listeners"].objects, parent["sectionName"].text
     if not listeners or not attaches or "{{" in section:
         return

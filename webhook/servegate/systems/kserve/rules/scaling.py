@@ -149,7 +149,7 @@ def autoscaler_invalid(review: Review) -> Iterator[Problem]:
     """In Standard mode, KServe cannot build the component's autoscaler.
 
     Its webhook checks the class only in the top-level annotations, and the metrics only if a class
-    is set there. An unknown class on a component, a `PodMetric` without `podMetric`, or a target
+    is set there. An unknown class on a component, a `PodMetric` without `podmetric`, or a target
     below 1 then fails every reconcile (`reconcilers/autoscaler`). KEDA without a metric only warns.
     """
     for component, scaler in _standard(review):
@@ -175,8 +175,8 @@ def _unbuildable(component: Field, scaler: Field) -> Iterator[tuple[Field, str, 
         message = f"{own.text!r} is no autoscaler class"
         yield own, message, f"The classes are {quoted(_CLASSES)}.", nearest(own.text, _CLASSES)
     for each in component["autoScaling"]["metrics"].objects:
-        if each["type"].text == "PodMetric" and not each["podMetric"].given:
-            yield each, "a metric of type PodMetric has no `podMetric`", "Add it.", ""
+        if each["type"].text == "PodMetric" and not each["podmetric"].given:
+            yield each, "a metric of type PodMetric has no `podmetric`", "Add it.", ""
     by_hpa = scaler.text in ("", "hpa") and not component["autoScaling"].given
     on_resource = component["scaleMetric"].text in ("", "cpu", "memory")
     if by_hpa and on_resource and target.integer is not None and target.integer < 1:
@@ -201,7 +201,7 @@ def autoscaler_missing(review: Review) -> Iterator[Problem]:
     collected = [
         each
         for component, _ in standard
-        for each in component.select("autoScaling.metrics[].podMetric.metric")
+        for each in component.select("autoScaling.metrics[].podmetric.metric")
         if each["backend"].text == "opentelemetry" and each["metricNames"]
     ]
     for fields, resource, title in (
