@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import yaml
 
 from lab import ROOT
+from servegate.engine.cluster import Resource
 from servegate.engine.objects import Json
 from servegate.engine.registration import Registration
 from servegate.engine.rule import RELEASES, Stage
@@ -19,6 +20,8 @@ def content() -> str:
     derived = {
         "mutating": [_webhook(each) for each in REGISTRATIONS if _mutating(each)],
         "validating": [_webhook(each) for each in REGISTRATIONS if not _mutating(each)],
+        "dependents": _dependents(),
+        "optional": {name: _rules(each) for name, each in needs.optional_permissions().items()},
         "latest": RELEASES[-1],
         "roles": {release: _roles(release) for release in RELEASES},
     }
@@ -55,6 +58,20 @@ def _webhook(registration: Registration) -> Json:
         "namespaceTerms": [_term(*label)] if label else [],
         "matching": matching,
     }
+
+
+def _dependents() -> Json:
+    own, shared = needs.depended_on(built_in_engine())
+
+    def rule(resource: Resource) -> Json:
+        return {
+            "apiGroups": [resource.kind.group],
+            "apiVersions": list(resource.versions),
+            "resources": [resource.plural],
+            "operations": ["UPDATE", "DELETE"],
+        }
+
+    return {"own": list(map(rule, own)), "shared": list(map(rule, shared))}
 
 
 def _term(label: str, present: bool) -> Json:

@@ -47,6 +47,16 @@ extraArgs: []
 # a `priority`. With {rulesAsOf: "0.1"}, later rules do not run and the roles grant nothing for them.
 policy: {}
 
+# Write an Event on a stored object when it gets a finding, and when that clears. true, false, or
+# auto: on unless `policy` has rulesAsOf "0.1".
+events: auto
+# Keep PolicyReports or openreports.io Reports current too. Not with audit.writeReports.
+writeReports: false
+# Warn whoever changes or deletes a template, a runtime or a model of whom that breaks. As `events`.
+dependents: auto
+# The same for Services, Ingresses, routes and workloads, whose updates then pass through servegate.
+dependentsOfSharedKinds: false
+
 webhooks:
   # Only these namespaces. Default: all.
   namespaces: []
@@ -91,7 +101,9 @@ metrics:
   # Both need the Prometheus Operator's CRDs.
   serviceMonitor: false
   alerts: false
-  # On both, for your Prometheus to select them by.
+  # A ConfigMap with dashboard.json, labelled for Grafana's sidecar.
+  dashboard: false
+  # On the first two, for your Prometheus to select them by.
   labels: {}
 
 audit:

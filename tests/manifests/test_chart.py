@@ -86,7 +86,8 @@ def test_webhooks_match_narrowly_and_few_fail_closed():
     for hook in webhooks:
         assert "caBundle" not in hook["clientConfig"]
         for rule in hook["rules"]:
-            assert set(rule["operations"]) <= {"CREATE", "UPDATE"}
+            advises = hook["clientConfig"]["service"]["path"] == "/dependents"
+            assert set(rule["operations"]) <= {"UPDATE", "DELETE" if advises else "CREATE"}
             assert not re.search(r"[*/]", "".join(rule["resources"] + rule["apiGroups"]))
             assert rule["resources"] != ["pods"] or hook["objectSelector"]
     closed = {hook["name"].split(".")[0] for hook in webhooks if hook["failurePolicy"] == "Fail"}
@@ -99,6 +100,8 @@ def test_webhooks_match_narrowly_and_few_fail_closed():
         ({"replica": 3}, "replica"),
         ({"policy": {"mode": "watch"}}, "mode"),
         ({"webhooks": {"failurePolicy": "Deny"}}, "failurePolicy"),
+        ({"events": "yes"}, "events"),
+        ({"writeReports": True, "audit": EVERYTHING["audit"]}, "choose one"),
         ({"hostNetwork": True}, "the kubelet has 10250"),
         ({"tls": {"mode": "secret", "caBundle": PEM}}, "needs tls.secretName"),
         ({"tls": {"mode": "secret", "secretName": "own"}}, "needs tls.caBundle"),
@@ -172,6 +175,38 @@ def test_alerts_name_real_metrics_and_rules():
         assert '"{}"'.format(re.sub("_(total|bucket)$", "", metric)) in source
     named = "|".join(re.findall(r'rule=~?"([^"]+)"', expressions)).split("|")
     assert set(named) <= set(built_in_rules())
+
+
+def test_the_dashboard_names_real_metrics_and_labels():
+    stored = one(render({"metrics": {"dashboard": True}}), "ConfigMap", "servegate-dashboard")
+    panels = json.loads(stored["data"]["servegate.json"])["panels"]
+    source = "".join(path.read_text() for path in ROOT.glob("webhook/servegate/server/*.py"))
+    manual = (ROOT / "docs/operations.md").read_text().splitlines()
+    for query in (target["expr"] for panel in panels for target in panel["targets"]):
+        (metric,) = set(re.findall(r"servegate_(\w+)", query))
+        assert '"servegate_{}"'.format(re.sub("_(total|bucket)$", "", metric)) in source
+        (row,) = (line for line in manual if f"`{metric.removesuffix('_bucket')}`" in line[:60])
+        labels = set(re.findall(r"\w+", " ".join(re.findall(r"by \((.*?)\)", query))))
+        assert labels - {"le"} <= set(re.findall(r"\w+", row.split("|")[2]))
+
+
+@pytest.mark.parametrize(
+    ("values", "flag", "granted", "kinds"),
+    [
+        ({}, "--events", {"events", "subjectaccessreviews"}, {"analysistemplates"}),
+        ({"events": False, "dependents": False}, "--no-events", set(), set()),
+        ({"policy": {"rulesAsOf": "0.1"}}, "--no-events", set(), set()),
+        ({"policy": {"rulesAsOf": "0.1"}, "events": True}, "--events", {"events"}, set()),
+    ],
+)
+def test_notices_take_access_only_where_they_are_on(values, flag, granted, kinds):
+    objects = render(values)
+    assert flag in one(objects, "Deployment")["spec"]["template"]["spec"]["containers"][0]["args"]
+    roles = [each for each in objects if each["metadata"]["name"] == "servegate-notices"]
+    assert {each.resource for role in roles[:1] for each in permissions(role)} == granted
+    hooks = one(objects, "ValidatingWebhookConfiguration")["webhooks"]
+    rules = [rule for hook in hooks for rule in hook["rules"] if "DELETE" in rule["operations"]]
+    assert {rule["resources"][0] for rule in rules} & {"analysistemplates", "services"} == kinds
 
 
 def test_the_workflows_pass_actionlint():

@@ -42,7 +42,7 @@ imagePullSecrets:
 {{- $root := first . -}}
 admissionReviewVersions: [v1]
 sideEffects: None
-timeoutSeconds: {{ $root.Values.webhooks.timeoutSeconds }}
+timeoutSeconds: {{ eq (last .) "dependents" | ternary 2 $root.Values.webhooks.timeoutSeconds }}
 clientConfig:
   service: {namespace: {{ quote $root.Release.Namespace }}, name: servegate, path: /{{ last . }}}
   {{- if eq $root.Values.tls.mode "secret" }}
@@ -78,14 +78,26 @@ annotations:
 {{- end }}
 {{- end }}
 
-{{/* The rules of a role, for the release that the policy pins. Takes (list $ role). */}}
-{{- define "servegate.rules" -}}
-{{- $derived := (first .).Files.Get "derived.yaml" | fromYaml -}}
-{{- $policy := (first .).Values.policy | default dict -}}
+{{/* The release that the policy pins. */}}
+{{- define "servegate.release" -}}
+{{- $derived := .Files.Get "derived.yaml" | fromYaml -}}
+{{- $policy := .Values.policy | default dict -}}
 {{- $release := $policy.rulesAsOf | default $derived.latest -}}
 {{- /* Outside the namespaces that it selects, every rule runs. */ -}}
 {{- with $policy.namespaceSelector }}{{ if or .matchLabels .matchExpressions }}{{ $release = $derived.latest }}{{ end }}{{ end -}}
-{{- range get (get $derived.roles $release) (last .) }}
+{{- $release -}}
+{{- end }}
+
+{{/* Not empty if a value of true, false or auto means on. Takes (list $ value). */}}
+{{- define "servegate.on" -}}
+{{- if kindIs "bool" (last .) }}{{ if last . }}on{{ end }}
+{{- else if ne (include "servegate.release" (first .)) "0.1" }}on{{ end -}}
+{{- end }}
+
+{{/* The rules of a role, for that release. Takes (list $ role). */}}
+{{- define "servegate.rules" -}}
+{{- $derived := (first .).Files.Get "derived.yaml" | fromYaml -}}
+{{- range get (get $derived.roles (include "servegate.release" (first .))) (last .) }}
 - {{ toJson . }}
 {{- end }}
 {{- end }}

@@ -12,6 +12,9 @@
 {{- if and .Values.tls.clientNames (not .Values.tls.clientCA) }}
 {{- fail "tls.clientNames needs tls.clientCA" }}
 {{- end }}
+{{- if and .Values.writeReports .Values.audit.enabled .Values.audit.writeReports }}
+{{- fail "writeReports and audit.writeReports would overwrite each other's Reports: choose one" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: servegate, namespace: {{ $namespace }}, labels: {{ $labels }}}
@@ -61,6 +64,10 @@ spec:
         - --port={{ .Values.port }}
         - --metrics-port={{ .Values.metrics.port }}
         - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
+        - {{ include "servegate.on" (list . .Values.events) | empty | ternary "--no-events" "--events" }}
+        {{- if .Values.writeReports }}
+        - --write-reports
+        {{- end }}
         {{- if $tlsFiles }}
         - --tls-cert=/etc/servegate/tls/tls.crt
         - --tls-key=/etc/servegate/tls/tls.key

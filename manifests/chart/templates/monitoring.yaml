@@ -15,3 +15,14 @@ kind: PrometheusRule
 metadata: {name: servegate, namespace: {{ quote .Release.Namespace }}, labels: {{ $labels }}}
 spec: {{- .Files.Get "alerts.yaml" | nindent 2 }}
 {{- end }}
+{{- if .Values.metrics.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: servegate-dashboard
+  namespace: {{ quote .Release.Namespace }}
+  labels: {app.kubernetes.io/name: servegate, grafana_dashboard: "1"}
+data:
+  servegate.json: {{ .Files.Get "dashboard.json" | quote }}
+{{- end }}

@@ -42,3 +42,28 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: servegate-storage-credentials}
 subjects: {{ $subjects }}
 {{- end }}
+{{- $optional := (.Files.Get "derived.yaml" | fromYaml).optional }}
+{{- $rules := list }}
+{{- if include "servegate.on" (list . .Values.events) }}{{ $rules = $optional.events }}{{ end }}
+{{- if .Values.writeReports }}{{ $rules = concat $rules $optional.reports }}{{ end }}
+{{- if or (include "servegate.on" (list . .Values.dependents)) .Values.dependentsOfSharedKinds }}
+{{- $rules = concat $rules $optional.dependents }}
+{{- end }}
+{{- with $rules }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: servegate-notices, labels: {{ $labels }}}
+rules:
+# Events and Reports are read so that none is written twice. An access review asks whether a user
+# may see the object that a warning would name.
+{{- range . }}
+- {{ toJson . }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: servegate-notices, labels: {{ $labels }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: servegate-notices}
+subjects: {{ $subjects }}
+{{- end }}

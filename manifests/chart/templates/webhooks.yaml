@@ -20,5 +20,25 @@ webhooks:
   failurePolicy: {{ eq .failurePolicy "chosen" | ternary $.Values.webhooks.failurePolicy .failurePolicy }}
   {{- toYaml .matching | nindent 2 }}
 {{- end }}
+{{- $rules := list }}
+{{- if include "servegate.on" (list $ $.Values.dependents) }}{{ $rules = $derived.dependents.own }}{{ end }}
+{{- if $.Values.dependentsOfSharedKinds }}{{ $rules = concat $rules $derived.dependents.shared }}{{ end }}
+{{- if and $rules (eq $phase "validating") }}
+# Only ever warns.
+- name: dependents.validate.servegate.io
+  {{- include "servegate.scopedCall" (list $ "dependents") | nindent 2 }}
+  failurePolicy: Ignore
+  # A conversion that fails would refuse the write, whatever the failurePolicy.
+  matchPolicy: Exact
+  rules:
+  {{- range $rules }}
+  - {{ toJson . }}
+  {{- end }}
+  matchConditions:
+  - name: not-terminating
+    expression: "oldObject != null && !has(oldObject.metadata.deletionTimestamp)"
+  - name: not-kubernetes-itself
+    expression: "!['system:kube-', 'system:serviceaccount:kube-system:'].exists(each, request.userInfo.username.startsWith(each))"
+{{- end }}
 {{ include "servegate.probe" (list $ $path) }}
 {{- end }}

@@ -14,7 +14,7 @@ from servegate.identity import CA_SECRET, NAME
 from servegate.kube.client import ApiError
 from servegate.kube.registration import MUTATING, VALIDATING, call_through
 from servegate.rules.registry import built_in_engine
-from servegate.server.needs import cluster_permissions
+from servegate.server.needs import cluster_permissions, optional_permissions
 from servegate.systems.webhooks import REGISTRATIONS
 
 _PATHS = {MUTATING: "mutate", VALIDATING: "validate"}
@@ -67,6 +67,10 @@ def rbac(install: Installation) -> Iterator[Result]:
     heal = "--no-heal" not in install.arguments
     engine = built_in_engine().as_of(install.policies.newest_release(install.cluster))
     needed = cluster_permissions(engine, own_ca=install.own_ca, heal=heal)
+    if "--events" in install.arguments:
+        needed |= optional_permissions()["events"]
+    if "--write-reports" in install.arguments:
+        needed |= optional_permissions()["reports"]
     missing = [str(each) for each in sorted(needed) if not install.may(*each)]
     missing += [
         f"{verb} the Secret {install.namespace}/{CA_SECRET}"

@@ -10,9 +10,9 @@ from typing import Any, Protocol, TypeVar, cast
 from servegate.engine.cluster import Cluster, LiveReadNeeded, Need, Resource, Served, View, expand
 from servegate.engine.objects import Json
 from servegate.engine.resources import NAMESPACE
-from servegate.engine.store import Store
 from servegate.kube.client import ApiError, Client
 from servegate.kube.discovery import Discovery
+from servegate.kube.observed import ObservedStore
 from servegate.kube.watcher import WATCH_SECONDS, Watcher
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ class Demand(Protocol):
         """The cache has an answer for all that was last wanted."""
 
 
-class Cache(Store):
+class Cache(ObservedStore):
     """As a Cluster it answers `fetch` from memory; reviews use it through ReviewCluster."""
 
     def __init__(

@@ -15,6 +15,8 @@ ARRIVED = "servegate.arrived"
 _DEFAULT_TIMEOUT = 10
 # The rest of the API server's timeout is for the queue before us and the way back.
 _SHARE_FOR_LIVE_READS = 0.6
+# Of the 2 s that the chart gives that webhook.
+_SECONDS_FOR_DEPENDENTS = 1.5
 
 
 def create_app(runtime: Runtime) -> Flask:
@@ -28,6 +30,12 @@ def create_app(runtime: Runtime) -> Flask:
         if arrived := request.environ.get("asgi.scope", {}).get(ARRIVED):
             patience = max(patience - (time.monotonic() - arrived), 0)
         return _response(runtime.review(Stage(stage), request.get_data(), patience))
+
+    @app.post("/dependents")
+    def dependents() -> Response:
+        arrived = request.environ.get("asgi.scope", {}).get(ARRIVED) or time.monotonic()
+        deadline = arrived + _SECONDS_FOR_DEPENDENTS
+        return _response(runtime.warn_of_dependents(request.get_data(), deadline))
 
     @app.get("/healthz")
     def healthz() -> Response:

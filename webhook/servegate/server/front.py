@@ -37,25 +37,29 @@ class Front:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         app: Any = create_app(runtime)
-        # Two pools, so that reviews waiting on a slow API server never starve the probes.
+        # Separate pools, so that reviews waiting on a slow API server never starve the probes.
         self._reviews = cast(Application, WSGIMiddleware(app, workers=LIVE_READS_AT_ONCE))
         self._others = cast(Application, WSGIMiddleware(app, workers=2))
+        # Advice must not take the threads of reviews, nor much of the interpreter.
+        self._advice = cast(Application, WSGIMiddleware(app, workers=2))
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         stage = _STAGES.get(scope["path"]) if scope.get("method") == "POST" else None
-        if stage is None:
+        if stage is None and (scope.get("method"), scope["path"]) != ("POST", "/dependents"):
             return await self._others(scope, receive, send)
         limit = self.runtime.options.max_body_bytes
         body = await _read(receive, limit)
         if body is None:
             cause = f"the body is larger than {limit} bytes (--max-body-mib)"
             return await _answer(send, refusal(413, cause))
+        if stage is None:
+            return await self._hand_over(self._advice, scope, body, send)
         if len(body) <= _LARGEST_ON_THE_LOOP:
             try:
                 return await _answer(send, self.runtime.review(stage, body))
             except (LiveReadNeeded, TooCostly):
                 pass
-        return await self._hand_over(scope, body, send)
+        return await self._hand_over(self._reviews, scope, body, send)
 
     def for_caller(self, certificate: Message | None) -> Application:
         """What a connection may use, given the certificate that TLS verified for it."""
@@ -82,12 +86,12 @@ class Front:
         log.warning("refused %s: %s", (scope.get("client") or ["a caller"])[0], cause)
         return await _answer(send, refusal(403, cause))
 
-    async def _hand_over(self, scope: Message, body: bytes, send: Send) -> None:
+    async def _hand_over(self, pool: Application, scope: Message, body: bytes, send: Send) -> None:
         async def replay() -> Message:
             return {"type": "http.request", "body": body, "more_body": False}
 
         headers = [(b"content-length", b"%d" % len(body))]
-        await self._reviews({**scope, "headers": headers, ARRIVED: time.monotonic()}, replay, send)
+        await pool({**scope, "headers": headers, ARRIVED: time.monotonic()}, replay, send)
 
 
 async def _read(receive: Receive, limit: int) -> bytes | None:

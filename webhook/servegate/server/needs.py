@@ -6,18 +6,33 @@ from typing import NamedTuple
 
 from servegate.engine.cluster import Fetched, Need, Resource, expand
 from servegate.engine.evaluate import Engine
+from servegate.engine.objects import Kind
 from servegate.engine.resources import SERVING_POLICY
 from servegate.engine.rule import Stage
 from servegate.identity import NAME
 from servegate.kube.healing import HEALED
 from servegate.kube.registration import CONFIGURATIONS, MUTATING
 from servegate.policy.source import Policies
+from servegate.reports.cluster import _APIS
 from servegate.reports.traffic import TRAFFIC_NEEDS
 from servegate.run.inventory import subjects_of
 from servegate.run.snapshot import state_needs
 from servegate.run.stored import audit_needs, audited_resources
 from servegate.schemas.held import DEFINITIONS, crd_names
 from servegate.server.scope import SELECTOR
+
+EVENT = Resource(Kind("", "Event"), "events", ("v1",), live=True)
+ACCESS_REVIEW = Resource(
+    Kind("authorization.k8s.io", "SubjectAccessReview"),
+    "subjectaccessreviews",
+    ("v1",),
+    namespaced=False,
+)
+_ADMISSION = (Stage.MUTATE, Stage.VALIDATE)
+_SHARED = {
+    *("Service", "Ingress", "Deployment", "DaemonSet"),
+    *("VirtualService", "DestinationRule", "HTTPRoute", "GRPCRoute"),
+}
 
 
 class Permission(NamedTuple):
@@ -38,8 +53,29 @@ def surveyed(engine: Engine) -> list[Resource]:
 
 
 def cache_needs(engine: Engine) -> list[Need]:
-    reviews = [*engine.needs(Stage.MUTATE, Stage.VALIDATE), *Policies.needs]
+    reviews = [*engine.needs(*_ADMISSION), *Policies.needs]
     return [*reviews, *HEALED, *CONFIGURATIONS, SELECTOR, *surveyed(engine)]
+
+
+def depended_on(engine: Engine) -> tuple[list[Resource], list[Resource]]:
+    """Whose changes can draw a warning: the systems' own kinds, and those that others use too."""
+    read = {each for each in expand(engine.needs(*_ADMISSION)) if isinstance(each, Resource)}
+    watched = sorted((each for each in read if not each.live and not each.only), key=str)
+    groups = {each.kind.group for each in surveyed(engine)}
+    # Argo CD shares its group with Rollouts.
+    own = [each for each in watched if each.kind.group in groups and each.plural != "applications"]
+    return own, [each for each in watched if each.kind.name in _SHARED]
+
+
+def optional_permissions() -> dict[str, set[Permission]]:
+    """By the feature that takes them."""
+    writing = ("get", "list", "create", "update")
+    reports = [resource for api in _APIS for resource in api]
+    return {
+        "events": {each for verb in writing for each in _permissions(verb, [EVENT])},
+        "reports": {each for verb in (*writing, "delete") for each in _permissions(verb, reports)},
+        "dependents": _permissions("create", [ACCESS_REVIEW]),
+    }
 
 
 def cluster_permissions(engine: Engine, *, own_ca: bool, heal: bool = True) -> set[Permission]:

@@ -22,4 +22,6 @@ class Options:
     watch_seconds: int
     max_body_bytes: int
     heal: bool
+    events: bool
+    write_reports: bool
     policy_files: tuple[str, ...]

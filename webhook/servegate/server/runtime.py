@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -19,18 +19,23 @@ from servegate.kube.healing import Healer
 from servegate.limits import meter
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine
+from servegate.server.dependents import Dependents
+from servegate.server.events import Events
 from servegate.server.lanes import Lanes, NoTurn
 from servegate.server.logs import log_decision
 from servegate.server.memory import keep_trimming
 from servegate.server.metrics import Metrics
 from servegate.server.needs import cache_needs
 from servegate.server.options import Options
+from servegate.server.outbox import Outbox
 from servegate.server.policy_keeper import PolicyKeeper
 from servegate.server.releases import ReleaseInForce
+from servegate.server.reporting import Reports
 from servegate.server.scope import ScopedPolicy
+from servegate.server.standing import Standing
 from servegate.server.survey import Survey
 from servegate.server.tls import Tls
-from servegate.server.vitals import Vitals
+from servegate.server.vitals import Notices, Vitals
 
 log = logging.getLogger(__name__)
 
@@ -55,13 +60,19 @@ class Runtime:
         self._release = ReleaseInForce(engine, policy)
         self._policy_keeper = PolicyKeeper(policy, self.cache)
         self.healer = Healer(api, self.cache, engine, ScopedPolicy(policy))
-        self._survey = Survey(self.cache, engine, policy)
+        standing, cpu = Standing(self.cache, engine, policy), meter.install()
+        self._survey = Survey(self.cache, standing, policy)
+        self._outboxes: list[Outbox[Any]] = [Events(api)] if options.events else []
+        self._outboxes += [Reports(api)] if options.write_reports else []
+        standing.listeners += [each.tell for each in self._outboxes]
+        self._dependents = Dependents(api, self.cache, standing.readers, engine, policy, cpu)
+        self.metrics.registry.register(Notices(self._outboxes, self._dependents))
         for collector in (self._policy_keeper, tls, self._survey, Vitals(self.cache, self.healer)):
             self.metrics.registry.register(collector)
         # We were told to stop, and still answer.
         self.stopping = False
         self.stop = threading.Event()
-        self._lanes = Lanes(meter.install())
+        self._lanes = Lanes(cpu)
         self._webhook = Webhook(engine, policy)
         self._without_live_reads = ReviewCluster(self.cache)
 
@@ -73,6 +84,7 @@ class Runtime:
             "survey": partial(self._survey.run, self.stop),
             "policies": partial(self._policy_keeper.run, self.stop),
             "memory": partial(keep_trimming, self.stop),
+            **{each.what: partial(each.run, self.stop) for each in self._outboxes},
         }
         for name, task in tasks.items():
             threading.Thread(target=task, name=name, daemon=True).start()
@@ -117,6 +129,13 @@ class Runtime:
         self.metrics.observe(decision, outcome, seconds)
         log_decision(decision, outcome, seconds)
         return Answer(200, decision.response)
+
+    def warn_of_dependents(self, body: bytes, deadline: float) -> Answer:
+        try:
+            return Answer(200, self._dependents.review(body, deadline))
+        except BadReview as error:
+            log.warning("bad request to /dependents: %s", error)
+            return refusal(400, str(error))
 
     def _heal_once_synced(self) -> None:
         self.cache.synced.wait()

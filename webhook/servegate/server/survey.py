@@ -4,56 +4,58 @@ import contextlib
 import logging
 import threading
 import time
-from collections import Counter
 from collections.abc import Iterator
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from servegate.engine.cluster import Unreadable
-from servegate.engine.evaluate import Engine
-from servegate.engine.objects import Json, name_of, namespace_of
+from servegate.engine.cluster import Unreadable, sources
+from servegate.engine.objects import name_of
 from servegate.engine.resources import NAMESPACE
-from servegate.engine.settings import Policy
 from servegate.kube.cache import Cache
 from servegate.kube.changes import Changes
 from servegate.policy.caveats import caveats
-from servegate.run.runner import Runner
-from servegate.server.needs import surveyed
-from servegate.server.scope import in_scope
+from servegate.policy.source import Policies
+from servegate.server.standing import Standing
 from servegate.systems.catalog import detected
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 1.0
-# A policy file can change, and an exception expire, with no event.
+_POLL_SECONDS = 0.5
+_SLICE_SECONDS = 0.1
+# However much changes, judging takes at most a fifth of a core from reviews.
+_REST_PER_CPU_SECOND = 4
 _LONGEST_PAUSE = 60.0
-# However large the cluster, counting takes at most a fiftieth of a core from reviews.
-_REST_PER_CPU_SECOND = 50
 
 _FOUND, _OBSERVED = "servegate_objects_with_findings", "servegate_objects_observed"
-# The gauge, the rule and the action.
-_Series = tuple[str, str, str]
 
 
 class Survey(Collector):
-    def __init__(self, cache: Cache, engine: Engine, policy: Policy) -> None:
-        self._cache, self._engine, self._policy = cache, engine, policy
-        self._counts: Counter[_Series] = Counter()
+    def __init__(self, cache: Cache, standing: Standing, policy: Policies) -> None:
+        self._cache, self._standing, self._policy = cache, standing, policy
         self._caveats: set[str] = set()
 
     def run(self, stop: threading.Event) -> None:
         self._cache.synced.wait()
-        changes, pause = Changes(self._cache, self._cache.resources, _LONGEST_PAUSE), 0.0
+        changes = Changes(self._cache, sources(Policies.needs), _LONGEST_PAUSE)
+        policy, standing = self._policy, self._standing
+        pause, seen = 0.0, None
         while not stop.wait(pause):
             started = time.thread_time()
-            if changes.pending():
-                try:
-                    self._count()
+            try:
+                # What decides a verdict, and is not in the cache.
+                if (now := (policy.documents, policy.ceiling, policy.ever_read)) != seen:
+                    seen = now
+                    standing.doubt_everything()
+                    changes.look_by(0)
+                standing.gather()
+                standing.work(_SLICE_SECONDS)
+                if changes.pending():
                     self._log_caveats()
-                except Exception:
-                    log.exception("cannot count the findings of stored objects")
-            pause = max(_POLL_SECONDS, _REST_PER_CPU_SECOND * (time.thread_time() - started))
+            except Exception:
+                log.exception("cannot judge the stored objects")
+            rest = _REST_PER_CPU_SECOND * (time.thread_time() - started)
+            pause = rest if standing.backlog else max(rest, _POLL_SECONDS)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         objects = GaugeMetricFamily(
@@ -66,8 +68,14 @@ class Survey(Collector):
             "Stored objects in observe mode that enforcing would deny or patch, if created now.",
             labels=["rule", "would"],
         )
-        for (gauge, *labels), count in sorted(self._counts.items()):
-            (objects if gauge == _FOUND else observed).add_metric(labels, count)
+        for (rule, action, would), count in sorted(dict(self._standing.counts).items()):
+            if count:
+                (observed if would else objects).add_metric([rule, would or action], count)
+        yield GaugeMetricFamily(
+            "servegate_objects_to_judge",
+            "Stored objects that a change has touched, and that wait to be judged again.",
+            value=self._standing.backlog,
+        )
         yield from (objects, observed)
         if shares := self._flagger_utilisations():
             yield GaugeMetricFamily(
@@ -91,21 +99,3 @@ class Survey(Collector):
             if caveat not in self._caveats:
                 log.warning("%s", caveat)
                 self._caveats.add(caveat)
-
-    def _count(self) -> None:
-        runner = Runner(self._engine, self._policy, self._cache)
-        self._counts = Counter(key for obj in self._stored() for key in self._of(obj, runner))
-
-    def _stored(self) -> Iterator[Json]:
-        for resource in surveyed(self._engine):
-            with contextlib.suppress(Unreadable):
-                yield from self._cache.scan(resource)
-
-    def _of(self, obj: Json, runner: Runner) -> set[_Series]:
-        # Hands the interpreter to a waiting review now, and not at the next switch, in 5 ms.
-        time.sleep(0)
-        if not in_scope(namespace_of(obj), self._cache):
-            return set()
-        findings = runner.admit(obj).findings
-        observed = {(_OBSERVED, each.rule, each.would.value) for each in findings if each.would}
-        return observed | {(_FOUND, each.rule, each.action.value) for each in findings}

@@ -1,12 +1,15 @@
 """Metrics of the cache, the API client and the healer, read when Prometheus asks."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from servegate.kube.cache import Cache
 from servegate.kube.healing import Healer
+from servegate.server.dependents import Dependents
+from servegate.server.outbox import Outbox
 
 
 class Vitals(Collector):
@@ -54,6 +57,43 @@ class Vitals(Collector):
             "servegate_routes_missing_mirrors",
             "Stored routes whose mirrors are not what servegate would write.",
             value=self._healer.drifted,
+        )
+
+
+class Notices(Collector):
+    """Of what we tell the owners of stored objects."""
+
+    def __init__(self, outboxes: list[Outbox[Any]], dependents: Dependents) -> None:
+        self._outboxes, self._dependents = outboxes, dependents
+
+    def collect(self) -> Iterator[Metric]:
+        yield _family(
+            CounterMetricFamily,
+            "servegate_notices_written",
+            "Writes of Events and Reports.",
+            "kind",
+            {each.what: each.writes for each in self._outboxes},
+        )
+        yield _family(
+            CounterMetricFamily,
+            "servegate_notice_failures",
+            "Attempts at them that failed.",
+            "kind",
+            {each.what: each.failures for each in self._outboxes},
+        )
+        yield _family(
+            GaugeMetricFamily,
+            "servegate_notices_waiting",
+            "Those that wait to settle, or for the rate limit.",
+            "kind",
+            {each.what: each.waiting for each in self._outboxes},
+        )
+        yield _family(
+            CounterMetricFamily,
+            "servegate_dependent_checks",
+            "Changes and deletions that were checked for whom they break.",
+            "outcome",
+            {each: self._dependents.outcomes[each] for each in ("warned", "silent", "failed")},
         )
 
 

@@ -71,6 +71,14 @@ class _Duration(click.ParamType[timedelta]):
     default=True,
     help="Send routes that missed their mutation through admission again.",
 )
+@click.option(
+    "--events/--no-events",
+    default=True,
+    help="Write an Event on a stored object when it gets a finding, and when that clears.",
+)
+@click.option(
+    "--write-reports", is_flag=True, help="Keep PolicyReports or openreports.io Reports current."
+)
 # For tests. Short, so that a connection gone silent is noticed within about a minute.
 @click.option("--watch-seconds", default=45, type=click.IntRange(1), hidden=True)
 @options.policy_files

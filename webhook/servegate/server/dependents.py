@@ -1,0 +1,188 @@
+"""Telling whoever changes or deletes an object whom that breaks. It never denies."""
+
+import contextlib
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+import orjson
+
+from servegate.admission.request import API_VERSION, parse_request
+from servegate.engine.cluster import Index, Resource, Unreadable, expand
+from servegate.engine.evaluate import Engine
+from servegate.engine.findings import Finding
+from servegate.engine.objects import (
+    Json,
+    controller_of,
+    dig,
+    is_terminating,
+    kind_of,
+    mapping,
+    mappings,
+    namespace_of,
+    text,
+)
+from servegate.engine.resources import DEPLOYMENT, NAMESPACE
+from servegate.engine.settings import Policy
+from servegate.kube.client import Client
+from servegate.kube.observed import ObservedStore
+from servegate.kube.reads import Readers, Recording, key_of, keys_touched
+from servegate.kube.supposing import Supposing, affects
+from servegate.limits.meter import CpuMeter, TooCostly
+from servegate.run.report import title_of
+from servegate.server.events import cut, faults
+from servegate.server.needs import ACCESS_REVIEW, depended_on
+from servegate.server.standing import Place, verdict_on
+from servegate.systems.catalog import DETECTION_NEEDS
+
+log = logging.getLogger(__name__)
+
+MOST_JUDGED = 25
+_MOST_SHOWN = 5
+_CPU_SECONDS = 0.5
+_ACCOUNT = "system:serviceaccount:"
+_CONTROLLERS = {
+    each
+    for each in expand(DETECTION_NEEDS)
+    if isinstance(each, Index) and each.resource is DEPLOYMENT
+}
+
+
+class Dependents:
+    def __init__(
+        self,
+        api: Client,
+        store: ObservedStore,
+        readers: Readers[Place],
+        engine: Engine,
+        policy: Policy,
+        meter: CpuMeter,
+    ) -> None:
+        self._api, self._store, self._readers = api, store, readers
+        self._engine, self._policy, self._meter = engine, policy, meter
+        self._resources = {each.kind: each for kinds in depended_on(engine) for each in kinds}
+        self.outcomes: Counter[str] = Counter()
+
+    def review(self, body: bytes, deadline: float) -> bytes:
+        """Raises BadReview."""
+        response: Json = {"uid": parse_request(body).uid, "allowed": True}
+        try:
+            response["warnings"] = self._warnings(orjson.loads(body)["request"], deadline)
+            self.outcomes["warned" if response["warnings"] else "silent"] += 1
+        except Unreadable:
+            self.outcomes["failed"] += 1
+        except Exception:
+            self.outcomes["failed"] += 1
+            log.exception("cannot tell whom a change breaks")
+        review = {"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": response}
+        return orjson.dumps(review)
+
+    def _warnings(self, request: Json, deadline: float) -> list[str]:
+        old, new = mapping(request, "oldObject"), mapping(request, "object") or None
+        resource, user = self._resources.get(kind_of(old)), mapping(request, "userInfo")
+        if resource is None or request.get("subResource") or self._is_routine(old, user):
+            return []
+        if resource.slim:
+            old, new = resource.slim(old), new and resource.slim(new)
+        places = self._touched(resource, old, new)
+        broken: list[tuple[Place, Finding]] = []
+        judged: list[Place] = []
+
+        def judge() -> None:
+            cluster = Recording(self._store)
+            worlds = [Supposing(cluster, resource, old, each) for each in (old, new)]
+            for place in places[:MOST_JUDGED]:
+                if time.monotonic() < deadline:
+                    broken.extend((place, each) for each in self._new_faults(place, old, worlds))
+                    judged.append(place)
+
+        with contextlib.suppress(TooCostly):
+            self._meter.trial(_CPU_SECONDS, judge)
+        change = f"{'changing' if new else 'deleting'} {resource.kind.name}"
+        change += f" {text(old, 'metadata', 'name')!r} breaks"
+        lines = list(self._lines(change, broken, namespace_of(old), user, deadline))
+        if lines and len(judged) < len(places):
+            lines.append(f"{change} perhaps more: not all that depend on it were checked")
+        return lines
+
+    def _is_routine(self, old: Json, user: Json) -> bool:
+        """Whether it is a controller's own write, or part of a deletion that is under way."""
+        if is_terminating(old) or is_terminating(self._store.get(NAMESPACE, "", namespace_of(old))):
+            return True
+        name = text(user, "username")
+        if not name.startswith(_ACCOUNT):
+            return False
+        return controller_of(old) is not None or any(
+            name == _account_of(each)
+            for index in _CONTROLLERS
+            for each in self._store.members(index)
+        )
+
+    def _touched(self, resource: Resource, old: Json, new: Json | None) -> list[Place]:
+        """Those that name the object first. Enough to tell whether there are too many."""
+        forms = [old, new] if new else [old]
+        indexes = self._store.indexes_of(resource)
+        keys = [key for form in forms for key in keys_touched(resource, indexes, form)]
+        keys += [key_of(view) for view in self._store.views if affects(view, resource, forms)]
+        found: dict[Place, None] = {}
+        for key in dict.fromkeys(keys):
+            readers = self._readers.of(key, MOST_JUDGED + 2)
+            found |= dict.fromkeys(sorted(readers, key=lambda each: each[1:]))
+        found.pop(Place(resource, namespace_of(old), text(old, "metadata", "name")), None)
+        return list(found)
+
+    def _new_faults(self, place: Place, changed: Json, worlds: list[Supposing]) -> list[Finding]:
+        obj = self._store.get(*place)
+        owners = {each.get("uid") for each in mappings(obj, "metadata", "ownerReferences")}
+        if obj is None or text(changed, "metadata", "uid") in owners:
+            return []
+        after = faults(verdict_on(obj, self._engine, self._policy, worlds[1]).findings)
+        if not after:
+            return []
+        before = verdict_on(obj, self._engine, self._policy, worlds[0])
+        known = faults(before.findings)
+        return [each for key, each in after.items() if key not in known]
+
+    def _lines(
+        self,
+        change: str,
+        broken: list[tuple[Place, Finding]],
+        namespace: str,
+        user: Json,
+        deadline: float,
+    ) -> Iterator[str]:
+        visible = {
+            place: (bool(namespace) and place.namespace == namespace)
+            or self._may_get(user, place, deadline)
+            for place in dict.fromkeys(place for place, _ in broken)
+        }
+        shown = [finding for place, finding in broken if visible[place]]
+        for each in shown[:_MOST_SHOWN]:
+            yield f"{change} {title_of(each)}: {cut(each.message)} [servegate {each.rule}]"
+        if rest := shown[_MOST_SHOWN:]:
+            yield cut(f"{change} more in {', '.join(dict.fromkeys(map(title_of, rest)))}")
+        if not all(visible.values()):
+            yield f"{change} something in another namespace [servegate]"
+
+    def _may_get(self, user: Json, place: Place, deadline: float) -> bool:
+        attributes = {
+            "verb": "get",
+            "group": place.resource.kind.group,
+            "resource": place.resource.plural,
+            "namespace": place.namespace,
+            "name": place.name,
+        }
+        spec = {key: user[key] for key in ("uid", "groups", "extra") if key in user}
+        spec |= {"user": text(user, "username"), "resourceAttributes": attributes}
+        if (patience := deadline - time.monotonic()) > 0:
+            with contextlib.suppress(Unreadable):
+                path = self._api.path(ACCESS_REVIEW)
+                answer = self._api.request("POST", path, body={"spec": spec}, patience=patience)
+                return dig(answer, "status", "allowed") is True
+        return False
+
+
+def _account_of(deployment: Json) -> str:
+    name = text(deployment, "spec", "template", "spec", "serviceAccountName") or "default"
+    return f"{_ACCOUNT}{namespace_of(deployment)}:{name}"

@@ -1,0 +1,126 @@
+"""Writing verdicts to the cluster: once they have settled, and at a bounded rate."""
+
+import logging
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from itertools import takewhile
+from typing import Generic, TypeVar
+
+from servegate.engine.objects import mappings
+from servegate.kube.client import ApiError, Client
+from servegate.server.standing import Place, Verdict
+
+log = logging.getLogger(__name__)
+Key = TypeVar("Key", bound=Hashable)
+
+MANAGED_BY = {"app.kubernetes.io/managed-by": "servegate"}
+OURS = "app.kubernetes.io/managed-by=servegate"
+# Longer than most applies, whose objects are faulty until the last has come.
+SETTLE_SECONDS = 5.0
+PER_SECOND, BURST = 5, 50
+_TICK_SECONDS = 0.5
+_SECONDS_AFTER_FAILURE = 10.0
+
+
+class Outbox(ABC, Generic[Key]):
+    """`tell` may be called from any thread. The rest has its own, so no judgement waits for it."""
+
+    what: str
+
+    def __init__(self, api: Client, clock: Callable[[], float] = time.monotonic) -> None:
+        self._api, self._clock = api, clock
+        self._inbox: dict[Place, Verdict | None] = {}
+        # When each is due, in that order.
+        self._due: dict[Key, float] = {}
+        self._allowance, self._filled = float(BURST), clock()
+        self._resumed = False
+        self._last_error = ""
+        self.writes = self.failures = 0
+
+    @property
+    def waiting(self) -> int:
+        return len(self._due)
+
+    def tell(self, place: Place, verdict: Verdict | None) -> None:
+        if verdict or self._resumed:
+            self._inbox[place] = verdict
+        else:
+            # We may never get to write, and deleted objects must not pile up.
+            self._inbox.pop(place, None)
+
+    def run(self, stop: threading.Event) -> None:
+        pause = 0.0
+        while not stop.wait(pause):
+            pause = _SECONDS_AFTER_FAILURE
+            try:
+                self.step()
+                pause = _TICK_SECONDS
+            except ApiError as error:
+                self._failed(error)
+            except Exception:
+                log.exception("cannot write %s", self.what)
+
+    def step(self) -> None:
+        if not self._resumed:
+            self._resume()
+            self._resumed = True
+        self._read_inbox()
+        now = self._clock()
+        self._allowance = min(BURST, self._allowance + (now - self._filled) * PER_SECOND)
+        self._filled = now
+        settled = list(takewhile(lambda key: self._due[key] <= now, self._due))
+        for key in [*settled, *self._routine(now)][: int(self._allowance)]:
+            self._allowance -= 1
+            self._due.pop(key, None)
+            self._attempt(key)
+
+    def _attempt(self, key: Key) -> None:
+        try:
+            self._write(key)
+        except ApiError as error:
+            causes = {each.get("reason") for each in mappings(error.body, "details", "causes")}
+            if error.status == 404 or "NamespaceTerminating" in causes:
+                return
+            # After a conflict with another replica, a second look finds the work done.
+            self._schedule(key)
+            if error.status in (0, 401, 429) or error.status >= 500:
+                raise
+            # One namespace's quota or webhook must not hold up the others.
+            if error.status != 409:
+                self._failed(error)
+
+    def _failed(self, error: ApiError) -> None:
+        self.failures += 1
+        if self._last_error != str(error.status):
+            log.warning("cannot write %s, retrying: %s", self.what, error)
+        self._last_error = str(error.status)
+
+    def _read_inbox(self) -> None:
+        for place in list(self._inbox):
+            self._take(place, self._inbox.pop(place, None))
+
+    def _schedule(self, key: Key) -> None:
+        """Its wait starts afresh."""
+        self._due.pop(key, None)
+        self._due[key] = self._clock() + SETTLE_SECONDS
+
+    def _send(self, method: str, path: str, body: object = None) -> None:
+        self._api.request(method, path, body=body, patience=10)
+        self.writes += 1
+
+    def _routine(self, now: float) -> list[Key]:
+        """What is to be written again, if the rate leaves room."""
+        return []
+
+    @abstractmethod
+    def _resume(self) -> None:
+        """Learn what was written before we started."""
+
+    @abstractmethod
+    def _take(self, place: Place, verdict: Verdict | None) -> None: ...
+
+    @abstractmethod
+    def _write(self, key: Key) -> None:
+        """Bring the cluster in step. Another replica may have done so."""

@@ -1,0 +1,173 @@
+"""The findings of stored objects, kept current by judging again only what a change touches."""
+
+import contextlib
+import logging
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from servegate.engine.cluster import Cluster, Resource, Unreadable
+from servegate.engine.evaluate import Engine
+from servegate.engine.findings import Finding
+from servegate.engine.objects import Json, is_terminating, name_of, namespace_of
+from servegate.engine.rule import Review
+from servegate.engine.settings import Policy
+from servegate.kube.observed import ObservedStore
+from servegate.kube.reads import Readers, Recording, answer_to, key_of, keys_touched
+from servegate.run.report import Subject
+from servegate.server.needs import surveyed
+from servegate.server.scope import in_scope
+
+log = logging.getLogger(__name__)
+
+# A change that touches more than this must not hold up the next one.
+_MANY = 100
+# For what changes too often or too quietly to follow: slow views, and an exception's expiry.
+_SECONDS_BETWEEN_ROUNDS = 60.0
+_EXCEPTED = key_of("excepted")
+
+
+class Place(NamedTuple):
+    resource: Resource
+    namespace: str
+    name: str
+
+
+class Verdict(NamedTuple):
+    subject: Subject
+    findings: list[Finding]
+    # The rules that did not get through the object, so that their silence proves nothing.
+    unchecked: frozenset[str]
+
+
+def verdict_on(obj: Json, engine: Engine, policy: Policy, cluster: Cluster) -> Verdict:
+    """As if it were created now."""
+    namespace = namespace_of(obj)
+    review = Review(obj, None, namespace, cluster, policy.settings_for(namespace, cluster))
+    findings = engine.evaluate(review).findings
+    return Verdict(
+        Subject.of(obj, namespace),
+        [each for each in findings if not each.incomplete],
+        frozenset(each.rule for each in findings if each.incomplete),
+    )
+
+
+class Standing:
+    """Watchers call `changed`. All else belongs to one thread, but for `readers`."""
+
+    def __init__(self, store: ObservedStore, engine: Engine, policy: Policy) -> None:
+        self._store, self._engine, self._policy = store, engine, policy
+        self._subjects = surveyed(engine)
+        self.readers: Readers[Place] = Readers()
+        # Each is told of every judgement. None stands for an object that is no longer ours.
+        self.listeners: list[Callable[[Place, Verdict | None], None]] = []
+        # Objects, by rule and action, and by rule and what enforcing would do.
+        self.counts: Counter[tuple[str, str, str]] = Counter()
+        self.judged = 0
+        self._series: dict[Place, tuple[tuple[str, str, str], ...]] = {}
+        self._answers: dict[int, tuple[Callable[[], Any], Any]] = {}
+        self._slow = {key_of(view) for view in store.views if view.slow}
+        self._next_round = 0.0
+        # Ordered sets.
+        self._soon: dict[Place, None] = {}
+        self._bulk: dict[Place, None] = {}
+        self._lock = threading.Lock()
+        self._touched: set[int] = set()
+        self._written: set[Place] = set()
+        self._everything = True
+
+    @property
+    def backlog(self) -> int:
+        return len(self._soon) + len(self._bulk)
+
+    def changed(self, resource: Resource, obj: Json | None) -> None:
+        """Called with an object as it was and as it is, or with None if readability changed."""
+        if obj is None:
+            self.doubt_everything()
+            return
+        keys = keys_touched(resource, self._store.indexes_of(resource), obj)
+        with self._lock:
+            self._touched.update(keys)
+            if resource in self._subjects:
+                self._written.add(_place(resource, obj))
+
+    def doubt_everything(self) -> None:
+        self._everything = True
+
+    def gather(self) -> None:
+        """Queue whom the changes since the last call have touched."""
+        with self._lock:
+            touched, self._touched = self._touched, set()
+            written, self._written = self._written, set()
+        if self._everything:
+            self._everything, self._store.observer = False, self.changed
+            self._bulk |= dict.fromkeys([*self.readers, *self._stored()])
+        if due := time.monotonic() >= self._next_round:
+            self._next_round = time.monotonic() + _SECONDS_BETWEEN_ROUNDS
+            touched.add(_EXCEPTED)
+        for key, (question, answer) in list(self._answers.items()):
+            if due or key not in self._slow:
+                now = answer_to(question)
+                self._answers[key] = (question, now)
+                if now is not answer and now != answer:
+                    touched.add(key)
+        self._queue(list(written))
+        for key in touched:
+            self._queue(self.readers.of(key))
+
+    def work(self, cpu_seconds: float) -> None:
+        """Judge what is queued, for so long at most."""
+        until = time.thread_time() + cpu_seconds
+        while self.backlog and time.thread_time() < until:
+            for queue in filter(None, (self._soon, self._bulk)):
+                place = next(iter(queue))
+                self._soon.pop(place, None)
+                self._bulk.pop(place, None)
+                try:
+                    self._judge(place)
+                except Unreadable:
+                    pass  # All is judged again once its kind can be read.
+                except Exception:
+                    log.exception("cannot judge %s %s/%s", *place)
+                # Hands the interpreter to a waiting review now, not at the next switch, in 5 ms.
+                time.sleep(0)
+
+    def _queue(self, places: list[Place]) -> None:
+        (self._bulk if len(places) > _MANY else self._soon).update(dict.fromkeys(places))
+
+    def _stored(self) -> Iterable[Place]:
+        for resource in self._subjects:
+            with contextlib.suppress(Unreadable):
+                yield from (Place(resource, *each) for each in self._store.places(resource))
+
+    def _judge(self, place: Place) -> None:
+        obj, cluster, verdict = self._store.get(*place), Recording(self._store), None
+        if obj and not is_terminating(obj) and in_scope(place.namespace, cluster):
+            verdict = verdict_on(obj, self._engine, self._policy, cluster)
+            self.judged += 1
+        findings = verdict.findings if verdict else []
+        if findings:
+            settings = self._policy.settings_for(place.namespace, cluster)
+            if any(settings.exception(each.rule, each.kind, each.name) for each in findings):
+                cluster.keys.add(_EXCEPTED)
+        self.readers.note(place, cluster.keys)
+        for key, asked in cluster.answers.items():
+            known = self._answers.setdefault(key, asked)[1]
+            # It may change back before `gather` asks, and this reader alone would be wrong.
+            if key not in self._slow and known is not asked[1] and known != asked[1]:
+                self._answers[key] = (asked[0], object())
+        found = {(each.rule, each.action.value, "") for each in findings}
+        series = (*found, *{(each.rule, "", each.would.value) for each in findings if each.would})
+        self.counts.subtract(self._series.pop(place, ()))
+        self.counts.update(series)
+        if series:
+            self._series[place] = series
+        for listener in self.listeners:
+            listener(place, verdict)
+
+
+def _place(resource: Resource, obj: Json) -> Place:
+    return Place(resource, sys.intern(namespace_of(obj)), name_of(obj))
