@@ -67,7 +67,9 @@ def test_a_deleted_service_is_told_of_until_it_is_back(cluster, servegate, names
     def reported():
         path = f"/apis/openreports.io/v1alpha1/namespaces/{namespace}/reports"
         stored = cluster.api.request("GET", path)["items"]
-        return any("no Service" in each["message"] for one in stored for each in one["results"])
+        return any(
+            "until these exist" in each["message"] for one in stored for each in one["results"]
+        )
 
     release, stable, *rest = shop(namespace)
     # The Rollout comes first, so it is faulty for a moment.
@@ -78,8 +80,7 @@ def test_a_deleted_service_is_told_of_until_it_is_back(cluster, servegate, names
     [event] = eventually(lambda: events_in(cluster, namespace), "the Event")
     assert (event["type"], event["reason"]) == ("Warning", "Finding")
     described = cluster.kubectl("describe", "rollout", "shop", "-n", namespace).stdout
-    print(warning, described[described.index("Events:") :])
-    assert "there is no Service 'shop-stable'" in described
+    assert "until these exist: Service 'shop-stable'" in described
     eventually(reported, "the Report")
     cluster.apply(stable)
     eventually(lambda: told(cluster, namespace) == [("Normal", 1), ("Warning", 1)], "the clearing")
@@ -94,7 +95,6 @@ def test_only_a_change_that_breaks_something_warns(cluster, servegate, namespace
 
     cluster.apply(*shop(namespace))
     warning = eventually(lambda: applying(route("renamed")), "the warning")
-    print(warning)
     assert f"changing VirtualService 'shop' breaks Rollout {namespace}/shop: " in warning
     assert "'main'" in warning
     assert applying(route(timeout="5s")) == ""

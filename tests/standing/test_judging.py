@@ -16,6 +16,7 @@ from servegate.server.dependents import MOST_JUDGED, Dependents
 from servegate.server.needs import cache_needs
 from servegate.server.standing import Standing, verdict_on
 from tests.rollouts.builders import ISTIO, controller, placed, rollout, services, virtual_service
+from tests.rollouts.builders import service as named
 from tests.support.engine import ENGINE, objects_in
 
 NEEDS = list(dict.fromkeys(cache_needs(ENGINE)))
@@ -58,8 +59,11 @@ def shop(namespace):
 
 
 def test_a_change_costs_the_same_with_10_000_objects_as_with_1_000(monkeypatch):
+    def team(namespace):
+        return [*shop(namespace), *placed(namespace, *(named(f"other-{n}") for n in range(16)))]
+
     def cost(objects):
-        world = World(obj for each in range(objects // 4) for obj in shop(f"team-{each}"))
+        world = World(obj for each in range(objects // 20) for obj in team(f"team-{each}"))
         service, parsed, loads = shop("team-7")[1], [], orjson.loads
         with monkeypatch.context() as patch:
             patch.setattr(orjson, "loads", lambda row: parsed.append(1) or loads(row))
@@ -134,6 +138,12 @@ def test_a_kind_that_is_only_fetched_is_not_taken_for_absent():
 def test_a_controllers_own_write_draws_no_warning(user, warned):
     world = World([controller("v1.8.0"), *shop("a")])
     assert bool(world.warnings(shop("a")[1], user=user)) == warned
+
+
+def test_a_further_break_of_a_broken_release_warns_too():
+    release, stable, _, routes = shop("a")
+    [warning] = World([release, stable, routes]).warnings(stable)
+    assert "'shop-stable'" in warning
 
 
 def test_the_work_for_a_warning_is_bounded():

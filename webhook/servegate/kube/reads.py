@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from servegate.engine.cluster import Index, Resource, Unreadable, View
 from servegate.engine.objects import Json, name_of, namespace_of
-from servegate.engine.store import Store
+from servegate.kube.observed import ObservedStore
 
 T = TypeVar("T")
 Reader = TypeVar("Reader", bound=Hashable)
@@ -71,7 +71,7 @@ class Readers(Generic[Reader]):
 class Recording:
     """A Cluster that notes what is read of it, and never calls the API server."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: ObservedStore) -> None:
         self._store = store
         self.supplies, self.has_seen_all = store.supplies, store.has_seen_all
         self.keys: set[int] = set()
@@ -100,9 +100,9 @@ class Recording:
         return self._store.names(index, key)
 
     def some_names(self, resource: Resource, namespace: str, most: int) -> list[str]:
-        if names := self._store.some_names(resource, namespace, most):
+        if self._store.count(resource, namespace) <= most:
             self.keys.add(key_of(resource, namespace))
-        return names
+        return self._store.some_names(resource, namespace, most)
 
     def serves(self, resource: Resource) -> bool | None:
         return self._ask(key_of("serves", resource), partial(self._store.serves, resource))
