@@ -67,6 +67,7 @@ EDITS = {
 }
 # No edit makes these deny. A guard that runs out of budget does: tests/limits has its status.
 ONLY_PATCH = {"models.mutate.servegate.io", "routes.mutate.servegate.io"}
+ONLY_WARN = {"dependents.validate.servegate.io"}
 
 
 def sees_updates():
@@ -108,7 +109,7 @@ def assert_survives(cluster, bad, webhook):
     assert "immutable field" not in ours
 
 
-@pytest.mark.parametrize("webhook", sorted(set(sees_updates()) - ONLY_PATCH))
+@pytest.mark.parametrize("webhook", sorted(set(sees_updates()) - ONLY_PATCH - ONLY_WARN))
 def test_a_forced_edit_that_is_denied_leaves_the_object(cluster, servegate, namespace, webhook):
     good, bad = (placed(each, namespace) for each in EDITS[webhook](cluster, namespace))
     cluster.kubectl("apply", "-f-", stdin=good)

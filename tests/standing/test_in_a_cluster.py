@@ -67,9 +67,7 @@ def test_a_deleted_service_is_told_of_until_it_is_back(cluster, servegate, names
     def reported():
         path = f"/apis/openreports.io/v1alpha1/namespaces/{namespace}/reports"
         stored = cluster.api.request("GET", path)["items"]
-        return any(
-            "until these exist" in each["message"] for one in stored for each in one["results"]
-        )
+        return "until these exist" in str(stored)
 
     release, stable, *rest = shop(namespace)
     # The Rollout comes first, so it is faulty for a moment.

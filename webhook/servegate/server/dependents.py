@@ -140,9 +140,12 @@ class Dependents:
         after = faults(verdict_on(obj, self._engine, self._policy, worlds[1]).findings)
         if not after:
             return []
-        before = verdict_on(obj, self._engine, self._policy, worlds[0])
-        known = faults(before.findings)
-        return [each for key, each in after.items() if key not in known]
+        before = faults(verdict_on(obj, self._engine, self._policy, worlds[0]).findings)
+        return [
+            each
+            for key, each in after.items()
+            if key not in before or each.magnitude > before[key].magnitude
+        ]
 
     def _lines(
         self,
@@ -173,7 +176,7 @@ class Dependents:
             "namespace": place.namespace,
             "name": place.name,
         }
-        spec = {key: user[key] for key in ("uid", "groups", "extra") if key in user}
+        spec: Json = {key: user[key] for key in ("uid", "groups", "extra") if key in user}
         spec |= {"user": text(user, "username"), "resourceAttributes": attributes}
         if (patience := deadline - time.monotonic()) > 0:
             with contextlib.suppress(Unreadable):

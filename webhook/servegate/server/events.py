@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from math import inf
 
 from servegate.engine.findings import Action, Finding
 from servegate.engine.objects import Json, integer, name_of, text
@@ -33,6 +34,7 @@ class _Notice:
     message: str
     # When its Warning is to be written again. None while its rule cannot be checked.
     refresh: float | None = None
+    magnitude: float = 0
 
 
 def faults(findings: list[Finding]) -> dict[tuple[str, str, int], Finding]:
@@ -42,7 +44,8 @@ def faults(findings: list[Finding]) -> dict[tuple[str, str, int], Finding]:
     for action in (Action.DENY, Action.WARN):
         for each in findings:
             if each.action is action:
-                key = (each.rule, each.subject or each.field)
+                # One with a magnitude may sum up several faults, and its field moves with them.
+                key = (each.rule, each.subject or ("" if each.magnitude else each.field))
                 seen[key] += 1
                 found[*key, seen[key]] = each
     return found
@@ -94,8 +97,12 @@ class Events(Outbox[tuple[Place, str]]):
             if known and known.message:
                 if known.message != message or known.refresh is None:
                     known.message, known.refresh = message, 0
+                    # A new wording can wait for the next round. A fault that has grown cannot.
+                    if finding.magnitude > known.magnitude and (place, name) not in self._due:
+                        self._schedule((place, name))
+                known.magnitude = finding.magnitude
             elif sum(bool(each.message) for each in notices.values()) < _MOST_PER_OBJECT:
-                notices[name] = _Notice(subject, finding.rule, message, float("inf"))
+                notices[name] = _Notice(subject, finding.rule, message, inf, finding.magnitude)
                 self._schedule((place, name))
         if notices:
             self._notices[place] = notices
@@ -162,7 +169,7 @@ def _name_of_clearing(warning: Json) -> str:
 
 def _age(event: Json) -> float:
     written = text(event, "lastTimestamp")
-    return time.time() - datetime.fromisoformat(written).timestamp() if written else float("inf")
+    return time.time() - datetime.fromisoformat(written).timestamp() if written else inf
 
 
 def _message(finding: Finding) -> str:
