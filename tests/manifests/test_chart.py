@@ -181,13 +181,14 @@ def test_the_dashboard_names_real_metrics_and_labels():
     stored = one(render({"metrics": {"dashboard": True}}), "ConfigMap", "servegate-dashboard")
     panels = json.loads(stored["data"]["servegate.json"])["panels"]
     source = "".join(path.read_text() for path in ROOT.glob("webhook/servegate/server/*.py"))
-    manual = (ROOT / "docs/operations.md").read_text().splitlines()
+    manual = (ROOT / "docs/operations.md").read_text()
+    rows = re.findall(r"^\| (`.*?) \|(.*?)\|", manual, re.MULTILINE)
     for query in (target["expr"] for panel in panels for target in panel["targets"]):
         (metric,) = set(re.findall(r"servegate_(\w+)", query))
         assert '"servegate_{}"'.format(re.sub("_(total|bucket)$", "", metric)) in source
-        (row,) = (line for line in manual if f"`{metric.removesuffix('_bucket')}`" in line[:60])
+        (known,) = (each for names, each in rows if f"`{metric.removesuffix('_bucket')}`" in names)
         labels = set(re.findall(r"\w+", " ".join(re.findall(r"by \((.*?)\)", query))))
-        assert labels - {"le"} <= set(re.findall(r"\w+", row.split("|")[2]))
+        assert labels - {"le"} <= set(re.findall(r"\w+", known))
 
 
 @pytest.mark.parametrize(

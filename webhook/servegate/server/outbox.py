@@ -22,6 +22,7 @@ SETTLE_SECONDS = 5.0
 PER_SECOND, BURST = 5, 50
 _TICK_SECONDS = 0.5
 _SECONDS_AFTER_FAILURE = 10.0
+_SECONDS_BETWEEN_LOG_LINES = 600
 
 
 class Outbox(ABC, Generic[Key]):
@@ -36,7 +37,7 @@ class Outbox(ABC, Generic[Key]):
         self._due: dict[Key, float] = {}
         self._allowance, self._filled = float(BURST), clock()
         self._resumed = False
-        self._last_error = ""
+        self._quiet_until = 0.0
         self.writes = self.failures = 0
 
     @property
@@ -93,9 +94,9 @@ class Outbox(ABC, Generic[Key]):
 
     def _failed(self, error: ApiError) -> None:
         self.failures += 1
-        if self._last_error != str(error.status):
+        if self._clock() >= self._quiet_until:
+            self._quiet_until = self._clock() + _SECONDS_BETWEEN_LOG_LINES
             log.warning("cannot write %s, retrying: %s", self.what, error)
-        self._last_error = str(error.status)
 
     def _read_inbox(self) -> None:
         for place in list(self._inbox):
