@@ -334,6 +334,15 @@ rules:
 - {"apiGroups":["traefik.io"],"resources":["traefikservices"],"verbs":["get"]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: servegate-notices, labels: {app.kubernetes.io/name: servegate}}
+rules:
+# Events and Reports are read so that none is written twice. An access review asks whether a user
+# may see the object that a warning would name.
+- {"apiGroups":[""],"resources":["events"],"verbs":["create","get","list","update"]}
+- {"apiGroups":["authorization.k8s.io"],"resources":["subjectaccessreviews"],"verbs":["create"]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: servegate, labels: {app.kubernetes.io/name: servegate}}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: servegate}
@@ -345,6 +354,12 @@ metadata:
   name: servegate-storage-credentials
   labels: {app.kubernetes.io/name: servegate}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: servegate-storage-credentials}
+subjects: [{kind: ServiceAccount, name: servegate, namespace: "servegate"}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: servegate-notices, labels: {app.kubernetes.io/name: servegate}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: servegate-notices}
 subjects: [{kind: ServiceAccount, name: servegate, namespace: "servegate"}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -429,6 +444,7 @@ spec:
         - --port=10250
         - --metrics-port=8080
         - --shutdown-delay=5s
+        - --events
         ports:
         - {name: webhook, containerPort: 10250}
         - {name: metrics, containerPort: 8080}
@@ -905,6 +921,41 @@ webhooks:
     - UPDATE
     resources:
     - seldondeployments
+# Only ever warns.
+- name: dependents.validate.servegate.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  timeoutSeconds: 2
+  clientConfig:
+    service: {namespace: "servegate", name: servegate, path: /dependents}
+  namespaceSelector:
+    {}
+  failurePolicy: Ignore
+  # A conversion that fails would refuse the write, whatever the failurePolicy.
+  matchPolicy: Exact
+  rules:
+  - {"apiGroups":["flagger.app"],"apiVersions":["v1beta1"],"operations":["UPDATE","DELETE"],"resources":["alertproviders"]}
+  - {"apiGroups":["argoproj.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["analysistemplates"]}
+  - {"apiGroups":["flagger.app"],"apiVersions":["v1beta1"],"operations":["UPDATE","DELETE"],"resources":["canaries"]}
+  - {"apiGroups":["argoproj.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["clusteranalysistemplates"]}
+  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["clusterservingruntimes"]}
+  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["clusterstoragecontainers"]}
+  - {"apiGroups":["mlops.seldon.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["experiments"]}
+  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1beta1"],"operations":["UPDATE","DELETE"],"resources":["inferenceservices"]}
+  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha2","v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["llminferenceserviceconfigs"]}
+  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha2","v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["llminferenceservices"]}
+  - {"apiGroups":["flagger.app"],"apiVersions":["v1beta1"],"operations":["UPDATE","DELETE"],"resources":["metrictemplates"]}
+  - {"apiGroups":["mlops.seldon.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["models"]}
+  - {"apiGroups":["mlops.seldon.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["pipelines"]}
+  - {"apiGroups":["argoproj.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["rollouts"]}
+  - {"apiGroups":["machinelearning.seldon.io"],"apiVersions":["v1","v1alpha3","v1alpha2"],"operations":["UPDATE","DELETE"],"resources":["seldondeployments"]}
+  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["servingruntimes"]}
+  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["trainedmodels"]}
+  matchConditions:
+  - name: not-terminating
+    expression: "oldObject != null && !has(oldObject.metadata.deletionTimestamp)"
+  - name: not-kubernetes-itself
+    expression: "!['system:kube-', 'system:serviceaccount:kube-system:'].exists(each, request.userInfo.username.startsWith(each))"
 # Matches only the dry run of `servegate doctor`. Fail, so that the API server tells it the cause.
 - name: doctor.validate.servegate.io
   admissionReviewVersions: [v1]

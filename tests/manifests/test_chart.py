@@ -181,7 +181,7 @@ def test_the_dashboard_names_real_metrics_and_labels():
     stored = one(render({"metrics": {"dashboard": True}}), "ConfigMap", "servegate-dashboard")
     panels = json.loads(stored["data"]["servegate.json"])["panels"]
     source = "".join(path.read_text() for path in ROOT.glob("webhook/servegate/server/*.py"))
-    manual = (ROOT / "docs/operations.md").read_text()
+    manual = (ROOT / "docs/operations.md").read_text().partition("## Metrics")[2]
     rows = re.findall(r"^\| (`.*?) \|(.*?)\|", manual, re.MULTILINE)
     for query in (target["expr"] for panel in panels for target in panel["targets"]):
         (metric,) = set(re.findall(r"servegate_(\w+)", query))
