@@ -131,3 +131,12 @@ def test_manifests_beside_a_chart_are_plain_files():
 
 def test_a_named_template_is_held_strictly():
     assert check(SHOP, FILE).status == 2
+
+
+def test_a_field_that_the_defaults_leave_blank_only_warns():
+    blank = TEMPLATE[: TEMPLATE.index("  strategy:")] + "  strategy: {{ .Values.strategy }}\n"
+    outcome = check(SHOP | {FILE: blank})
+    assert [(each["rule"], each["action"]) for each in outcome.findings] == [
+        ("rollout-spec", "warn")
+    ]
+    assert check({"own.yaml": "other: 1\n"}, ".", "--values", "own.yaml").status == 1

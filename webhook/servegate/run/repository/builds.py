@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from os import cpu_count
 from pathlib import Path
@@ -205,7 +205,8 @@ class Builds:
             built = chart.render(release, self._kinds, self._building.seconds)
         except BuildError as error:
             return str(error)
-        result.units.append(self._unit(built, printable(chart.folder) + _with(release)))
+        unit = self._unit(built, printable(chart.folder) + _with(release))
+        result.units.append(replace(unit, on_defaults=not _with(release)))
         return ""
 
     def _has_ours(self, result: Repository) -> bool:

@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import reduce
+from operator import getitem
 
 from servegate.documents.read import Document
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Finding
 from servegate.run.files import Checked, Files
 from servegate.run.report import Entry, Report, Subject, without_repeats
@@ -41,7 +44,7 @@ def judge(
                 counts[key] += 1
                 if (*key, counts[key]) not in said:
                     said.add((*key, counts[key]))
-                    kept.append(finding)
+                    kept.append(_unless_unset(finding, result) if unit.on_defaults else finding)
             results.append(replace(result, findings=kept, build=unit.build))
     return results
 
@@ -64,6 +67,18 @@ def report_of(results: list[Checked], repository: Repository) -> Report:
     ]
     errors, unchecked = repository.errors, repository.unchecked
     return Report(without_repeats(entries), len(results), subjects, errors, unchecked=unchecked)
+
+
+def _unless_unset(finding: Finding, result: Checked) -> Finding:
+    """A chart whose defaults leave a field blank is meant to be given values."""
+    field = reduce(getitem, finding.path, Field(result.document.object))
+    blank = (
+        field.parent is not None and str(field.key) in field.parent and field.value in (None, "")
+    )
+    if finding.action is not Action.DENY or not blank:
+        return finding
+    message = f"{finding.message} (the chart's default values leave it blank; see --values)"
+    return replace(finding, action=Action.WARN, message=message)
 
 
 def _editable(result: Checked, finding: Finding) -> Document | None:

@@ -19,6 +19,8 @@ class Unit:
     unsupplied: frozenset[str] = frozenset()
     # The kustomization or chart. Empty for plain files.
     build: str = ""
+    # A chart that was given no values.
+    on_defaults: bool = False
 
 
 @dataclass
