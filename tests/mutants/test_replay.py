@@ -3,6 +3,7 @@
 import pytest
 
 from lab.mutants.mutations import FOLDER, Verdict, applications, read_verdicts
+from servegate.engine.resources import ANY_CONFIG_MAP, SECRET
 from tests.support.engine import evaluate, store_of
 
 SYSTEMS = sorted(path.parent.name for path in FOLDER.glob("*/verdicts.jsonl"))
@@ -17,6 +18,8 @@ def judged(request):
         if verdict is not Verdict.REJECTED:
             objects = mutant.objects(request.param)
             store = store_of(objects)
+            # The cluster had no others. In files alone, one that is missing may be kept apart.
+            store.captured |= {str(SECRET), str(ANY_CONFIG_MAP)}
             findings = [each for obj in objects for each in evaluate(obj, cluster=store).findings]
             found[mutant] = (verdict, [e for e in findings if e.action in ("deny", "warn")])
     assert {mutant.app for mutant in found} == set(applications(request.param))
