@@ -165,3 +165,20 @@ def test_many_namesakes_are_not_judged_beside_each_other(monkeypatch):
     outcome = check(files)
     assert (outcome.found, outcome.summary["objects"]) == ([], 120)
     assert 120 <= len(added) <= 240
+
+
+FLUX = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: till}\n"
+
+
+@pytest.mark.parametrize("built", [False, True])
+def test_what_flux_brings_from_elsewhere_is_not_supplied(built):
+    files = {
+        "shop/a.yaml": rollout(service="next"),
+        "shop/b.yaml": FLUX,
+        "other/a.yaml": rollout("b", service="gone"),
+    }
+    if built:
+        files["shop/kustomization.yaml"] = "resources: [a.yaml, b.yaml]"
+    assert [each for each in check(files).found if each[0] == MISSING] == [
+        (MISSING, "other/a.yaml")
+    ]

@@ -113,3 +113,10 @@ def clone(value: Any) -> Any:
 def number(value: object, *path: str, default: float = 0) -> float:
     found = dig(value, *path)
     return found if isinstance(found, int | float) else default
+
+
+def keys_held(holder: Any) -> set[str]:
+    """Of a Secret or a ConfigMap, with those that Kubernetes fills in."""
+    keys = {key for part in ("data", "stringData", "binaryData") for key in mapping(holder, part)}
+    is_token = text(holder, "type") == "kubernetes.io/service-account-token"
+    return keys | {"token", "ca.crt", "namespace"} if is_token else keys

@@ -38,7 +38,7 @@ def _report_api(group: str, version: str, kind: str) -> ReportApi:
 
 
 # The successor first.
-_APIS = (
+REPORT_APIS = (
     _report_api("openreports.io", "v1alpha1", "Report"),
     _report_api("wgpolicyk8s.io", "v1alpha2", "PolicyReport"),
 )
@@ -52,9 +52,9 @@ class Written:
 
 
 def installed_apis(api: Client) -> list[ReportApi]:
-    if found := [each for each in _APIS if api.discover(each.namespaced)]:
+    if found := [each for each in REPORT_APIS if api.discover(each.namespaced)]:
         return found
-    raise InputError(f"--write-reports needs the CRD {_APIS[0][0]} or {_APIS[1][0]}")
+    raise InputError(f"--write-reports needs the CRD {REPORT_APIS[0][0]} or {REPORT_APIS[1][0]}")
 
 
 def write_reports(api: Client, apis: list[ReportApi], report: Report, namespace: str) -> Written:
@@ -65,7 +65,7 @@ def write_reports(api: Client, apis: list[ReportApi], report: Report, namespace:
         # An audit of one namespace sees only some of the ServingPolicies.
         for resource in report_api[:1] if namespace else report_api:
             wanted = {
-                (subject.namespace, _name(subject)): _document(resource, subject, entries)
+                (subject.namespace, _name(subject)): report_document(resource, subject, entries)
                 for subject, entries in findings.items()
                 if report_api is apis[0] and bool(subject.namespace) == resource.namespaced
             }
@@ -129,7 +129,7 @@ def _name(subject: Subject) -> str:
     return f"{_SOURCE}-{subject.kind.lower()}-{subject.name[:100].rstrip('.-')}-{digest}"
 
 
-def _document(resource: Resource, subject: Subject, entries: list[Entry]) -> Json:
+def report_document(resource: Resource, subject: Subject, entries: list[Entry]) -> Json:
     """It holds no time, so that it changes only when a finding does."""
     owner = {
         "apiVersion": subject.api_version,

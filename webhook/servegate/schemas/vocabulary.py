@@ -83,7 +83,7 @@ _ROLLOUTS = (
     " scaleDownDelayRevisionLimit scaleDownDelaySeconds secretKeyRef serviceName"
     " servicePort setCanaryScale setHeaderRoute setMirrorRoute setWeight sniHosts"
     " splitAfter stableIngress stableIngresses stableMetadata stableService"
-    " stableSubsetName startingStep startupProbe stepPlugins stickinessConfig stringData"
+    " stableSubsetName startingStep startupProbe stepPlugins stickinessConfig"
     " successCondition targetPort tcpRoute templateName tlsRoute toBase64 toJSON toPairs"
     " trafficRouterPlugins trafficRouting trafficSplitName trimPrefix trimSuffix"
     " updatedReplicas useHeaderRoutes valueFrom virtualNodeGroup virtualRouter"

@@ -13,8 +13,8 @@ from servegate.identity import NAME
 from servegate.kube.healing import HEALED
 from servegate.kube.registration import CONFIGURATIONS, MUTATING
 from servegate.policy.source import Policies
-from servegate.reports.cluster import _APIS
-from servegate.reports.traffic import TRAFFIC_NEEDS
+from servegate.reports.cluster import REPORT_APIS
+from servegate.reports.traffic import page_needs
 from servegate.run.inventory import subjects_of
 from servegate.run.snapshot import state_needs
 from servegate.run.stored import audit_needs, audited_resources
@@ -70,7 +70,7 @@ def depended_on(engine: Engine) -> tuple[list[Resource], list[Resource]]:
 def optional_permissions() -> dict[str, set[Permission]]:
     """By the feature that takes them."""
     writing = ("get", "list", "create", "update")
-    reports = [resource for api in _APIS for resource in api]
+    reports = [resource for api in REPORT_APIS for resource in api]
     return {
         "events": {each for verb in writing for each in _permissions(verb, [EVENT])},
         "reports": {each for verb in (*writing, "delete") for each in _permissions(verb, reports)},
@@ -102,7 +102,12 @@ def live_permissions(engine: Engine) -> set[Permission]:
 def audit_permissions(engine: Engine) -> set[Permission]:
     """For `audit` and `snapshot`. It grants no Secrets."""
     needs = expand(
-        [*audit_needs(engine), *audited_resources(engine, ""), *TRAFFIC_NEEDS, *state_needs(engine)]
+        [
+            *audit_needs(engine),
+            *audited_resources(engine, ""),
+            *page_needs(engine),
+            *state_needs(engine),
+        ]
     )
     listed = (each for each in needs if isinstance(each, Resource) and not each.live)
     # Our own registration and ConfigMap lead to the chart's policy.

@@ -7,7 +7,7 @@ from servegate.engine.cluster import Resource
 from servegate.engine.objects import mappings, text
 from servegate.errors import InputError
 from servegate.kube.client import ApiError, Client
-from servegate.reports.cluster import _document, installed_apis
+from servegate.reports.cluster import installed_apis, report_document
 from servegate.run.report import Entry
 from servegate.server.outbox import OURS, Outbox
 from servegate.server.standing import Place, Verdict
@@ -50,7 +50,9 @@ class Reports(Outbox[Place]):
         if (verdict := self._verdicts.get(key)) is None:
             return
         resource = self._resources[key.resource.namespaced]
-        wanted = _document(resource, verdict.subject, [Entry(each) for each in verdict.findings])
+        wanted = report_document(
+            resource, verdict.subject, [Entry(each) for each in verdict.findings]
+        )
         place = (resource, key.namespace, text(wanted, "metadata", "name"))
         stored = self._api.get(*place, 10)
         # What a rule said before it lost sight may still hold.

@@ -13,6 +13,9 @@ from servegate.run.repository.charts import Release
 from servegate.run.repository.walk import beside, real_path, stays_inside, up_to_the_root
 
 KINDS = {"Application", "Kustomization", "HelmRelease"}
+_OF_A_WORKLOAD = frozenset(
+    {"Deployment", "DaemonSet", "HorizontalPodAutoscaler", "ScaledObject", "Service", "Ingress"}
+)
 
 
 class Application(NamedTuple):
@@ -114,3 +117,12 @@ _READERS = {
     Kind("kustomize.toolkit.fluxcd.io", "Kustomization"): _flux_kustomization,
     Kind("helm.toolkit.fluxcd.io", "HelmRelease"): _flux_release,
 }
+
+
+def brought_from_elsewhere(obj: Json) -> frozenset[str]:
+    """The kinds that a Flux object may apply beside its neighbours, from a source of its own."""
+    return (
+        _OF_A_WORKLOAD
+        if kind_of(obj).group.endswith(".toolkit.fluxcd.io") and kind_of(obj) in _READERS
+        else frozenset()
+    )

@@ -11,7 +11,7 @@ from pathlib import Path
 from servegate.documents.read import Document, FileProblem, printable, text_of
 from servegate.engine.objects import Json, name_of, text
 from servegate.run.repository import charts, kustomizations
-from servegate.run.repository.applications import Application
+from servegate.run.repository.applications import Application, brought_from_elsewhere
 from servegate.run.repository.charts import Chart, Release
 from servegate.run.repository.kinds import Kinds, held
 from servegate.run.repository.kustomizations import Kustomization, Kustomizations
@@ -86,7 +86,9 @@ class Builds:
 
     def _unit(self, documents: list[Document], build: str) -> Unit:
         unknown = (each.object for each in documents if PLACEHOLDER.search(name_of(each.object)))
-        return Unit(documents, unsupplied=frozenset(text(o, "kind") for o in unknown), build=build)
+        brought = (brought_from_elsewhere(each.object) for each in documents)
+        unsupplied = frozenset(text(each, "kind") for each in unknown).union(*brought)
+        return Unit(documents, unsupplied=unsupplied, build=build)
 
     def _kustomize(self, top: Kustomization, added: Json) -> Repository:
         files = [kustomizations.file_in(each) for each in added.get("components", ())]

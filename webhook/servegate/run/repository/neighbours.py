@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from servegate.documents.read import Document
 from servegate.engine.objects import Kind, kind_of, name_of
+from servegate.run.repository.applications import brought_from_elsewhere
 from servegate.run.repository.kinds import Kinds
 from servegate.run.repository.units import Unit
 
@@ -93,6 +94,11 @@ class _Layout:
             return _Item(document, identity, folder, read, kinds.is_ours(obj), platform)
 
         self._items = [item(each) for each in documents]
+        self._brought = {
+            each.folder: brought
+            for each in self._items
+            if (brought := brought_from_elsewhere(each.document.object))
+        }
         self._gaps = [
             (gap, _folder_of(gap.file), re.compile(fnmatch.translate(gap.name))) for gap in gaps
         ]
@@ -113,7 +119,7 @@ class _Layout:
         self._platform = [key for key, holders in self._holders.items() if holders[0].is_platform]
 
     def units(self) -> list[Unit]:
-        if not (self._contested or self._gaps or self._lent):
+        if not (self._contested or self._gaps or self._lent or self._brought):
             return [Unit([each.document for each in self._items])]
         names = {name for _, _, name in self._contested}
         common: list[_Item] = []
@@ -142,7 +148,7 @@ class _Layout:
         return parts.values()
 
     def _unsupplied(self, folder: _Folder, words: set[str]) -> frozenset[str]:
-        return frozenset(
+        return self._brought.get(folder, frozenset()).union(
             gap.kind
             for gap, where, pattern in self._gaps
             # One that could have any name counts only nearby.

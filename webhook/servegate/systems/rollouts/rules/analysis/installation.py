@@ -7,7 +7,7 @@ from servegate.engine.cluster import Cluster, Unreadable, View
 from servegate.engine.evidence import Feature
 from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
-from servegate.engine.objects import mapping, namespace_of, text
+from servegate.engine.objects import keys_held, namespace_of, text
 from servegate.engine.references import follow
 from servegate.engine.resources import SECRET
 from servegate.engine.rule import Review, rule
@@ -110,7 +110,7 @@ def _secret_problems(review: Review, wanted: list[_Wanted], whose: str = "") -> 
         secret = follow(review, field, SECRET, name=name, namespace=namespace, optional=True)
         then = f"{whose}{ABORTS}"
         yield from secret.missing(then, "Create it in that namespace.")
-        held = mapping(secret.object, "data") | mapping(secret.object, "stringData")
+        held = keys_held(secret.object)
         lacking = [each for each in keys if each and each not in held and "{{" not in each]
         if secret.object and lacking:
             message = f"{secret.title} has no key {quoted(lacking)}, so {then}"

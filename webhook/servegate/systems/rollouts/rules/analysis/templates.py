@@ -8,7 +8,7 @@ import re2
 from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.fixes import unsafe
-from servegate.engine.objects import text
+from servegate.engine.objects import kind_of, text
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
 from servegate.systems.rollouts.analysis.model import ABORTS, TEMPLATES
@@ -49,6 +49,8 @@ def _missing(review: Review, ref: Field, then: str) -> Iterator[Problem]:
 
 def _own_refs(review: Review) -> list[Field]:
     """What a template includes. A cluster template's namespaced ones depend on its user."""
+    if all(kind_of(review.object) != each.kind for each in TEMPLATES):
+        return []
     refs = review.spec["templates"].objects
     if text(review.object, "kind") == CLUSTER_ANALYSIS_TEMPLATE.kind.name:
         return [each for each in refs if each["clusterScope"].is_true]
