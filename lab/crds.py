@@ -127,14 +127,19 @@ def upstream_folder() -> Path | None:
 
 
 @cache
-def definitions(release: str) -> list[Json]:
-    """The release's own, and one for each other kind of its API group that a system declares."""
+def definitions(release: str, with_llm: bool = False) -> list[Json]:
+    """The release's own, and one for each other kind of its API group that a system declares.
+
+    KServe's two LLM CRDs are as large as all its others together, so they are stand-ins unless asked for.
+    """
     declared = {str(each): each for each in KINDS if each.kind.group == _GROUPS.get(release)}
     found = {name: stand_in_for(each) for name, each in declared.items()}
     found |= {name_of(each): each for each in _STAND_INS.get(release, ())}
     if upstream := upstream_folder():
         found |= {name_of(each): each for each in load(upstream / "crds" / f"{release}.yaml")}
         for path in sorted((upstream / "crds").glob(f"{release}-*.yaml")):
+            if path.stem.endswith("-llm") and not with_llm:
+                continue
             found |= {name_of(each): each for each in load(path) if name_of(each) in declared}
     return list(found.values())
 
@@ -148,8 +153,8 @@ def rollouts_companions() -> list[Json]:
     return [stand_in("argoproj.io", "AnalysisRun", ["v1alpha1"])]
 
 
-def install(cluster: LocalCluster, *releases: str) -> None:
-    wanted = [crd for release in releases for crd in definitions(release)]
+def install(cluster: LocalCluster, *releases: str, with_llm: bool = False) -> None:
+    wanted = [crd for release in releases for crd in definitions(release, with_llm)]
     for crd in wanted:
         cluster.create(crd)
     eventually(lambda: all(_established(cluster, crd) for crd in wanted), "the CRDs")

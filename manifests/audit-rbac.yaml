@@ -25,8 +25,6 @@ rules:
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["applications.argoproj.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["canaries.flagger.app"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["clusteranalysistemplates.argoproj.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
-- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["clusterrolebindings.rbac.authorization.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
-- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["clusterroles.rbac.authorization.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["clusterservingruntimes.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["clusterstoragecontainers.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["destinationrules.networking.istio.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
@@ -51,8 +49,6 @@ rules:
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["pipelines.mlops.seldon.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["predictors.serving.kserve.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["referencegrants.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
-- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["rolebindings.rbac.authorization.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
-- {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["roles.rbac.authorization.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["rollouts.argoproj.io"],"resources":["customresourcedefinitions"],"verbs":["get","list"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["routetables.gateway.solo.io"],"resources":["customresourcedefinitions"],"verbs":["get"]}
 - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["scaledobjects.keda.sh"],"resources":["customresourcedefinitions"],"verbs":["get"]}

@@ -68,8 +68,8 @@ webhooks:
   timeoutSeconds: 5
 
 rbac:
-  # Where servegate may `get` the storage Secrets and ServiceAccounts of a model that KServe
-  # skips: ["*"] for everywhere, as KServe itself may, a list of namespaces, or [] for nowhere.
+  # Where servegate may `get` Secrets, ServiceAccounts, ConfigMaps and the rarer routers' kinds by
+  # name: ["*"] for everywhere, as KServe itself may, a list of namespaces, or [] for nowhere.
   secretNamespaces: ["*"]
 
 tls:

@@ -16,7 +16,7 @@ def real_cluster(request):
     if crds.upstream_folder() is None:
         pytest.skip("real controllers need upstream's CRDs: set SERVEGATE_UPSTREAM")
     cluster = request.getfixturevalue("own_cluster")
-    crds.install(cluster, *crds.CURRENT)
+    crds.install(cluster, *crds.CURRENT, with_llm="llm" in request.module.__name__)
     return cluster
 
 

@@ -65,8 +65,17 @@ def test_commands_use_the_charts_policy_under_the_audits_role(cluster, servegate
 
 
 def test_who_may_not_read_it_is_told_so(cluster, servegate):
-    # The webhook's own role may list policies and Deployments, but not get its ConfigMap.
-    reader = cluster.kubeconfig_of("servegate", "servegate")
+    # The webhook's ClusterRole alone may list policies and Deployments, but not get a ConfigMap.
+    account = reference("v1", "ServiceAccount", "reader", "default")
+    binding = reference("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "reader")
+    binding["roleRef"] = {
+        "apiGroup": "rbac.authorization.k8s.io",
+        "kind": "ClusterRole",
+        "name": "servegate",
+    }
+    binding["subjects"] = [{"kind": "ServiceAccount", "name": "reader", "namespace": "default"}]
+    cluster.apply(account, binding)
+    reader = cluster.kubeconfig_of("default", "reader")
     for arguments in (["rules", "-n", "default"], ["repair"]):
         result = command(reader, *arguments)
         assert result.returncode == 3

@@ -63,7 +63,9 @@ class Resource:
     @property
     def has_crd(self) -> bool:
         group = self.kind.group
-        return "." in group and (not group.endswith(".k8s.io") or group.count(".") > 2)
+        return "." in group and (
+            not group.endswith(".k8s.io") or group.endswith(".networking.k8s.io")
+        )
 
     def __str__(self) -> str:
         collection = f"{self.plural}.{self.kind.group}".rstrip(".")

@@ -74,7 +74,7 @@ def follow(
     """The object that `field` names, or `name` if given. No name at all is not supplied.
 
     What is unreadable raises, so that the rule says "not checked", unless the access is
-    `optional`, as that to Secrets is.
+    `optional`. That to what is only read live, such as Secrets, always is.
     """
     cluster, name = review.cluster, name or field.text
     namespace = (namespace or review.namespace) if resource.namespaced else ""
@@ -87,7 +87,7 @@ def follow(
             elif cluster.supplies(resource):
                 answer = Answer.ABSENT
     except Unreadable:
-        if not optional:
+        if not (optional or resource.live):
             raise
         answer = Answer.UNREADABLE
     return Reference(field, resource, namespace, name, answer, found, cluster)

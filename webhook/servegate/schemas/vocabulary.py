@@ -555,28 +555,6 @@ NAMES: dict[str, dict[str, str]] = {
         "metadata": "name",
         "spec": "prefix service weight",
     },
-    "ClusterRole.rbac.authorization.k8s.io": {
-        "*": _ROLLOUTS,
-        "": "apiVersion kind metadata rules",
-        "metadata": "name",
-        "rules": "resources",
-    },
-    "ClusterRoleBinding.rbac.authorization.k8s.io": {
-        "*": _ROLLOUTS,
-        "": "apiVersion kind metadata",
-        "metadata": "name",
-    },
-    "Role.rbac.authorization.k8s.io": {
-        "*": _ROLLOUTS,
-        "": "apiVersion kind metadata rules",
-        "metadata": "name",
-        "rules": "resources",
-    },
-    "RoleBinding.rbac.authorization.k8s.io": {
-        "*": _ROLLOUTS,
-        "": "apiVersion kind metadata",
-        "metadata": "name",
-    },
     "TrafficSplit.split.smi-spec.io": {
         "*": _ROLLOUTS,
         "": "apiVersion kind metadata spec",
