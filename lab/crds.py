@@ -130,7 +130,7 @@ def upstream_folder() -> Path | None:
 def definitions(release: str, with_llm: bool = False) -> list[Json]:
     """The release's own, and one for each other kind of its API group that a system declares.
 
-    KServe's two LLM CRDs are as large as all its others together, so they are stand-ins unless asked for.
+    KServe's two LLM CRDs are as large as all its others, so they are stand-ins unless asked for.
     """
     declared = {str(each): each for each in KINDS if each.kind.group == _GROUPS.get(release)}
     found = {name: stand_in_for(each) for name, each in declared.items()}
