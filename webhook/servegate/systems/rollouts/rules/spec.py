@@ -195,6 +195,31 @@ def _scaling(rollout: Rollout) -> Iterator[Problem]:
         yield _fault(surge, message, "Raise one of them.")
 
 
+@rule(
+    "rollout-surge",
+    since="0.2",
+    on=ROLLOUT,
+    action=Action.WARN,
+    fix="Write a number of pods or a percentage, such as 1 or 25%.",
+)
+def rollout_surge(review: Review) -> Iterator[Problem]:
+    """`maxSurge` or `maxUnavailable` is negative, or is neither a number nor a percentage.
+
+    The controller accepts it. If one cannot be read, it takes both as 0. Without a router, they
+    bound every change of size (`resolveFenceposts` in `utils/replicaset/replicaset.go`).
+    """
+    rollout = review.derive(rollout_of)
+    amounts = [rollout.canary[key] for key in ("maxSurge", "maxUnavailable")]
+    # `rollout-spec` reports two that read as 0.
+    if rollout.routed or all(map(_is_zero, amounts)):
+        return
+    for each in amounts:
+        malformed = isinstance(each.value, str) and not re.fullmatch(r"\+?[0-9]+%*", each.text)
+        if malformed or (each.integer or 0) < 0:
+            message = f"is {each.value!r}, which leaves no room to replace pods, so a release hangs"
+            yield Problem(each, message, subject=str(each.key))
+
+
 def _is_zero(amount: Field) -> bool:
     """A string that is neither a number nor a percentage reads as 0 too."""
     if not isinstance(amount.value, str):

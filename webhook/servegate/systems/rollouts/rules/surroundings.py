@@ -10,14 +10,18 @@ from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import (
     Json,
+    Kind,
     annotations_of,
     dig,
     labels_of,
+    mapping,
     name_of,
+    namespace_of,
     text,
 )
 from servegate.engine.permissions import PERMISSION_NEEDS, account_of, lacking
-from servegate.engine.resources import DEPLOYMENT
+from servegate.engine.references import follow
+from servegate.engine.resources import ANY_CONFIG_MAP, DEPLOYMENT
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
 from servegate.ingress.kinds import HTTP_ROUTE, VIRTUAL_SERVICE
@@ -195,21 +199,22 @@ def rollout_permissions(review: Review) -> Iterator[Problem]:
     action=Action.WARN,
     reads=(
         APPLICATIONS,
+        ANY_CONFIG_MAP,
         VIRTUAL_SERVICE,
         HTTP_ROUTE,
         DEPLOYMENT,
         *AUTOSCALER_NEEDS,
         *CONTROLLER_NEEDS,
     ),
-    fix="Add an `ignoreDifferences` entry and `RespectIgnoreDifferences=true` to the Application."
-    " One in `argocd-cm` does as well, and is not seen here.",
+    fix="Add an `ignoreDifferences` entry and `RespectIgnoreDifferences=true` to the Application.",
 )
 def rollout_gitops_reverts(review: Review) -> Iterator[Problem]:
     """Argo CD's self-heal or Flux would undo what a release changes.
 
     Both put back what Git says: the weights of a route, the `replicas` of an autoscaled Rollout,
     and those of a Deployment that `scaleDown` has emptied
-    (`docs/features/traffic-management/istio.md`).
+    (`docs/features/traffic-management/istio.md`). Argo CD may also be told to ignore these in its
+    ConfigMap `argocd-cm`. Where that is not seen beside the Application, this is only recorded.
     """
     for field, resource, namespace, name in review.derive(_rewritten):
         if resource in (VIRTUAL_SERVICE, HTTP_ROUTE) and _flux_corrects(
@@ -239,12 +244,35 @@ def rollout_gitops_reverts(review: Review) -> Iterator[Problem]:
     ):
         changed.append((scale_down, DEPLOYMENT.kind, deployment.name, "`replicas`"))
     for field, kind, name, what in changed:
-        if not ignores(application, kind, name):
+        if ignores(application, kind, name):
+            continue
+        home = namespace_of(application)
+        config = follow(
+            review, field, ANY_CONFIG_MAP, name="argocd-cm", namespace=home, optional=True
+        ).object
+        if not _ignored_everywhere(mapping(config, "data"), kind):
             message = (
                 f"Argo CD's Application {name_of(application)!r} heals itself, and would reset "
                 f"the {what} of {kind.name} {name!r}"
             )
-            yield Problem(field, message, subject=f"{kind.name} {name}")
+            if config is None:
+                message += (
+                    ", unless its ConfigMap `argocd-cm`, which is not seen here, ignores that"
+                )
+            action = None if config else Action.AUDIT
+            yield Problem(field, message, subject=f"{kind.name} {name}", action=action)
+
+
+def _ignored_everywhere(settings: Json, kind: Kind) -> bool:
+    """Whether `argocd-cm` may ignore some difference in that kind. Which one is not judged."""
+    key = "resource.customizations"
+    if any(
+        text(settings, f"{key}.ignoreDifferences.{e}") for e in ("all", f"{kind.group}_{kind.name}")
+    ):
+        return True
+    # The older form is one YAML text, whose keys may have wildcards.
+    older = text(settings, key)
+    return "ignoreDifferences" in older and (kind.name in older or "*" in older)
 
 
 def _flux_corrects(obj: Json | None) -> bool:

@@ -53,6 +53,9 @@ def rollout_workload_ref(review: Review) -> Iterator[Problem]:
     if not reference:
         return
     yield from violations(review, _SCALE_DOWN, reference)
+    if not reference["name"].text:
+        message = "is missing, so the Rollout has no template and will be Degraded"
+        yield Problem(reference["name"], message, "Name the workload.", "name")
     scale_down, template = reference["scaleDown"], review.derive(template_of)
     scales = scale_down.text in ("onsuccess", "progressively")
     if other := _OTHER_WORKLOADS.get(kind_of(reference.value)):
