@@ -231,6 +231,7 @@ rules:
   rollout-spec: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
   rollout-step-not-awaited: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-steps: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
+  rollout-surge: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-traefik: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}, "yieldsId": true}
   rollout-unlisted-route: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}
   rollout-unmanaged-ingress: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "params": {}}

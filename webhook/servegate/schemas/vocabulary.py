@@ -69,18 +69,18 @@ _ROLLOUTS = (
     " disableInProgressLabel durationSeconds dynamicStableScale envFrom experimentScope"
     " failureCondition failureLimit fieldPath findIndex findLast findLastIndex fromBase64"
     " fromJSON fromPairs grpcRoute hasPrefix hasSuffix headerName headerValue httpRoute"
-    " inProgressLabelKey inProgressLabelValue inconclusiveLimit ingressClassName"
-    " initContainers initialDelay initialDelaySeconds jsonBody jsonPath lastIndexOf"
-    " managedFields managedRoutes matchExpressions matchLabels matchTrafficWeight maxSurge"
-    " maxTrafficWeight maxUnavailable measurementRetention metricDataQueries metricName"
-    " metricProviderPlugins metricResults metricStat minPodsPerReplicaSet minReadySeconds"
-    " mirrorPercentage newRelic observedGeneration openAPIV3Schema ownerReferences"
-    " pauseConditions pingPong pingService podTemplateHash podTemplateHashValue"
-    " pongService postPromotionAnalysis prePromotionAnalysis previewMetadata"
-    " previewReplicaCount previewService progressDeadlineSeconds promoteFull rangeQuery"
-    " readinessProbe replicaProgressThreshold requestTimeout requiredForCompletion"
-    " restartPolicy revisionHistoryLimit rollbackWindow rootService scaleDown"
-    " scaleDownDelayRevisionLimit scaleDownDelaySeconds secretKeyRef serviceName"
+    " ignoreDifferences inProgressLabelKey inProgressLabelValue inconclusiveLimit"
+    " ingressClassName initContainers initialDelay initialDelaySeconds jsonBody jsonPath"
+    " lastIndexOf managedFields managedRoutes matchExpressions matchLabels"
+    " matchTrafficWeight maxSurge maxTrafficWeight maxUnavailable measurementRetention"
+    " metricDataQueries metricName metricProviderPlugins metricResults metricStat"
+    " minPodsPerReplicaSet minReadySeconds mirrorPercentage newRelic observedGeneration"
+    " openAPIV3Schema ownerReferences pauseConditions pingPong pingService podTemplateHash"
+    " podTemplateHashValue pongService postPromotionAnalysis prePromotionAnalysis"
+    " previewMetadata previewReplicaCount previewService progressDeadlineSeconds"
+    " promoteFull rangeQuery readinessProbe replicaProgressThreshold requestTimeout"
+    " requiredForCompletion restartPolicy revisionHistoryLimit rollbackWindow rootService"
+    " scaleDown scaleDownDelayRevisionLimit scaleDownDelaySeconds secretKeyRef serviceName"
     " servicePort setCanaryScale setHeaderRoute setMirrorRoute setWeight sniHosts"
     " splitAfter stableIngress stableIngresses stableMetadata stableService"
     " stableSubsetName startingStep startupProbe stepPlugins stickinessConfig"
@@ -450,8 +450,9 @@ NAMES: dict[str, dict[str, str]] = {
         "*": _ROLLOUTS,
         "": "apiVersion kind metadata spec",
         "destination": "namespace",
+        "ignoreDifferences": "group kind",
         "metadata": "name namespace",
-        "spec": "destination",
+        "spec": "destination ignoreDifferences",
     },
     "ClusterAnalysisTemplate.argoproj.io": {
         "*": _ROLLOUTS,
@@ -494,8 +495,9 @@ NAMES: dict[str, dict[str, str]] = {
         "blueGreen": "activeService autoPromotionEnabled autoPromotionSeconds"
             " prePromotionAnalysis",
         "canary": "abortScaleDownDelaySeconds analysis canaryMetadata canaryService"
-            " dynamicStableScale minPodsPerReplicaSet pingPong replicaProgressThreshold"
-            " scaleDownDelaySeconds stableMetadata stableService steps trafficRouting",
+            " dynamicStableScale maxSurge maxUnavailable minPodsPerReplicaSet pingPong"
+            " replicaProgressThreshold scaleDownDelaySeconds stableMetadata stableService"
+            " steps trafficRouting",
         "canaryMetadata": "labels",
         "containers": "image name ports readinessProbe resources",
         "destinationRule": "canarySubsetName name stableSubsetName",

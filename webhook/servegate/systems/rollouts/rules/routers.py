@@ -49,17 +49,22 @@ def _backends(
             yield Problem(field, message, "Use a `port` of the Service.", f"{place} {each}")
 
 
-def traefik_kind(review: Review) -> Resource | None:
-    """The one that the controller looks for, if that is known."""
+def _traefik_group(review: Review) -> str:
+    """Where the controller looks, if that is known."""
     controller = review.derive(controller_of)
     if controller.release.lacks(TRAEFIK_FLAGS):
-        return OLD_TRAEFIK_SERVICE
+        return OLD_TRAEFIK_SERVICE.kind.group
     groups = controller.flags("traefik-api-group")
     if groups == {""} and controller.release.lacks(TRAEFIK_IO):
-        return OLD_TRAEFIK_SERVICE
+        return OLD_TRAEFIK_SERVICE.kind.group
     if groups == {""} and controller.release.has(TRAEFIK_IO):
-        return TRAEFIK_SERVICE
-    return _TRAEFIK.get(groups.pop()) if len(groups) == 1 else None
+        return TRAEFIK_SERVICE.kind.group
+    group = groups.pop() if len(groups) == 1 else ""
+    return "" if "$(" in group else group
+
+
+def traefik_kind(review: Review) -> Resource | None:
+    return _TRAEFIK.get(_traefik_group(review))
 
 
 @rule(
@@ -81,8 +86,8 @@ def rollout_traefik(review: Review) -> Iterator[Problem]:
     if not field.text:
         return
     references = [follow(review, field, each) for each in _TRAEFIK.values()]
-    present, wanted = [each for each in references if each.object], traefik_kind(review)
-    found = next((each for each in present if wanted in (None, each.resource)), None)
+    present, wanted = [each for each in references if each.object], _traefik_group(review)
+    found = next((each for each in present if wanted in ("", each.resource.kind.group)), None)
     if found:
         services = Field(found.object).select("spec.weighted.services[]")
         yield from _backends(review, field, found.title, services, "name", "port")
@@ -96,7 +101,7 @@ def rollout_traefik(review: Review) -> Iterator[Problem]:
         )
         message = (
             f"{present[0].title} is in {group}, but {controller.title} looks in "
-            f"{wanted.kind.group}, so it sets no weight"
+            f"{wanted}, so it sets no weight"
         )
         yield Problem(field, message, f"{upgrade} the controller with {flags}.", "group")
     else:
