@@ -165,7 +165,7 @@ def _without_executor(predictor: Predictor, review: Review) -> Iterator[Problem]
     "seldon-annotation-value",
     since="0.2",
     on=SELDON_DEPLOYMENT,
-    action=Action.WARN,
+    action=Action.DENY,
     fix='Use a whole number without a unit, such as "5000". Times are in milliseconds.',
 )
 def annotation_value(review: Review) -> Iterator[Problem]:

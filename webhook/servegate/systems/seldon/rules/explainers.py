@@ -43,7 +43,7 @@ _OPTIONS = (
     "seldon-explainer-invalid",
     since="0.2",
     on=SELDON_DEPLOYMENT,
-    action=Action.WARN,
+    action=Action.DENY,
     fix="Correct the explainer, or remove it.",
 )
 def explainer_invalid(review: Review) -> Iterator[Problem]:

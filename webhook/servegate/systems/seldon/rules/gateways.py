@@ -146,7 +146,7 @@ def retries_timeout(review: Review) -> Iterator[Problem]:
     "seldon-ambassador-invalid",
     since="0.2",
     on=SELDON_DEPLOYMENT,
-    action=Action.WARN,
+    action=Action.DENY,
     reads=INGRESS_NEEDS,
     fix="Use a whole number without a unit.",
 )

@@ -47,7 +47,7 @@ _HEADLESS = "seldon.io/headless-svc"
     "seldon-generated-name",
     since="0.2",
     on=SELDON_DEPLOYMENT,
-    action=Action.WARN,
+    action=Action.DENY,
     reads=OPERATOR_NEEDS,
     fix="Choose another name, of lower-case letters, digits and dashes.",
 )

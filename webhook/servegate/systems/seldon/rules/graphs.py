@@ -45,7 +45,7 @@ _NOT_OVER_GRPC = {
     "seldon-graph-containers",
     since="0.2",
     on=SELDON_DEPLOYMENT,
-    action=Action.WARN,
+    action=Action.DENY,
     fix="Give each node of the graph one container of its own name in `componentSpecs`.",
 )
 def graph_containers(review: Review) -> Iterator[Problem]:

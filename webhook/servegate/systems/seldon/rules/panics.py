@@ -50,7 +50,7 @@ _RESOURCES = ("cpuRequest", "cpuLimit", "memoryRequest", "memoryLimit")
     "seldon-operator-panic",
     since="0.2",
     on=SELDON_DEPLOYMENT,
-    action=Action.WARN,
+    action=Action.DENY,
     reads=INGRESS_NEEDS,
     fix="Correct the field. If the object is stored already, the operator cannot start until it "
     "is gone.",
@@ -96,7 +96,7 @@ def operator_panic(review: Review) -> Iterator[Problem]:
     "seldon-config-invalid",
     since="0.2",
     on=SELDON_DEPLOYMENT,
-    action=Action.WARN,
+    action=Action.DENY,
     reads=CONFIG_NEEDS,
     fix="Ask a cluster admin to correct the operator's ConfigMap, or the Helm values behind it.",
 )
@@ -104,7 +104,7 @@ def config_invalid(review: Review) -> Iterator[Problem]:
     """The operator's ConfigMap lacks what this object needs, or is not JSON.
 
     The operator parses a key of seldon-config when an object needs it, and panics if it is not
-    JSON. This also warns of an absent ConfigMap, of the initializer's four resource
+    JSON; that is denied. It warns of an absent ConfigMap, of the initializer's four resource
     values, and of a missing explainer image (`controllers/model_initializer_injector.go`).
     """
     needed = _needed_keys(review)

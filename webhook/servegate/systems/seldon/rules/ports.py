@@ -71,7 +71,7 @@ def _of_executor(review: Review) -> _Ports:
     "seldon-port-clash",
     since="0.2",
     on=SELDON_DEPLOYMENT,
-    action=Action.WARN,
+    action=Action.DENY,
     reads=OPERATOR_NEEDS,
     fix="Give each port of the pod a number of its own.",
 )

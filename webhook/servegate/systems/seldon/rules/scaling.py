@@ -99,7 +99,7 @@ def replicas_ignored(review: Review) -> Iterator[Problem]:
     "seldon-hpa-invalid",
     since="0.2",
     on=SELDON_DEPLOYMENT,
-    action=Action.WARN,
+    action=Action.DENY,
     fix="Correct the `hpaSpec`, as you would in a HorizontalPodAutoscaler.",
 )
 def hpa_invalid(review: Review) -> Iterator[Problem]:
@@ -258,7 +258,7 @@ def keda(review: Review) -> Iterator[Problem]:
     "seldon-pdb",
     since="0.2",
     on=SELDON_DEPLOYMENT,
-    action=Action.WARN,
+    action=Action.DENY,
     fix="Set one of `minAvailable` and `maxUnavailable`, to a count or a percentage.",
 )
 def pdb(review: Review) -> Iterator[Problem]:

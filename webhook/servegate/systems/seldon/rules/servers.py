@@ -66,7 +66,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "seldon-server-image",
     since="0.2",
     on=SELDON_DEPLOYMENT,
-    action=Action.WARN,
+    action=Action.DENY,
     reads=CONFIG_NEEDS,
     fix="Use a server and a protocol that `predictor_servers` in the operator's ConfigMap has an "
     "image for.",
@@ -75,7 +75,7 @@ def server_image(review: Review) -> Iterator[Problem]:
     """A prepackaged server has no image for the protocol.
 
     Triton, Hugging Face and Tempo need `protocol: v2`, and TensorFlow does not speak it. This
-    goes by the operator's ConfigMap; where that is not seen, by the Helm chart's. It
+    denies by the operator's ConfigMap; where that is not seen, it warns by the Helm chart's. It
     also warns of a server that the ConfigMap lacks (`prepack.go`).
     """
     name = protocol(review)

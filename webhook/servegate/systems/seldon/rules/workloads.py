@@ -80,7 +80,7 @@ _MOST_FOLLOWED = 20
     "seldon-pod-invalid",
     since="0.2",
     on=SELDON_DEPLOYMENT,
-    action=Action.WARN,
+    action=Action.DENY,
     fix="Correct the field, as you would in a Deployment.",
 )
 def pod_invalid(review: Review) -> Iterator[Problem]:
