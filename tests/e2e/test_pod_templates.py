@@ -69,6 +69,21 @@ CONTAINERS = """
 {resources: {requests: {nvidia.com/gpu: 1}}}
 {resources: {requests: {nvidia.com/gpu: 1}, limits: {nvidia.com/gpu: 2}}}
 {securityContext: {privileged: true, allowPrivilegeEscalation: false}}
+{securityContext: {runAsUser: -1}}
+{securityContext: {runAsUser: 0}}
+{env: [{name: A, valueFrom: {secretKeyRef: {name: s, key: a/b}}}]}
+{env: [{name: A, valueFrom: {fieldRef: {}}}]}
+{env: [{name: A, valueFrom: {resourceFieldRef: {}}}]}
+{envFrom: [{prefix: A}]}
+{envFrom: [{secretRef: {}}]}
+{envFrom: [{prefix: A, secretRef: {name: s}}]}
+{envFrom: [{secretRef: {name: s}, configMapRef: {name: c}}]}
+{livenessProbe: {exec: {}}}
+{lifecycle: {}}
+{lifecycle: {preStop: {}}}
+{lifecycle: {preStop: {exec: {command: []}}}}
+{lifecycle: {preStop: {sleep: {seconds: 1}}}}
+{lifecycle: {postStart: {httpGet: {path: /}}}}
 """
 PODS = """
 {containers: []}
@@ -93,7 +108,42 @@ PODS = """
 {tolerations: [{effect: NoSchedule}]}
 {tolerations: [{key: a, effect: noSchedule}]}
 {topologySpreadConstraints: [{maxSkew: 1, topologyKey: a}]}
+{topologySpreadConstraints: [{maxSkew: -1, topologyKey: a, whenUnsatisfiable: DoNotSchedule}]}
+{tolerations: [{key: a b}]}
+{tolerations: [{key: a, effect: NoSchedule, tolerationSeconds: 5}]}
+{tolerations: [{key: a, effect: NoExecute, tolerationSeconds: 5}]}
+{priorityClassName: High}
+{securityContext: {fsGroup: -1}}
+{volumes: [{name: a, secret: {secretName: s, defaultMode: 644}}]}
+{volumes: [{name: a, secret: {secretName: s, defaultMode: 511}}]}
+{volumes: [{name: a, secret: {secretName: s, items: [{key: a}]}}]}
+{volumes: [{name: a, configMap: {name: c, items: [{path: a}]}}]}
+{volumes: [{name: a, configMap: {name: c, items: [{key: a, path: /a}]}}]}
+{volumes: [{name: a, configMap: {name: c, items: [{key: a, path: a/b}]}}]}
+{volumes: [{name: a, nfs: {path: /a}}]}
+{volumes: [{name: a, csi: {}}]}
 """
+AFFINITIES = """
+{nodeAffinity: {REQUIRED: {}}}
+{nodeAffinity: {REQUIRED: {nodeSelectorTerms: [{}]}}}
+{nodeAffinity: {REQUIRED: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: In}]}]}}}
+{nodeAffinity: {REQUIRED: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: exists}]}]}}}
+{nodeAffinity: {PREFERRED: [{weight: 1}]}}
+{nodeAffinity: {PREFERRED: [{weight: 0}]}}
+{nodeAffinity: {PREFERRED: [{weight: 101}]}}
+{nodeAffinity: {PREFERRED: [{weight: 1, preference: {matchExpressions: [{operator: Exists}]}}]}}
+{nodeAffinity: {PREFERRED: [{weight: 1, preference: {matchExpressions: [{key: a, operator: Gt}]}}]}}
+{podAffinity: {REQUIRED: [{}]}}
+{podAffinity: {REQUIRED: [{topologyKey: a b}]}}
+{podAffinity: {REQUIRED: [{topologyKey: a, labelSelector: {matchLabels: {a: b c}}}]}}
+{podAffinity: {REQUIRED: [{topologyKey: a, labelSelector: {matchExpressions: [{key: a}]}}]}}
+{podAntiAffinity: {PREFERRED: [{weight: 1}]}}
+{podAntiAffinity: {PREFERRED: [{weight: 1, podAffinityTerm: {labelSelector: {}}}]}}
+{podAntiAffinity: {PREFERRED: [{weight: 100, podAffinityTerm: {topologyKey: a/b}}]}}
+"""
+for when in ("required", "preferred"):
+    AFFINITIES = AFFINITIES.replace(when.upper(), f"{when}DuringSchedulingIgnoredDuringExecution")
+PODS += "".join(f"{{affinity: {line}}}\n" for line in AFFINITIES.strip().splitlines())
 METADATA = """
 {labels: {app: a, version: 1.0}}
 {labels: {app: a, version: "1.0+build"}}

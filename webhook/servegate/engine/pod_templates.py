@@ -4,88 +4,37 @@ From Kubernetes' `pkg/apis/core/validation`. Only what every supported release r
 Each message stands alone, and `then` adds what follows for the caller's system.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from servegate.engine.fields import Field
 from servegate.engine.findings import Problem
 from servegate.engine.fixes import Remedy, safe, unsafe
+from servegate.engine.pod_tables import (
+    CONTAINER_CHOICES,
+    CONTAINER_GRAMMARS,
+    CONTAINER_NEEDS,
+    CONTAINER_RANGES,
+    LABEL_KEY,
+    LABEL_VALUE,
+    POD_CHOICES,
+    POD_GRAMMARS,
+    POD_NEEDS,
+    POD_RANGES,
+    PORT_NAME,
+    SELECTORS,
+    Grammar,
+)
 from servegate.engine.syntax import (
-    is_dns_label,
     is_label_key,
-    is_label_value,
-    is_port_name,
-    is_subdomain,
     meant_quantity,
     parse_quantity,
 )
 from servegate.engine.wording import nearest, quoted
 
-_Grammar = tuple[Callable[[str], bool], str]
-_DNS_LABEL: _Grammar = (is_dns_label, "at most 63 lower-case letters, digits and inner dashes")
-_SUBDOMAIN: _Grammar = (is_subdomain, "lower-case letters, digits, and inner dashes and dots")
-_PORT_NAME = (is_port_name, "at most 15 lower-case letters, digits and dashes, with a letter")
-_LABEL_VALUE = (is_label_value, "at most 63 letters, digits, and inner dashes, dots and _")
-_VARIABLE: _Grammar = (
-    lambda name: name.isascii() and name.isprintable() and "=" not in name,
-    "printable ASCII without =",
-)
-_SUB_PATH: _Grammar = (
-    lambda path: not path.startswith("/") and ".." not in path.split("/"),
-    "a relative path without ..",
-)
-_POD_FIELDS = (
-    *("metadata.name", "metadata.namespace", "metadata.uid", "spec.nodeName", "spec.host"),
-    *("spec.serviceAccountName", "status.hostIP", "status.hostIPs", "status.podIP"),
-    "status.podIPs",
-)
-_FIELD_PATH: _Grammar = (
-    lambda path: (
-        path in _POD_FIELDS
-        or (path.startswith(("metadata.labels['", "metadata.annotations['")) and path[-2:] == "']")
-    ),
-    "a field that a Pod exposes, such as metadata.name or metadata.labels['app']",
-)
-_NODE_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
-_NODE_TERMS = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
-_POD_CHOICES = {
-    "dnsPolicy": ("ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"),
-    "tolerations[].effect": ("NoSchedule", "PreferNoSchedule", "NoExecute"),
-    "tolerations[].operator": ("Equal", "Exists", "Gt", "Lt"),
-    "topologySpreadConstraints[].whenUnsatisfiable": ("DoNotSchedule", "ScheduleAnyway"),
-    f"{_NODE_TERMS}.nodeSelectorTerms[].matchExpressions[].operator": _NODE_OPERATORS,
-}
-_CONTAINER_CHOICES = {
-    "imagePullPolicy": ("Always", "IfNotPresent", "Never"),
-    "terminationMessagePolicy": ("File", "FallbackToLogsOnError"),
-    "ports[].protocol": ("TCP", "UDP", "SCTP"),
-}
-_CONTAINER_GRAMMARS = {
-    "name": _DNS_LABEL,
-    "ports[].name": _PORT_NAME,
-    "env[].name": _VARIABLE,
-    "env[].valueFrom.secretKeyRef.name": _SUBDOMAIN,
-    "env[].valueFrom.configMapKeyRef.name": _SUBDOMAIN,
-    "env[].valueFrom.fieldRef.fieldPath": _FIELD_PATH,
-    "volumeMounts[].subPath": _SUB_PATH,
-}
-_CONTAINER_NEEDS = {
-    "env[]": ("name",),
-    "env[].valueFrom.secretKeyRef": ("name", "key"),
-    "env[].valueFrom.configMapKeyRef": ("name", "key"),
-    "ports[]": ("containerPort",),
-    "volumeMounts[]": ("name", "mountPath"),
-}
-_POD_NEEDS = {
-    "volumes[]": ("name",),
-    "volumes[].configMap": ("name",),
-    "volumes[].secret": ("secretName",),
-    "volumes[].persistentVolumeClaim": ("claimName",),
-    "volumes[].hostPath": ("path",),
-    "topologySpreadConstraints[]": ("maxSkew", "topologyKey", "whenUnsatisfiable"),
-}
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 _HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc")
+_HOOK_HANDLERS = ("exec", "httpGet", "tcpSocket", "sleep")
 _PROBE_NUMBERS = ("initialDelaySeconds", "timeoutSeconds", "periodSeconds", "failureThreshold")
 _RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
@@ -143,13 +92,21 @@ def container_problems(
     """Of one container, or of what inlines one. `volumes` is all that it can mount, if known."""
     found = [
         *_needs(container, () if partial else ("name", "image") if needs_image else ("name",)),
-        *_tables(container, _CONTAINER_NEEDS, _CONTAINER_CHOICES, _CONTAINER_GRAMMARS),
+        *_tables(container, CONTAINER_NEEDS, CONTAINER_CHOICES, CONTAINER_GRAMMARS),
         *_container(container, volumes),
         *_probes(container, partial),
         *resource_problems(container["resources"], partial=partial),
     ]
     name = container["name"].text
     return _concluded([replace(each, subject=f"{name} {each.subject}") for each in found], then)
+
+
+def env_problems(holder: Field, *, then: str = "") -> Iterator[Problem]:
+    """Of an `env` that a controller copies into a container."""
+    env = holder["env"].path
+    for each in container_problems(holder, then=then, partial=True):
+        if isinstance(each.field, Field) and each.field.path[: len(env)] == env:
+            yield each
 
 
 def resource_problems(
@@ -170,8 +127,11 @@ def _problem(field: Field, message: str, fix: str, remedy: Remedy | None = None)
 
 
 def _pod(spec: Field, replicated: bool) -> Iterator[Problem]:
-    grammars = {"volumes[].name": _DNS_LABEL, "serviceAccountName": _SUBDOMAIN}
-    yield from _tables(spec, _POD_NEEDS, _POD_CHOICES, grammars)
+    yield from _tables(spec, POD_NEEDS, POD_CHOICES, POD_GRAMMARS)
+    yield from _ranges(spec, POD_RANGES)
+    for pattern, operators in SELECTORS.items():
+        for selector in spec.select(pattern):
+            yield from _selector(selector, operators)
     yield from _labels(spec["nodeSelector"])
     yield from _repeated(spec.select("volumes[].name"), "volume")
     for volume in spec["volumes"].objects:
@@ -187,6 +147,9 @@ def _pod(spec: Field, replicated: bool) -> Iterator[Problem]:
             yield _problem(each["value"], message, "Remove the value, or use Equal.")
         elif not exists and not each["key"]:
             yield _problem(each, "a toleration has no key", "Set `key`, or `operator: Exists`.")
+        if each["tolerationSeconds"].given and each["effect"].text != "NoExecute":
+            message = "`tolerationSeconds` needs the effect NoExecute"
+            yield _problem(each["tolerationSeconds"], message, "Remove it, or set that effect.")
     for each in spec["initContainers"].objects:
         for key in () if each["restartPolicy"].text == "Always" else (*_PROBES, "lifecycle"):
             if each[key].given:
@@ -201,7 +164,24 @@ def _pod(spec: Field, replicated: bool) -> Iterator[Problem]:
         yield _problem(deadline, message, "Remove it.", unsafe(deadline.remove()))
 
 
+def _selector(selector: Field, operators: tuple[str, ...]) -> Iterator[Problem]:
+    yield from _labels(selector["matchLabels"])
+    for each in selector["matchExpressions"].objects:
+        operator, values = each["operator"].text, each["values"]
+        yield from _needs(each, ("key", "operator"))
+        yield from _spelling(each["key"], LABEL_KEY)
+        yield from _choice(each["operator"], operators)
+        if operator in ("Exists", "DoesNotExist") and values:
+            yield _problem(values, f"the operator {operator} takes no values", "Remove them.")
+        elif operator in ("In", "NotIn", "Gt", "Lt") and not values:
+            yield _problem(values, f"the operator {operator} has no value", "Add one.")
+
+
 def _container(container: Field, volumes: Collection[str] | None) -> Iterator[Problem]:
+    yield from _ranges(container, CONTAINER_RANGES)
+    for each in container["envFrom"].objects:
+        if each["configMapRef"].given == each["secretRef"].given:
+            yield _problem(each, "needs one of `configMapRef` and `secretRef`", "Name one source.")
     yield from _repeated(container.select("ports[].name"), "port")
     yield from _repeated(container.select("volumeMounts[].mountPath"), "mount path")
     for port in container.select("ports[].containerPort") + container.select("ports[].hostPort"):
@@ -228,13 +208,15 @@ def _container(container: Field, volumes: Collection[str] | None) -> Iterator[Pr
 
 
 def _probes(container: Field, partial: bool) -> Iterator[Problem]:
-    for probe in (container[key] for key in _PROBES if container[key].given):
-        handlers = [key for key in _HANDLERS if probe[key].given]
+    hooks = [container["lifecycle"][key] for key in ("postStart", "preStop")]
+    for probe in (each for each in (*(container[key] for key in _PROBES), *hooks) if each.given):
+        known = _HANDLERS if probe.key in _PROBES else _HOOK_HANDLERS
+        handlers = [key for key in known if probe[key].given]
         if len(handlers) > 1 or not (handlers or partial):
             message = f"has {quoted(handlers) or 'no handler'}"
-            yield _problem(probe, message, f"Set exactly one of {quoted(_HANDLERS)}.")
+            yield _problem(probe, message, f"Set exactly one of {quoted(known)}.")
         for key in handlers:
-            if key != "exec" and (probe[key]["port"].given or not partial):
+            if key not in ("exec", "sleep") and (probe[key]["port"].given or not partial):
                 yield from _port(probe[key]["port"])
         yield from _choice(probe["httpGet"]["scheme"], ("HTTP", "HTTPS"))
         for key in _PROBE_NUMBERS:
@@ -251,7 +233,7 @@ def _port(port: Field) -> Iterator[Problem]:
         message = f"the quoted {port.text!r} is read as a port's name, which needs a letter"
         yield _problem(port, message, "Remove the quotes.", safe(port.set(int(port.text))))
     elif port.text:
-        yield from _spelling(port, _PORT_NAME)
+        yield from _spelling(port, PORT_NAME)
     elif not 0 < (port.number or 0) < 65536:
         yield _problem(port, f"the port is {port.number or 'not set'}", "Use 1 to 65535.")
 
@@ -304,11 +286,11 @@ def _labels(labels: Field, *, annotations: bool = False) -> Iterator[Problem]:
     for each in labels.entries:
         key = str(each.key)
         if not is_label_key(key.lower() if annotations else key):
-            fix = f"After an optional domain and /, use {_LABEL_VALUE[1]}."
+            fix = f"After an optional domain and /, use {LABEL_VALUE[1]}."
             yield _problem(each, f"{key!r} is not a valid key", fix)
         yield from _string(each)
         if not annotations:
-            yield from _spelling(each, _LABEL_VALUE)
+            yield from _spelling(each, LABEL_VALUE)
 
 
 def _string(field: Field) -> Iterator[Problem]:
@@ -322,7 +304,7 @@ def _tables(
     under: Field,
     needs: dict[str, tuple[str, ...]],
     choices: dict[str, tuple[str, ...]],
-    grammars: dict[str, _Grammar],
+    grammars: dict[str, Grammar],
 ) -> Iterator[Problem]:
     for pattern, keys in needs.items():
         for field in under.select(pattern):
@@ -333,6 +315,14 @@ def _tables(
     for pattern, grammar in grammars.items():
         for field in under.select(pattern):
             yield from _spelling(field, grammar)
+
+
+def _ranges(under: Field, ranges: dict[str, range]) -> Iterator[Problem]:
+    for pattern, allowed in ranges.items():
+        # To Kubernetes, 0 is not set.
+        for field in under.select(pattern):
+            if field.integer and field.integer not in allowed:
+                yield _problem(field, f"is {field.value}", f"Use {allowed[0]} to {allowed[-1]}.")
 
 
 def _needs(holder: Field, keys: Iterable[str]) -> Iterator[Problem]:
@@ -353,7 +343,7 @@ def _choice(field: Field, values: tuple[str, ...]) -> Iterator[Problem]:
         )
 
 
-def _spelling(field: Field, grammar: _Grammar) -> Iterator[Problem]:
+def _spelling(field: Field, grammar: Grammar) -> Iterator[Problem]:
     accepts, wanted = grammar
     if field.text and not accepts(field.text):
         yield _problem(field, f"Kubernetes does not accept {field.text!r} here", f"Use {wanted}.")
