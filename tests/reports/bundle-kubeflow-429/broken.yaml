@@ -1,0 +1,14 @@
+apiVersion: v1
+kind: Secret
+metadata: {name: store}
+stringData:
+  AWS_ACCESS_KEY_ID: example
+  AWS_SECRET_ACCESS_KEY: example
+---
+apiVersion: machinelearning.seldon.io/v1
+kind: SeldonDeployment
+metadata: {name: churn}
+spec:
+  predictors:
+  - name: main
+    graph: {name: scorer, implementation: SKLEARN_SERVER, modelUri: 's3://models/churn', envSecretRefName: store}
