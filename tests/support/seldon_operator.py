@@ -62,9 +62,12 @@ class Operator:
         )
         self._process.wait_until(lambda: listens(self._port), "its webhook")
 
+    def output(self):
+        return self._process.output()
+
     def has_panicked(self):
         """If so, the next `run` starts it again."""
-        if "panic: " not in self._process.output():
+        if "panic: " not in self.output():
             return False
         self._switches = None
         return True

@@ -9,15 +9,15 @@ _SELDON = (
     "averageUtilization averageValue awsAccessKeyID awsSecretAccessKey binaryData"
     " certSecretName claimName componentSpecs configMapKeyRef configMapRef containerName"
     " containerPort containerResource containerSpec cpuLimit cpuRequest defaultRequest"
-    " engineResources envFrom envSecretRefName gcsCredentialFileName grpcPort hpaSpec"
-    " httpPort idleReplicaCount initContainers initParameters kedaSpec livenessProbe"
-    " maxReplicas maxUnavailable memoryLimit memoryRequest metricType minAvailable"
-    " minReplicaCount minReplicas mirrorPercentage mountPath pdbSpec persistentVolumeClaim"
-    " progressDeadlineSeconds readinessProbe readyReplicas s3AccessKeyIDName"
-    " s3SecretAccessKeyName scaleTargetRef secretKeyRef secretName serverType"
-    " serviceAccountName startupProbe storageInitializer storageInitializerImage"
-    " stringData svcOrchSpec targetAverageUtilization targetAverageValue targetValue"
-    " tcpSocket unavailableReplicas valueFrom volumeMounts"
+    " describedObject engineResources envFrom envSecretRefName gcsCredentialFileName"
+    " grpcPort hpaSpec httpPort idleReplicaCount initContainers initParameters kedaSpec"
+    " livenessProbe maxReplicas maxUnavailable memoryLimit memoryRequest metricName"
+    " metricType minAvailable minReplicaCount minReplicas mirrorPercentage mountPath"
+    " pdbSpec persistentVolumeClaim progressDeadlineSeconds readinessProbe readyReplicas"
+    " s3AccessKeyIDName s3SecretAccessKeyName scaleTargetRef secretKeyRef secretName"
+    " serverType serviceAccountName startupProbe storageInitializer"
+    " storageInitializerImage stringData svcOrchSpec targetAverageUtilization"
+    " targetAverageValue targetValue tcpSocket unavailableReplicas valueFrom volumeMounts"
 )
 _KSERVE = (
     "accessModes additionalIngressDomains allowedRoutes appProtocol authModes"
@@ -184,6 +184,7 @@ NAMES: dict[str, dict[str, str]] = {
         "env": "name value valueFrom",
         "envFrom": "secretRef",
         "explainer": "config containerSpec initParameters modelUri replicas type",
+        "external": "metric target",
         "graph": "children endpoint envSecretRefName implementation logger methods modelUri name"
             " parameters serviceAccountName storageInitializerImage type",
         "hpaSpec": "maxReplicas metrics metricsv2 minReplicas",
@@ -193,9 +194,11 @@ NAMES: dict[str, dict[str, str]] = {
         "livenessProbe": "httpGet",
         "logger": "mode url",
         "metadata": "annotations labels name",
+        "metric": "name",
         "metrics": "resource type",
-        "metricsv2": "resource type",
+        "metricsv2": "external pods resource type",
         "pdbSpec": "maxUnavailable minAvailable",
+        "pods": "metric target",
         "ports": "containerPort name",
         "predictors": "annotations componentSpecs engineResources explainer graph labels name"
             " progressDeadlineSeconds replicas shadow ssl svcOrchSpec traffic",
@@ -207,7 +210,7 @@ NAMES: dict[str, dict[str, str]] = {
             " serverType transport volumes",
         "ssl": "certSecretName",
         "svcOrchSpec": "env replicas resources",
-        "target": "averageUtilization type",
+        "target": "averageUtilization averageValue type value",
         "tcpSocket": "port",
         "triggers": "metadata type",
         "valueFrom": "configMapKeyRef",

@@ -55,6 +55,8 @@ class Operator:
     running: bool
     # Those of DEFAULTS. None is a value that we cannot see.
     variables: Mapping[str, str | None]
+    # AMBASSADOR_VERSION, where it is set to neither of its two values.
+    unknown_mode: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +118,7 @@ def _read_operator(deployment: Json) -> Operator:
     switches = ("ISTIO_ENABLED", "AMBASSADOR_ENABLED")
     mode = env.get("AMBASSADOR_VERSION", unset)
     mode = "" if _is_hidden(mode) else mode or "v1"
+    written = env.get("AMBASSADOR_VERSION")
     scope = ("CONTROLLER_ID", "WATCH_NAMESPACE")
     return Operator(
         evidence=describe(deployment),
@@ -132,6 +135,7 @@ def _read_operator(deployment: Json) -> Operator:
             name: None if _is_hidden(value := env.get(name, unset)) else value or default
             for name, default in DEFAULTS.items()
         },
+        unknown_mode=None if _is_hidden(written) or written in ("v1", "v2") else written,
     )
 
 

@@ -15,7 +15,7 @@ def _seldon(review: Review) -> Iterator[Dependence]:
         yield Dependence(
             f"{quoted(demoted)} would get no more requests once the operator rewrites the route,"
             " and Seldon would reject a manifest with several `shadow: true`",
-            "Commit and apply a manifest with one shadow. The output of `servegate render` would"
+            "Commit and apply a manifest with one shadow. A file that `servegate fix` rewrote would"
             " still apply, but its other shadows would idle, unguarded.",
         )
 

@@ -45,7 +45,7 @@ def _keep_demoted(review: Review) -> Iterator[Problem]:
     reads=INGRESS_NEEDS,
     guards=True,
     when_off=_keep_demoted,
-    fix="None needed. To keep Git and the cluster equal, commit the output of `servegate render`.",
+    fix="None needed. To keep Git and the cluster equal, run `servegate fix --write` on the file.",
 )
 def shadow_demotion(review: Review) -> Iterator[Problem]:
     """Demotes each shadow after the first, so that Seldon accepts several.

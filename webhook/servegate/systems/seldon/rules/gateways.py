@@ -154,9 +154,14 @@ def ambassador_invalid(review: Review) -> Iterator[Problem]:
     """The operator cannot build Ambassador's Mappings, and so makes no pods.
 
     Retries, circuit breakers and the REST timeout must be integers. With AMBASSADOR_VERSION=v2 it
-    takes one header, and AMBASSADOR_SINGLE_NAMESPACE makes a name that Kubernetes refuses
-    (`controllers/ambassador`).
+    takes one header, and AMBASSADOR_SINGLE_NAMESPACE makes a name that Kubernetes refuses. It warns
+    of an AMBASSADOR_VERSION that is neither v1 nor v2 (`controllers/ambassador`).
     """
+    serving = review.derive(operator)
+    if serving and serving.ambassador and (mode := serving.unknown_mode) is not None:
+        message = f"the operator's AMBASSADOR_VERSION is {mode!r}, on which it fails"
+        fix = "Ask a cluster admin to set `ambassador.version` to v1 or v2."
+        yield fault(review.spec, message, fix, action=Action.WARN, once_per=serving.evidence)
     single = operator_variable(review, "AMBASSADOR_SINGLE_NAMESPACE") == "true"
     if not (review.derive(written) or single):
         return

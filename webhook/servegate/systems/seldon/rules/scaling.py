@@ -20,6 +20,7 @@ from servegate.engine.resources import (
     SCALED_OBJECT,
 )
 from servegate.engine.rule import Review, rule
+from servegate.engine.syntax import parse_quantity
 from servegate.engine.wording import quoted
 from servegate.systems.seldon.controller import (
     OPERATOR_NEEDS,
@@ -47,11 +48,24 @@ _SOURCES = {
     "Object": "object",
     "External": "external",
 }
-# The fields of a target, in the old form and under `target`.
+# The fields of a target that count, in the old form and under `target`.
 _TARGETS = {
     "metrics": ("targetAverageUtilization", "targetAverageValue", "targetValue", "averageValue"),
-    "metricsv2": ("averageUtilization", "averageValue", "value"),
+    "resource": ("averageUtilization", "averageValue"),
+    "containerResource": ("averageUtilization", "averageValue"),
+    "pods": ("averageValue",),
+    "object": ("value", "averageValue"),
+    "external": ("value", "averageValue"),
 }
+_TARGET_TYPES = ("Utilization", "Value", "AverageValue")
+_NAMES = (
+    "name",
+    "container",
+    "metricName",
+    "metric.name",
+    "describedObject.kind",
+    "describedObject.name",
+)
 _REFUSED = "the autoscaler is refused and no pods are made"
 _PERCENT = re.compile(r"0*(100|[0-9]{1,2})%")
 
@@ -142,14 +156,22 @@ def _metric(metric: Field, form: str) -> Iterator[Problem]:
         yield fault(metric, f"a {kind.text} metric needs `{wanted}` and no other, so {_REFUSED}")
         return
     target = metric[wanted] if form == "metrics" else metric[wanted]["target"]
-    given = [target[key] for key in _TARGETS[form] if target[key].given]
+    keys = _TARGETS[form if form == "metrics" else wanted]
+    given = [target[key] for key in keys if target[key].given]
+    for name in (each for path in _NAMES for each in metric[wanted].select(path)):
+        if name.value == "":
+            yield fault(name, f"is empty, so {_REFUSED}", "Set it.")
+    if form != "metrics":
+        yield from none_of(target["type"], _TARGET_TYPES, _REFUSED)
     if not given and form == "metrics" and "target" in target and wanted != "object":
         message = f"has the form of `metricsv2`, whose `target` is dropped here, so {_REFUSED}"
         yield fault(target["target"], message, "Rename the list to `metricsv2`.")
     elif not given or (len(given) > 1 and wanted not in ("object", "pods")):
-        yield fault(target, f"needs exactly one target value, so {_REFUSED}")
-    elif len(given) == 1 and given[0].value in (0, "0"):
-        yield fault(given[0], f"is 0, so {_REFUSED}", "Use a target above 0.")
+        fix = "" if form == "metrics" else f"Set one of {quoted(keys)}."
+        yield fault(target, f"needs exactly one target value, so {_REFUSED}", fix)
+    for each in given:
+        if (amount := parse_quantity(each.value)) is not None and amount <= 0:
+            yield fault(each, f"is {each.value}, so {_REFUSED}", "Use a target above 0.")
 
 
 @rule(

@@ -11,6 +11,7 @@ from servegate.engine.objects import (
 )
 from servegate.engine.pod_templates import (
     container_problems,
+    env_problems,
     metadata_problems,
     pod_problems,
     resource_problems,
@@ -95,6 +96,7 @@ def pod_invalid(review: Review) -> Iterator[Problem]:
     for layout in review.derive(layouts):
         own = layout.predictor.field
         counts += [own["replicas"], *(each.field["replicas"] for each in layout.pods)]
+        counts += [own["svcOrchSpec"]["replicas"], own["explainer"]["replicas"]]
         if (deadline := own["progressDeadlineSeconds"]).given and (deadline.integer or 0) < 1:
             yield fault(deadline, f"is {deadline.value}, so {_REFUSED}", "Use 1 or more.")
     if any((each.integer or 0) < 0 for each in counts):
@@ -115,6 +117,7 @@ def _templates(review: Review) -> Iterator[Problem]:
             yield from metadata_problems(own.field, then=_REFUSED)
         if own.has_orchestrator and (executor := own.field["svcOrchSpec"]):
             yield from resource_problems(executor["resources"], then=_REFUSED)
+            yield from env_problems(executor, then=_REFUSED)
     for (_, pod), fetched in zip(
         review.derive(pods), review.derive(downloads_by_pod), strict=False
     ):
