@@ -4,13 +4,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from math import inf
 from typing import NamedTuple, cast
 
 from servegate.engine.cluster import Unreadable
 from servegate.engine.findings import Action, Finding
 from servegate.engine.objects import Json, kind_of, name_of, text
 from servegate.engine.parts import NOT_READY
-from servegate.engine.progress import NO_STATUS, Health, Plan, Status, duration, said_by
+from servegate.engine.progress import (
+    NO_STATUS,
+    Health,
+    Plan,
+    Status,
+    conditions_of,
+    duration,
+    said_by,
+)
 from servegate.engine.rule import Review
 from servegate.engine.store import Store
 from servegate.engine.traffic import Route
@@ -113,17 +122,22 @@ def _faults(source: Source, review: Review) -> tuple[list[Cause], list[Json]]:
 def _events(source: Source, about: list[Json], status: Status, now: float) -> list[Cause]:
     """The controllers' own. Ours repeat the findings."""
     uids = {(kind_of(each).name, name_of(each)): text(each, "metadata", "uid") for each in about}
+    changes = conditions_of(about[0]).values()
+    recovered = max((_moment(each, "lastTransitionTime") for each in changes), default=0)
+    oldest = min(_RECENT_SECONDS, now - recovered) if status.health is Health.HEALTHY else inf
     ages: dict[str, float] = {}
     for event in source.warnings():
         kind, name, uid = (text(event, "involvedObject", key) for key in ("kind", "name", "uid"))
         writer = text(event, "source", "component") + text(event, "reportingComponent")
         if (kind, name) in uids and uid in ("", uids[kind, name]) and "servegate" not in writer:
             age = max(now - _last_seen(event), 0)
-            if status.health is not Health.HEALTHY or age < _RECENT_SECONDS:
+            if age < oldest:
                 ages[said_by(event)] = min(age, ages.get(said_by(event), age))
     newest = sorted(ages.items(), key=lambda item: item[1])[:_MOST_EVENTS]
-    # A failed check comes before the rollback that it causes.
-    return [Cause(f"Event, {duration(age)} ago", message) for message, age in reversed(newest)]
+    if status.vague and status.health is Health.DEGRADED:
+        # A failed check comes before the rollback that it causes.
+        newest.reverse()
+    return [Cause(f"Event, {duration(age)} ago", message) for message, age in newest]
 
 
 def _last_seen(event: Json) -> float:
@@ -131,9 +145,12 @@ def _last_seen(event: Json) -> float:
         *(("series", "lastObservedTime"), ("lastTimestamp",), ("eventTime",)),
         ("metadata", "creationTimestamp"),
     )
-    for place in places:
-        with suppress(ValueError):
-            return datetime.fromisoformat(text(event, *place)).timestamp()
+    return next(filter(None, (_moment(event, *place) for place in places)), 0)
+
+
+def _moment(obj: Json, *place: str) -> float:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text(obj, *place)).timestamp()
     return 0
 
 
