@@ -103,13 +103,18 @@ def _causes(described: Description) -> Iterator[str]:
 
 def _traffic(routes: list[Route]) -> Iterator[str]:
     for route in routes:
-        targets = ", ".join(map(_target, route.targets))
+        shown = route.targets if route.read else map(_as_wanted, route.targets)
+        targets = ", ".join(map(_target, shown))
         if not targets:
             yield f"  {'No weights in' if route.read else 'Not known:'} {route.source}"
         elif route.read:
             yield f"  {route.source}: {targets}"
         else:
             yield f"  No route was read. Intended: {targets} ({route.source.partition(';')[0]})"
+
+
+def _as_wanted(target: Target) -> Target:
+    return target if target.wanted is None else target._replace(percent=target.wanted, wanted=None)
 
 
 def _target(target: Target) -> str:

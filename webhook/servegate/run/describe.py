@@ -131,7 +131,7 @@ def _events(source: Source, about: list[Json], status: Status, now: float) -> li
         writer = text(event, "source", "component") + text(event, "reportingComponent")
         if (kind, name) in uids and uid in ("", uids[kind, name]) and "servegate" not in writer:
             age = max(now - _last_seen(event), 0)
-            if age < oldest:
+            if age < oldest and said_by(event) not in status.causes:
                 ages[said_by(event)] = min(age, ages.get(said_by(event), age))
     newest = sorted(ages.items(), key=lambda item: item[1])[:_MOST_EVENTS]
     if status.vague and status.health is Health.DEGRADED:
