@@ -5,10 +5,12 @@ import textwrap
 from pathlib import Path
 
 import click
+from click.testing import CliRunner
 
 from lab import ROOT, LabError
 from lab.cluster import LocalCluster
 from lab.processes import eventually
+from servegate.cli.main import main
 from servegate.documents.write import to_yaml
 
 
@@ -37,6 +39,15 @@ class Stage:
         if bool(result.returncode) != denied or expect not in output:
             raise LabError(f"that was not the expected result ({expect or 'success'})")
         return output
+
+    def servegate(self, command: str, *, expect: str) -> None:
+        """Run and print a command of ours against the cluster."""
+        click.secho(f"$ servegate {command}", bold=True)
+        words = [*shlex.split(command), f"--kubeconfig={self.cluster.kubeconfig}"]
+        output = CliRunner().invoke(main, words, catch_exceptions=False).output
+        click.echo(output.rstrip())
+        if expect not in output:
+            raise LabError(f"that was not the expected result ({expect})")
 
     def settle(self, command: str, expect: str) -> None:
         """Wait, by silent dry runs, until servegate's cache has seen what the demo just changed."""
