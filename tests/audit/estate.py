@@ -187,4 +187,7 @@ def _delivery(cluster):
         argo.ingress(name, annotations=argo.written_by("shop", weight))
         for name, weight in {"external": 20, "internal": 0}.items()
     ]
-    cluster.apply(*within("shop", argo.rollout(routing), *argo.services(), *albs, *canaries(3)))
+    cluster.apply(*within("shop", argo.rollout(routing), *argo.services(), *albs))
+    gated = canaries(3, metrics=[{"name": "request-success-rate", "thresholdRange": {"min": 99}}])
+    targets = (argo.deployment(name_of(each), ports=[{"containerPort": 80}]) for each in gated)
+    cluster.apply(*within("shop", *targets, *gated))

@@ -11,6 +11,7 @@ from lab.processes import eventually
 from lab.webhook import Servegate
 from servegate.engine.objects import name_of, namespace_of
 from servegate.engine.rule import Stage
+from servegate.engine.wording import as_due
 from servegate.kube.client import MERGE_PATCH
 from servegate.rules.registry import built_in_rules
 from tests.audit import estate as layout
@@ -21,7 +22,7 @@ from tests.support.command import found_in, report_of, run
 from tests.support.engine import objects_in
 
 KINDS = "seldondeployments,inferenceservices,rollouts,canaries,virtualservices,httproutes"
-NEIGHBOURS = "services,ingresses"
+NEIGHBOURS = "services,ingresses,deployments"
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +57,8 @@ def webhook(estate, missed):
         eventually(lambda: not estate.kubectl(*create, stdin=probe, check=False).returncode)
 
 
-def admission_findings(result):
-    """Those that the webhook could give. A stored patch's fix differs: it is `repair`."""
+def admission_findings(result, due=False):
+    """Those that the webhook could give. An audit words a patch as due, and its fix is `repair`."""
     return {
         (
             each["kind"],
@@ -65,7 +66,7 @@ def admission_findings(result):
             each["name"],
             each["rule"],
             each["action"],
-            each["message"],
+            as_due(each["message"]) if each["action"] == "mutate" and due else each["message"],
         )
         for each in report_of(result)["findings"]
         if each["namespace"] and built_in_rules()[each["rule"]].stage is not Stage.INSPECT
@@ -92,10 +93,14 @@ def test_audit_check_and_the_webhook_agree(estate, webhook, tmp_path):
     run("snapshot", tmp_path / "state.yaml", *access)
     dump = estate.kubectl("get", f"{KINDS},{NEIGHBOURS}", "-A", "-o", "yaml").stdout
     checked = run("check", "-", "--cluster-state", tmp_path / "state.yaml", "-ojson", stdin=dump)
-    assert admission_findings(checked) == audited
+    assert admission_findings(checked, due=True) == audited
 
     # The API server admits a CREATE before it finds the name taken.
-    subjects = [each for each in objects_in(dump) if each["kind"] not in ("Service", "Ingress")]
+    subjects = [
+        each
+        for each in objects_in(dump)
+        if each["kind"] not in ("Service", "Ingress", "Deployment")
+    ]
     for obj in subjects:
         told = estate.kubectl("create", "--dry-run=server", "-f-", stdin=as_new(obj), check=False)
         place = (obj["kind"], namespace_of(obj), name_of(obj))

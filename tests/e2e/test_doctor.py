@@ -69,7 +69,9 @@ def model_service(name, namespace, **annotations):
 
 def test_where_nothing_is_installed(cluster):
     assert doctor(cluster).exit_code == 1
-    assert "helm upgrade --install" in troubles(cluster)["registration", "fail"]
+    [(trouble, said)] = troubles(cluster).items()
+    assert trouble == ("registration", "fail")
+    assert "servegate is not installed" in said
 
 
 def test_a_healthy_install_is_proved_by_calls_that_store_nothing(cluster, servegate):
@@ -144,7 +146,7 @@ def test_before_uninstall_lists_what_depends_on_us(cluster, servegate):
         ("InferenceService", "iris"),
         ("Rollout", "unknown"),
     ]
-    assert "servegate render" in found["unknown"]["fix"]
+    assert "servegate fix" in found["unknown"]["fix"]
     text = doctor(cluster, "--before-uninstall").stdout
     assert "'b' and 'c' would get no more requests" in text
     assert "4 objects depend on servegate." in text

@@ -164,7 +164,7 @@ def main(program: str, *apps: str) -> None:
             controllers.stop_all()
     verdicts = read_verdicts(SYSTEM) | verdicts if apps else verdicts
     about = {"controller": crds.SELDON, "seed": SEED}
-    write_verdicts(SYSTEM, about, {each: verdicts[each] for each in everything})
+    write_verdicts(SYSTEM, about, {each: verdicts[each] for each in everything if each in verdicts})
 
 
 if __name__ == "__main__":

@@ -99,8 +99,8 @@ _FLAGGER = (
     " perTryTimeout podAffinityTerm podAntiAffinity portDiscovery portName"
     " primaryCookieName primaryReadyThreshold primaryScalerQueries primaryScalerReplicas"
     " queryParams secretKeyRef secretName sectionName serviceName sessionAffinity"
-    " skipAnalysis sourceLabels stepWeight stepWeightPromotion stepWeights stringData"
-    " targetPort templateVariables thresholdRange topologySpreadConstraints trafficPolicy"
+    " skipAnalysis sourceLabels stepWeight stepWeightPromotion stepWeights targetPort"
+    " templateVariables thresholdRange topologySpreadConstraints trafficPolicy"
     " updateStrategy valueFrom"
 )
 _SELDON2 = (

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import (
+    keys_held,
     kind_of,
-    mapping,
 )
 from servegate.engine.references import follow
 from servegate.engine.resources import (
@@ -89,7 +89,7 @@ def _secret(
     secret = follow(review, name, SECRET, optional=True)
     yield from secret.missing(then)
     if secret.object is not None and choices:
-        held = mapping(secret.object, "data").keys() | mapping(secret.object, "stringData").keys()
+        held = keys_held(secret.object)
         if not any(held >= set(keys) for keys in choices):
             lacking = quoted(key for key in choices[0] if key not in held)
             fix = f"Give it {', or '.join(map(quoted, choices))}."
