@@ -150,7 +150,10 @@ def install_missing(cluster: LocalCluster, *wanted: Json) -> None:
 
 
 def rollouts_companions() -> list[Json]:
-    return [stand_in("argoproj.io", "AnalysisRun", ["v1alpha1"])]
+    runs = stand_in("argoproj.io", "AnalysisRun", ["v1alpha1"])
+    # As in upstream's CRD: the controller patches a run's status with the rest.
+    del runs["spec"]["versions"][0]["subresources"]
+    return [runs]
 
 
 def install(cluster: LocalCluster, *releases: str, with_llm: bool = False) -> None:

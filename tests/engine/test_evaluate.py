@@ -9,6 +9,7 @@ from servegate.engine.cluster import Unreadable
 from servegate.engine.evaluate import Engine
 from servegate.engine.findings import Action, Problem
 from servegate.engine.patches import diff
+from servegate.engine.paths import parse_path
 from servegate.engine.rule import rule
 from servegate.engine.settings import ExceptionInForce, Mode
 from servegate.systems.rollouts.kinds import ROLLOUT
@@ -23,13 +24,17 @@ def faults(review):
     for name, level in review.object["spec"].items():
         if level:
             yield Problem(
-                f"spec.{name}", name, subject=name, magnitude=level, guard=name == "guard"
+                parse_path(f"spec.{name}"),
+                name,
+                subject=name,
+                magnitude=level,
+                guard=name == "guard",
             )
 
 
 def add_patched(review):
     review.object["spec"]["patched"] = 0
-    yield Problem("spec", "patched")
+    yield Problem(parse_path("spec"), "patched")
 
 
 def crash(review):
@@ -89,7 +94,7 @@ def test_no_setting_lifts_a_guard(settings, ordinary):
 
 def test_a_policy_raises_a_warning_but_not_a_doubt():
     def doubt(review):
-        yield Problem("", "perhaps", action=Action.WARN)
+        yield Problem(parse_path(""), "perhaps", action=Action.WARN)
 
     rules = [made("doubt", Action.DENY, doubt), made("mild", Action.WARN, faults)]
     outcome = run(rules, {"a": 1}, actions={"doubt": Action.DENY, "mild": Action.DENY})
@@ -139,7 +144,7 @@ def test_what_could_not_be_read_warns_and_is_incomplete():
 def test_observe_mode_judges_the_patched_object_and_patches_nothing():
     def mend(review):
         review.object["spec"]["a"] = 0
-        yield Problem("spec.a", "mended")
+        yield Problem(parse_path("spec.a"), "mended")
 
     outcome = run([made("mend", Action.MUTATE, mend), FAULTS], {"a": 1, "b": 1}, mode=Mode.OBSERVE)
     assert outcome.patch == []
@@ -158,7 +163,7 @@ def test_the_stored_object_is_never_edited():
 def test_our_patch_never_turns_an_update_of_metadata_into_a_denial():
     def spoil(review):
         review.object["spec"]["a"] = 1
-        yield Problem("spec.a", "spoilt")
+        yield Problem(parse_path("spec.a"), "spoilt")
 
     outcome = run([made("spoil", Action.MUTATE, spoil), FAULTS], {}, {})
     assert (outcome.findings, outcome.patch) == ([], [])

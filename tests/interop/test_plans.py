@@ -58,10 +58,7 @@ def described(cluster, release, place):
 @pytest.fixture(scope="module")
 def argo(real_cluster, controllers):
     real_cluster.apply(namespace("argo-rollouts"))
-    runs = crds.stand_in("argoproj.io", "AnalysisRun", ["v1alpha1"])
-    # As in upstream's CRD: the controller patches a run's status with the rest.
-    del runs["spec"]["versions"][0]["subresources"]
-    crds.install_missing(real_cluster, runs)
+    crds.install_missing(real_cluster, *crds.rollouts_companions())
     command = [
         *(ROLLOUTS, f"--kubeconfig={real_cluster.kubeconfig}", "--leader-elect=false"),
         *(f"--metricsPort={free_port()}", f"--healthzPort={free_port()}"),

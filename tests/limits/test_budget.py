@@ -13,6 +13,7 @@ from servegate.admission.webhook import Webhook
 from servegate.engine import budget, patches
 from servegate.engine.evaluate import Engine
 from servegate.engine.findings import Action, Problem
+from servegate.engine.paths import parse_path
 from servegate.engine.rule import Stage
 from servegate.engine.settings import Mode, Settings
 from servegate.limits.meter import REVIEW_SECONDS, CpuMeter, TooCostly
@@ -67,7 +68,9 @@ def test_a_rule_is_stopped_by_its_memory(machine):
 
 
 def test_a_rule_is_stopped_by_the_number_of_its_findings():
-    chatty = made("chatty", Action.WARN, lambda _: itertools.repeat(Problem("spec", "again")))
+    chatty = made(
+        "chatty", Action.WARN, lambda _: itertools.repeat(Problem(parse_path("spec"), "again"))
+    )
     *said, last = run([chatty], {}).findings
     assert (len(said), last.incomplete) == (budget.MOST_PROBLEMS, True)
 
@@ -97,7 +100,7 @@ def test_a_stored_object_that_is_too_costly_to_compare_with_is_not_trapped(machi
     def check(review):
         if review.object["spec"]["a"] == "costly":
             machine.endless()
-        yield Problem("spec", "old fault", subject="b")
+        yield Problem(parse_path("spec"), "old fault", subject="b")
 
     outcome = run([made("check", Action.DENY, check)], {"a": 1}, {"a": "costly"})
     assert verdicts(outcome.findings) == [("check", "warn")]

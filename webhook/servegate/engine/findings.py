@@ -20,7 +20,7 @@ class Action(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    field: Field | Path | str
+    field: Field | Path
     message: str
     # Replaces the rule's general fix, when the rule can be more exact.
     fix: str = ""

@@ -10,7 +10,7 @@ from servegate.engine.cluster import Unreadable
 from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Finding, Problem
 from servegate.engine.objects import text
-from servegate.engine.paths import WHOLE, Path, parse_path
+from servegate.engine.paths import WHOLE
 from servegate.engine.rule import Check, Review, Rule
 from servegate.engine.settings import ExceptionInForce, Mode
 
@@ -115,7 +115,7 @@ def finding_of(
         kind=text(review.object, "kind"),
         namespace=review.namespace,
         name=_shown_name(review),
-        path=_path(problem.field),
+        path=problem.field.path if isinstance(problem.field, Field) else problem.field,
         remedy=problem.remedy,
         message=message,
         fix=problem.fix or rule.fix,
@@ -125,12 +125,6 @@ def finding_of(
         incomplete=failure is not None,
         crash=failure.crash if failure else "",
     )
-
-
-def _path(field: Field | Path | str) -> Path:
-    if isinstance(field, str):
-        return parse_path(field)
-    return field.path if isinstance(field, Field) else field
 
 
 def _action_in_force(rule: Rule, problem: Problem, review: Review) -> Action:

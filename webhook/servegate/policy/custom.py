@@ -6,6 +6,7 @@ from typing import Any
 
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, labels_of
+from servegate.engine.paths import WHOLE
 from servegate.engine.resources import NAMESPACE
 from servegate.engine.rule import Review, Rule, Stage
 from servegate.ingress.table import MANY
@@ -36,10 +37,10 @@ def custom_rule(entry: CustomEntry, action: Action, policy_name: str) -> Rule:
     def judge(variables: Json) -> Iterator[Problem]:
         try:
             if not holds(variables):
-                yield Problem("", entry.message.strip().removesuffix("."))
+                yield Problem(WHOLE, entry.message.strip().removesuffix("."))
         except cel.CelError as error:
             yield Problem(
-                "",
+                WHOLE,
                 f"the rule could not be evaluated on this object, which is not a pass: {error}",
                 f"The rule says: {entry.message.strip().removesuffix('.')}. If the object meets it,"
                 f" ask a cluster admin to mend the expression in {origin}.",

@@ -6,18 +6,18 @@ _ROUTES = (
     " mirrorPercentage openAPIV3Schema parentRefs requestMirror supportedFeatures"
 )
 _SELDON = (
-    "averageUtilization averageValue awsAccessKeyID awsSecretAccessKey binaryData"
-    " certSecretName claimName componentSpecs configMapKeyRef configMapRef containerName"
-    " containerPort containerResource containerSpec cpuLimit cpuRequest defaultRequest"
-    " describedObject engineResources envFrom envSecretRefName gcsCredentialFileName"
-    " grpcPort hpaSpec httpPort idleReplicaCount initContainers initParameters kedaSpec"
-    " livenessProbe maxReplicas maxUnavailable memoryLimit memoryRequest metricName"
-    " metricType minAvailable minReplicaCount minReplicas mirrorPercentage mountPath"
-    " pdbSpec persistentVolumeClaim progressDeadlineSeconds readinessProbe readyReplicas"
+    "averageUtilization averageValue awsAccessKeyID awsSecretAccessKey certSecretName"
+    " claimName componentSpecs configMapKeyRef configMapRef containerName containerPort"
+    " containerResource containerSpec cpuLimit cpuRequest defaultRequest describedObject"
+    " engineResources envFrom envSecretRefName gcsCredentialFileName grpcPort hpaSpec"
+    " httpPort idleReplicaCount initContainers initParameters kedaSpec livenessProbe"
+    " maxReplicas maxUnavailable memoryLimit memoryRequest metricName metricType"
+    " minAvailable minReplicaCount minReplicas mirrorPercentage mountPath pdbSpec"
+    " persistentVolumeClaim progressDeadlineSeconds readinessProbe readyReplicas"
     " s3AccessKeyIDName s3SecretAccessKeyName scaleTargetRef secretKeyRef secretName"
     " serverType serviceAccountName startupProbe storageInitializer"
-    " storageInitializerImage stringData svcOrchSpec targetAverageUtilization"
-    " targetAverageValue targetValue tcpSocket unavailableReplicas valueFrom volumeMounts"
+    " storageInitializerImage svcOrchSpec targetAverageUtilization targetAverageValue"
+    " targetValue tcpSocket unavailableReplicas valueFrom volumeMounts"
 )
 _KSERVE = (
     "accessModes additionalIngressDomains allowedRoutes appProtocol authModes"
@@ -69,18 +69,18 @@ _ROLLOUTS = (
     " disableInProgressLabel durationSeconds dynamicStableScale envFrom experimentScope"
     " failureCondition failureLimit fieldPath findIndex findLast findLastIndex fromBase64"
     " fromJSON fromPairs grpcRoute hasPrefix hasSuffix headerName headerValue httpRoute"
-    " ignoreDifferences inProgressLabelKey inProgressLabelValue inconclusiveLimit"
-    " ingressClassName initContainers initialDelay initialDelaySeconds jsonBody jsonPath"
-    " lastIndexOf managedFields managedRoutes matchExpressions matchLabels"
-    " matchTrafficWeight maxSurge maxTrafficWeight maxUnavailable measurementRetention"
-    " metricDataQueries metricName metricProviderPlugins metricResults metricStat"
-    " minPodsPerReplicaSet minReadySeconds mirrorPercentage newRelic observedGeneration"
-    " openAPIV3Schema ownerReferences pauseConditions pingPong pingService podTemplateHash"
-    " podTemplateHashValue pongService postPromotionAnalysis prePromotionAnalysis"
-    " previewMetadata previewReplicaCount previewService progressDeadlineSeconds"
-    " promoteFull rangeQuery readinessProbe replicaProgressThreshold requestTimeout"
-    " requiredForCompletion restartPolicy revisionHistoryLimit rollbackWindow rootService"
-    " scaleDown scaleDownDelayRevisionLimit scaleDownDelaySeconds secretKeyRef serviceName"
+    " inProgressLabelKey inProgressLabelValue inconclusiveLimit ingressClassName"
+    " initContainers initialDelay initialDelaySeconds jsonBody jsonPath lastIndexOf"
+    " managedFields managedRoutes matchExpressions matchLabels matchTrafficWeight maxSurge"
+    " maxTrafficWeight maxUnavailable measurementRetention metricDataQueries metricName"
+    " metricProviderPlugins metricResults metricStat minPodsPerReplicaSet minReadySeconds"
+    " mirrorPercentage newRelic observedGeneration openAPIV3Schema ownerReferences"
+    " pauseConditions pingPong pingService podTemplateHash podTemplateHashValue"
+    " pongService postPromotionAnalysis prePromotionAnalysis previewMetadata"
+    " previewReplicaCount previewService progressDeadlineSeconds promoteFull rangeQuery"
+    " readinessProbe replicaProgressThreshold requestTimeout requiredForCompletion"
+    " restartPolicy revisionHistoryLimit rollbackWindow rootService scaleDown"
+    " scaleDownDelayRevisionLimit scaleDownDelaySeconds secretKeyRef serviceName"
     " servicePort setCanaryScale setHeaderRoute setMirrorRoute setWeight sniHosts"
     " splitAfter stableIngress stableIngresses stableMetadata stableService"
     " stableSubsetName startingStep startupProbe stepPlugins stickinessConfig"
@@ -453,9 +453,8 @@ NAMES: dict[str, dict[str, str]] = {
         "*": _ROLLOUTS,
         "": "apiVersion kind metadata spec",
         "destination": "namespace",
-        "ignoreDifferences": "group kind",
         "metadata": "name namespace",
-        "spec": "destination ignoreDifferences",
+        "spec": "destination",
     },
     "ClusterAnalysisTemplate.argoproj.io": {
         "*": _ROLLOUTS,

@@ -1,7 +1,7 @@
 """Argo Rollouts, as the rest of servegate sees it."""
 
 from servegate.engine import permissions
-from servegate.engine.argo_cd import APPLICATION
+from servegate.engine.gitops import APPLICATION
 from servegate.engine.objects import mapping
 from servegate.engine.rule import Review
 from servegate.engine.system import (

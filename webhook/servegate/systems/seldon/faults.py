@@ -8,7 +8,6 @@ from typing import Any
 from servegate.engine.fields import Field
 from servegate.engine.findings import Problem
 from servegate.engine.fixes import unsafe
-from servegate.engine.objects import Json, mapping
 from servegate.engine.wording import nearest, quoted
 
 _GO_INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
@@ -50,11 +49,6 @@ def go_integer(written: str) -> int | None:
 def variables(holder: Field) -> dict[str, Field]:
     """The entries of its `env`, by name. Of two with one name, the last holds."""
     return {each["name"].text: each for each in holder["env"].objects}
-
-
-def keys_of(holder: Json) -> set[str]:
-    """Of a Secret or a ConfigMap. Nothing else of a Secret is ever looked at."""
-    return {key for part in ("data", "stringData", "binaryData") for key in mapping(holder, part)}
 
 
 def _names_above(field: Field) -> str:

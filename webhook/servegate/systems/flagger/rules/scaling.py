@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator
 
-from servegate.engine.argo_cd import APPLICATIONS, ignores, self_healing
 from servegate.engine.autoscalers import AUTOSCALER_NEEDS, autoscalers_of
 from servegate.engine.findings import Action, Problem
+from servegate.engine.gitops import (
+    APPLICATIONS,
+    flux_corrects,
+    ignored_everywhere,
+    ignores,
+    self_healing,
+    settings_of,
+)
 from servegate.engine.objects import (
     Json,
-    annotations_of,
     kind_of,
-    labels_of,
     mapping,
     name_of,
-    text,
 )
 from servegate.engine.references import follow
-from servegate.engine.resources import AUTOSCALER, SCALED_OBJECT, SERVICE
+from servegate.engine.resources import ANY_CONFIG_MAP, AUTOSCALER, SCALED_OBJECT, SERVICE
 from servegate.engine.rule import Review, rule
 from servegate.systems.flagger.kinds import CANARY
 from servegate.systems.flagger.model import canary_of
@@ -84,7 +88,7 @@ def flagger_autoscaler(review: Review) -> Iterator[Problem]:
     since="0.2",
     on=CANARY,
     action=Action.WARN,
-    reads=(*TARGET_NEEDS, SERVICE, APPLICATIONS),
+    reads=(*TARGET_NEEDS, SERVICE, APPLICATIONS, ANY_CONFIG_MAP),
     fix="Remove `replicas` from the target's manifest, and size it with an autoscaler in "
     "`autoscalerRef`.",
 )
@@ -122,11 +126,9 @@ def flagger_gitops(review: Review) -> Iterator[Problem]:
 
 
 def _reverting(review: Review, obj: Json) -> str:
-    marks = labels_of(obj) | annotations_of(obj)
-    left_alone = marks.get("kustomize.toolkit.fluxcd.io/reconcile") == "disabled" or (
-        text(marks, "kustomize.toolkit.fluxcd.io/ssa").lower() in ("ignore", "ifnotpresent")
-    )
-    if "kustomize.toolkit.fluxcd.io/name" in marks or "fluxcd.io/sync-checksum" in marks:
-        return "" if left_alone else "Flux"
-    application = self_healing(review.of(obj))
-    return "Argo CD" if application and not ignores(application, kind_of(obj), name_of(obj)) else ""
+    if flux_corrects(obj):
+        return "Flux"
+    application, kind = self_healing(review.of(obj)), kind_of(obj)
+    if application is None or ignores(application, kind, name_of(obj)):
+        return ""
+    return "" if ignored_everywhere(settings_of(review, application), kind) else "Argo CD"

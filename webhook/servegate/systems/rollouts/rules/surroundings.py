@@ -3,24 +3,24 @@
 import re
 from collections.abc import Iterator
 
-from servegate.engine.argo_cd import APPLICATIONS, ignores, self_healing
 from servegate.engine.autoscalers import AUTOSCALER_NEEDS
 from servegate.engine.cluster import Resource
 from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
+from servegate.engine.gitops import (
+    APPLICATIONS,
+    flux_corrects,
+    ignored_everywhere,
+    ignores,
+    self_healing,
+    settings_of,
+)
 from servegate.engine.objects import (
-    Json,
-    Kind,
-    annotations_of,
     dig,
-    labels_of,
-    mapping,
     name_of,
-    namespace_of,
     text,
 )
 from servegate.engine.permissions import PERMISSION_NEEDS, account_of, lacking
-from servegate.engine.references import follow
 from servegate.engine.resources import ANY_CONFIG_MAP, DEPLOYMENT
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
@@ -217,7 +217,7 @@ def rollout_gitops_reverts(review: Review) -> Iterator[Problem]:
     ConfigMap `argocd-cm`. Where that is not seen beside the Application, this is only recorded.
     """
     for field, resource, namespace, name in review.derive(_rewritten):
-        if resource in (VIRTUAL_SERVICE, HTTP_ROUTE) and _flux_corrects(
+        if resource in (VIRTUAL_SERVICE, HTTP_ROUTE) and flux_corrects(
             review.cluster.get(resource, namespace, name)
         ):
             message = (
@@ -246,11 +246,8 @@ def rollout_gitops_reverts(review: Review) -> Iterator[Problem]:
     for field, kind, name, what in changed:
         if ignores(application, kind, name):
             continue
-        home = namespace_of(application)
-        config = follow(
-            review, field, ANY_CONFIG_MAP, name="argocd-cm", namespace=home, optional=True
-        ).object
-        if not _ignored_everywhere(mapping(config, "data"), kind):
+        config = settings_of(review, application)
+        if not ignored_everywhere(config, kind):
             message = (
                 f"Argo CD's Application {name_of(application)!r} heals itself, and would reset "
                 f"the {what} of {kind.name} {name!r}"
@@ -261,23 +258,3 @@ def rollout_gitops_reverts(review: Review) -> Iterator[Problem]:
                 )
             action = None if config else Action.AUDIT
             yield Problem(field, message, subject=f"{kind.name} {name}", action=action)
-
-
-def _ignored_everywhere(settings: Json, kind: Kind) -> bool:
-    """Whether `argocd-cm` may ignore some difference in that kind. Which one is not judged."""
-    key = "resource.customizations"
-    if any(
-        text(settings, f"{key}.ignoreDifferences.{e}") for e in ("all", f"{kind.group}_{kind.name}")
-    ):
-        return True
-    # The older form is one YAML text, whose keys may have wildcards.
-    older = text(settings, key)
-    return "ignoreDifferences" in older and (kind.name in older or "*" in older)
-
-
-def _flux_corrects(obj: Json | None) -> bool:
-    flux, marks = "kustomize.toolkit.fluxcd.io", labels_of(obj) | annotations_of(obj)
-    left_alone = text(marks, f"{flux}/ssa").lower() in ("ifnotpresent", "ignore")
-    return (
-        f"{flux}/name" in marks and not left_alone and marks.get(f"{flux}/reconcile") != "disabled"
-    )

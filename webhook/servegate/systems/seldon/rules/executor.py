@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import keys_held
 from servegate.engine.references import follow
 from servegate.engine.resources import (
     SECRET,
@@ -18,7 +19,6 @@ from servegate.systems.seldon.controller import (
 from servegate.systems.seldon.faults import (
     fault,
     ignored,
-    keys_of,
     none_of,
     variables,
 )
@@ -99,7 +99,9 @@ def tls(review: Review) -> Iterator[Problem]:
         if renamed:
             message = "the executor reads certificate and key from the file SELDON_CERT_FILE_NAME"
             yield fault(renamed[-1], message, "Name the Secret's keys tls.crt and tls.key instead.")
-        elif secret.object and (lacking := sorted({"tls.crt", "tls.key"} - keys_of(secret.object))):
+        elif secret.object and (
+            lacking := sorted({"tls.crt", "tls.key"} - keys_held(secret.object))
+        ):
             yield fault(name, f"{secret.title} lacks {quoted(lacking)}, so the executor exits")
         if layout.nodes[0].pod and not layout.separate:
             message = "goes to the root node's pod, not the executor's, so that is never ready"

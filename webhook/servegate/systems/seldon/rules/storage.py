@@ -8,6 +8,7 @@ from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.images import image_name
 from servegate.engine.objects import (
+    keys_held,
     mapping,
     mappings,
     text,
@@ -32,7 +33,6 @@ from servegate.systems.seldon.downloads import (
 )
 from servegate.systems.seldon.faults import (
     fault,
-    keys_of,
 )
 from servegate.systems.seldon.features import RCLONE
 from servegate.systems.seldon.graph import (
@@ -107,7 +107,7 @@ def model_remote(review: Review) -> Iterator[Problem]:
                 yield from secret.missing("the model's init container does not start")
             if secret is None or secret.object is None:
                 continue
-            keys = keys_of(secret.object)
+            keys = keys_held(secret.object)
         match = _REMOTE.match(each.uri.text)
         if match is None or each.claim:
             continue
@@ -209,7 +209,7 @@ def _secrets(each: Download, field: Field, mounted: list[str], review: Review) -
         if secret is None or secret.object is None:
             used = True
             continue
-        keys = keys_of(secret.object)
+        keys = keys_held(secret.object)
         used = used or s3 in keys or gcs in keys
         if s3 in keys and s3_id not in keys:
             message = (

@@ -8,6 +8,7 @@ from servegate.engine.findings import Action, Problem
 from servegate.engine.fixes import unsafe
 from servegate.engine.objects import (
     Json,
+    keys_held,
 )
 from servegate.engine.pod_templates import (
     container_problems,
@@ -36,7 +37,6 @@ from servegate.systems.seldon.downloads import (
 from servegate.systems.seldon.faults import (
     fault,
     ignored,
-    keys_of,
     placed,
     variables,
 )
@@ -186,7 +186,7 @@ def pod_reference(review: Review) -> Iterator[Problem]:
             known[resource, name.text] = found.object
             yield from found.missing("the pod does not start")
         key, holder = name.beside("key"), known.get((resource, name.text))
-        if holder and key.text and key.text not in keys_of(holder):
+        if holder and key.text and key.text not in keys_held(holder):
             message = f"{resource.kind.name} {name.text!r} has no key {key.text!r}"
             yield fault(key, f"{message}, so the pod does not start", "Add it, or correct the key.")
 

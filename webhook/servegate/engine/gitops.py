@@ -1,4 +1,4 @@
-"""The Argo CD Application that keeps an object in step with Git."""
+"""Whether Argo CD or Flux keeps an object in step with Git."""
 
 from collections.abc import Iterator
 
@@ -10,10 +10,14 @@ from servegate.engine.objects import (
     annotations_of,
     dig,
     labels_of,
+    mapping,
     mappings,
     name_of,
+    namespace_of,
     text,
 )
+from servegate.engine.references import follow
+from servegate.engine.resources import ANY_CONFIG_MAP
 from servegate.engine.rule import Review
 
 APPLICATION = Resource(
@@ -60,3 +64,28 @@ def ignores(application: Json, kind: Kind, name: str) -> bool:
         and text(each, "name") in (name, "")
         for each in mappings(application, "spec", "ignoreDifferences")
     )
+
+
+def settings_of(review: Review, application: Json) -> Json | None:
+    """Argo CD's own ConfigMap, if we can see it. Declare ANY_CONFIG_MAP."""
+    home = namespace_of(application)
+    return follow(review, review.root, ANY_CONFIG_MAP, name="argocd-cm", namespace=home).object
+
+
+def ignored_everywhere(config: Json | None, kind: Kind) -> bool:
+    """Whether `argocd-cm` may ignore some difference in that kind. Which one is not judged."""
+    settings, key = mapping(config, "data"), "resource.customizations"
+    if any(
+        text(settings, f"{key}.ignoreDifferences.{e}") for e in ("all", f"{kind.group}_{kind.name}")
+    ):
+        return True
+    # The older form is one YAML text, whose keys may have wildcards.
+    older = text(settings, key)
+    return "ignoreDifferences" in older and (kind.name in older or "*" in older)
+
+
+def flux_corrects(obj: Json | None) -> bool:
+    flux, marks = "kustomize.toolkit.fluxcd.io", labels_of(obj) | annotations_of(obj)
+    left_alone = text(marks, f"{flux}/ssa").lower() in ("ifnotpresent", "ignore")
+    applied = f"{flux}/name" in marks or "fluxcd.io/sync-checksum" in marks
+    return applied and not left_alone and marks.get(f"{flux}/reconcile") != "disabled"
