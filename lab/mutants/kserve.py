@@ -8,6 +8,7 @@ It plays the kubelet, the quota controller and the ServiceAccount admission plug
 webhook listens on all interfaces, so give it a network namespace with only loopback.
 """
 
+import contextlib
 import json
 import sys
 import tempfile
@@ -52,6 +53,10 @@ def _install(cluster: LocalCluster, upstream: Path, port: int) -> None:
     # The manager does not start without these two.
     for kind in ("TrainedModel", "InferenceGraph"):
         cluster.create(crds.stand_in(_GROUP, kind, ["v1alpha1"]))
+    # A list waits until its kind is served.
+    for kind in ("ClusterServingRuntime", "ServingRuntime", "TrainedModel", "InferenceGraph"):
+        cluster.list(reference(f"{_GROUP}/v1alpha1", kind))
+    cluster.list(reference(f"{_GROUP}/v1beta1", "InferenceService"))
     *objects, mutators = load(upstream / "kserve-install-v0.20.0.yaml")
     data = next(each["data"] for each in objects if each["kind"] == "ConfigMap")
     for section, settings in load(FOLDER / SYSTEM / "cluster/config.yaml")[0]["data"].items():
@@ -105,7 +110,9 @@ def _play_deployments(cluster: LocalCluster) -> dict[str, list[Json]]:
             conditions = [{"type": kind, "status": "True"} for kind in ("Available", "Progressing")]
             conditions[1]["reason"] = "NewReplicaSetAvailable"
             typed = each | {"apiVersion": "apps/v1", "kind": "Deployment"}
-            cluster.patch(typed, {"status": {"conditions": conditions}}, "status")
+            # The manager may have deleted it since.
+            with contextlib.suppress(ApiError):
+                cluster.patch(typed, {"status": {"conditions": conditions}}, "status")
     return found
 
 
