@@ -46,6 +46,8 @@ COUNTS_GPUS = Feature((0, 15, 2))
 # The annotation disable-auto-update.
 FROZEN_SERVICES = Feature((0, 16, 0))
 ENDPOINT_WITH_SCHEME = Feature((0, 17, 0))
+# The cleanup of canaries takes the workers' Deployment for an orphan.
+DELETES_WORKERS = Feature((0, 20, 0), until=(0, 20, 1))
 # These two are on the main branch after v0.20.0.
 OCI_FETCH = Feature((0, 21, 0))
 CANARY_WEIGHTS = Feature((0, 21, 0))

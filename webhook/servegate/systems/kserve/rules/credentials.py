@@ -15,6 +15,7 @@ from servegate.systems.kserve.downloads import (
     MOST_SECRETS,
     Download,
     downloads,
+    secret_annotation,
     storage_container,
     with_pods,
 )
@@ -90,6 +91,12 @@ def secret_missing(review: Review) -> Iterator[Problem]:
         for each in download.listed:
             fix = "Create it, or stop naming it here or in the ServiceAccount's `secrets`."
             yield from each.missing("KServe refuses the Pods", fix)
+        account = download.account
+        entries = Field(account and account.object)["secrets"]
+        unnamed = not all(each["name"] for each in entries)
+        if account and unnamed and not secret_annotation(review, download.component):
+            message = f"{account.title} lists a Secret without a name, so its Pods are refused"
+            yield Problem(download.field, message, "Give that entry a `name`, or remove it.")
     asked: dict[str, list[Field]] = {}
     for component in with_pods(review):
         for source in server_of(component).select("env[].valueFrom.secretKeyRef"):

@@ -15,7 +15,7 @@ from servegate.engine.wording import nearest, quoted
 from servegate.systems.kserve import features
 from servegate.systems.kserve.controller import INSTALL
 from servegate.systems.kserve.kinds import CLUSTER_RUNTIME, INFERENCE_SERVICE, SERVING_RUNTIME
-from servegate.systems.kserve.model import MODE_ANNOTATION, MODEL_MESH, mode
+from servegate.systems.kserve.model import MODE_ANNOTATION, MODEL_MESH, mode, server_of
 from servegate.systems.kserve.placeholders import container_faults
 from servegate.systems.kserve.pods import install_of, named
 from servegate.systems.kserve.runtimes import (
@@ -46,17 +46,20 @@ _PLACEHOLDER_FIX = "Use a field such as {{.Name}}, or keep such text in a file t
     fix="Install a runtime for the format, or correct the name.",
 )
 def runtime_missing(review: Review) -> Iterator[Problem]:
-    """The named runtime does not exist, or none lists the model's format.
+    """The named runtime does not exist, none lists the model's format, or no format is given.
 
     KServe looks among the namespace's ServingRuntimes, then among the ClusterServingRuntimes, and
     makes no Pod until it finds one (`components/predictor.go`). The stock runtimes are installed
     apart from KServe. Files are judged if they hold a ClusterServingRuntime, or a ServingRuntime
     of nearly that name.
     """
-    wanted = review.derive(wanted_by)
+    wanted, server = review.derive(wanted_by), server_of(review.spec["predictor"])
+    if wanted is None and server.given and server.key == "model":
+        message = f"the model names no format, so no runtime fits, even by name, and {_NO_POD}"
+        yield Problem(server["modelFormat"]["name"], message, "Set `modelFormat.name`.")
     if wanted is None or review.derive(candidates):
         return
-    cluster, server = review.cluster, wanted.server
+    cluster = review.cluster
     nearby = [
         found
         for resource, namespace in ((SERVING_RUNTIME, review.namespace), (CLUSTER_RUNTIME, ""))

@@ -8,6 +8,7 @@ from servegate.engine.findings import Action, Problem
 from servegate.engine.fixes import unsafe
 from servegate.engine.resources import SCALED_OBJECT
 from servegate.engine.rule import Review, rule
+from servegate.engine.syntax import parse_quantity
 from servegate.engine.wording import nearest, quoted
 from servegate.systems.kserve import features
 from servegate.systems.kserve.controller import INSTALL
@@ -25,6 +26,8 @@ from servegate.systems.kserve.rules.knative import SCALING
 
 _CLASS = PUBLIC + "autoscalerClass"
 _CLASSES = ("hpa", "keda", "external", "none")
+# The field that holds each type of target.
+_AMOUNTS = {"Utilization": "averageUtilization", "AverageValue": "averageValue"}
 _KNATIVE_PREFIXES = (SCALING, "serving.knative.dev/", "queue.sidecar.serving.knative.dev/")
 _INSTEAD = {
     "class": f"Use {_CLASS}: hpa, keda, external or none.",
@@ -149,8 +152,9 @@ def autoscaler_invalid(review: Review) -> Iterator[Problem]:
     """In Standard mode, KServe cannot build the component's autoscaler.
 
     Its webhook checks the class only in the top-level annotations, and the metrics only if a class
-    is set there. An unknown class on a component, a `PodMetric` without `podmetric`, or a target
-    below 1 then fails every reconcile (`reconcilers/autoscaler`). KEDA without a metric only warns.
+    is set there. An unknown class on a component, a `PodMetric` without `podmetric`, a target
+    of 0 or less, or a memory target without its type or amount then fails every reconcile
+    (`reconcilers/autoscaler`). KEDA without a metric only warns.
     """
     for component, scaler in _standard(review):
         for field, message, fix, meant in _unbuildable(component, scaler):
@@ -181,6 +185,25 @@ def _unbuildable(component: Field, scaler: Field) -> Iterator[tuple[Field, str, 
     on_resource = component["scaleMetric"].text in ("", "cpu", "memory")
     if by_hpa and on_resource and target.integer is not None and target.integer < 1:
         yield target, f"an HPA cannot aim at {target.integer}%", "Use 1 or more.", ""
+    if scaler.text in ("", "hpa"):
+        for resource in component.select("autoScaling.metrics[].resource"):
+            yield from _without_target(resource)
+
+
+def _without_target(resource: Field) -> Iterator[tuple[Field, str, str, str]]:
+    """CPU is always scaled by utilization, and has a default."""
+    name, target = resource["name"].text, resource["target"]
+    kind = "Utilization" if name == "cpu" else target["type"].text
+    if name not in ("cpu", "memory"):
+        return
+    if kind not in _AMOUNTS:
+        message = f"the memory target has {f'the type {kind!r}' if kind else 'no type'}"
+        yield target["type"], message, f"Use one of {quoted(_AMOUNTS)}.", ""
+    elif not (amount := target[_AMOUNTS[kind]]).given:
+        if name == "memory":
+            yield amount, f"the memory target of type {kind} has no `{amount.key}`", "Set it.", ""
+    elif (value := parse_quantity(amount.value)) is not None and value <= 0:
+        yield amount, f"the {name} target is {amount.value}", "Use a value above 0.", ""
 
 
 @rule(
