@@ -27,7 +27,8 @@ from servegate.engine.fields import Field
 from servegate.engine.objects import Json, clone, name_of, namespace_of
 from servegate.kube.client import ApiError
 
-SYSTEM, SEED, EACH_APP = "kserve", 1, 48
+SYSTEM, SEED, EACH_APP = "kserve/standard", 1, 48
+CONFIG = FOLDER / f"{SYSTEM}-config.yaml"
 _AT_ONCE = 24
 # Errors in a row that make a failure, and rounds without any evidence that end the wait for it.
 _ERRORS, _SILENT_ROUNDS = 3, 150
@@ -59,7 +60,7 @@ def _install(cluster: LocalCluster, upstream: Path, port: int) -> None:
     cluster.list(reference(f"{_GROUP}/v1beta1", "InferenceService"))
     *objects, mutators = load(upstream / "kserve-install-v0.20.0.yaml")
     data = next(each["data"] for each in objects if each["kind"] == "ConfigMap")
-    for section, settings in load(FOLDER / SYSTEM / "cluster/config.yaml")[0]["data"].items():
+    for section, settings in load(CONFIG)[0]["data"].items():
         data[section] = json.dumps(json.loads(data[section]) | json.loads(settings))
     point_at(mutators, port, cluster.ca.certificate)
     cluster.apply(*objects, local_service("kserve", _WEBHOOK), mutators, _validators(mutators))

@@ -176,6 +176,7 @@ rules:
   kserve-storage-spec: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-storage-uri: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}}
   kserve-storage-uris: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
+  kserve-strategy-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}
   kserve-trained-model-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["TrainedModel"], "params": {}, "yieldsId": true}
   kserve-trained-model-unloadable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["TrainedModel"], "params": {}, "yieldsId": true}
   kserve-update-disabled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "params": {}, "yieldsId": true}

@@ -71,6 +71,8 @@ def pod_problems(
     containers = [*spec["containers"].objects, *spec["initContainers"].objects]
     if not partial and not spec["containers"]:
         found.append(_problem(spec["containers"], "the Pod has no container", "Add one."))
+    if not partial:
+        found += _companions(spec)
     found += _repeated([each["name"] for each in containers], "container")
     if volumes is not None:
         volumes = {*volumes, *(each.text for each in spec.select("volumes[].name"))}
@@ -95,6 +97,7 @@ def container_problems(
         *_tables(container, CONTAINER_NEEDS, CONTAINER_CHOICES, CONTAINER_GRAMMARS),
         *_container(container, volumes),
         *_probes(container, partial),
+        *(() if partial else _companions(container)),
         *resource_problems(container["resources"], partial=partial),
     ]
     name = container["name"].text
@@ -162,6 +165,14 @@ def _pod(spec: Field, replicated: bool) -> Iterator[Problem]:
     if replicated and deadline.given:
         message = "a ReplicaSet's Pods cannot have a deadline"
         yield _problem(deadline, message, "Remove it.", unsafe(deadline.remove()))
+
+
+def _companions(holder: Field) -> Iterator[Problem]:
+    """Values that need a second field, in a Pod or a container."""
+    if holder["dnsPolicy"].text == "None":
+        yield from _needs(holder, ("dnsConfig",))
+    if (profile := holder["securityContext"]["seccompProfile"])["type"].text == "Localhost":
+        yield from _needs(profile, ("localhostProfile",))
 
 
 def _selector(selector: Field, operators: tuple[str, ...]) -> Iterator[Problem]:

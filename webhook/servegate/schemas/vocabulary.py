@@ -22,12 +22,13 @@ _SELDON = (
 _KSERVE = (
     "accessModes additionalIngressDomains allowedRoutes appProtocol authModes"
     " autoMountServiceAccountToken autoScaling autoSelect automountServiceAccountToken"
-    " autoscalerClass awsAccessKeyID awsAnonymousCredential awsSecretAccessKey azureFile"
-    " backendRefs baseRefs binaryData caBundleConfigMapName caBundleVolumeMountPath"
-    " canaryTrafficPercent claimName clientConfig containerConcurrency containerPort"
-    " cpuLimit cpuModelcar cpuRequest creationTimestamp customGPUResourceTypeList"
-    " dataLocal defaultDeploymentMode defaultRequest defaultRollout deploymentMode"
-    " deploymentRolloutStrategy disableIngressCreation disableIstioVirtualHost dnsConfig"
+    " autoscalerClass averageUtilization averageValue awsAccessKeyID"
+    " awsAnonymousCredential awsSecretAccessKey azureFile backendRefs baseRefs binaryData"
+    " caBundleConfigMapName caBundleVolumeMountPath canaryTrafficPercent claimName"
+    " clientConfig containerConcurrency containerPort cpuLimit cpuModelcar cpuRequest"
+    " creationTimestamp customGPUResourceTypeList dataLocal defaultDeploymentMode"
+    " defaultRequest defaultRollout deploymentMode deploymentRolloutStrategy"
+    " deploymentStrategy disableIngressCreation disableIstioVirtualHost dnsConfig"
     " dnsPolicy domainTemplate enableDirectPvcVolumeMount enableGatewayApi"
     " enableMetricAggregation enableModelcar enableOciModelSupport"
     " enablePrometheusScraping envFrom fsGroupChangePolicy gatewayClassName"
@@ -36,19 +37,20 @@ _KSERVE = (
     " initContainer initContainers kserveIngressGateway kvCacheOffloading kvTransferConfig"
     " lastFailureInfo latestRolledoutRevision livenessProbe localModel"
     " mapPredictionsToInstances matchExpressions maxLimitRequestRatio maxReplicas maxScale"
-    " memoryLimit memoryModelcar memoryRequest metricNames metricsAggregator minReplicas"
-    " minScale modelFormat modelStatus mountPath mountPropagation multiModel multiNode"
-    " namespaceSelector nodeName nodeSelector ociInsecureRegistry ociModelMode"
-    " opentelemetryCollector parentRefs pathTemplate persistentVolumeClaim"
-    " pipelineParallelSize preemptionPolicy priorityClassName protocolVersion"
-    " protocolVersions pullPolicy readOnly readOnlyRootFilesystem readinessGates"
-    " readinessProbe requestMirror resourceClaims resourceFieldRef revisionName routerType"
-    " runAsNonRoot runAsUser runtimeClassName runtimeVersion s3AccessKeyIDName s3CABundle"
-    " s3CABundleConfigMap s3Endpoint s3Region s3SecretAccessKeyName s3UseAccelerate"
-    " s3UseAnonymousCredential s3UseHttps s3UseVirtualBucket s3VerifySSL scaleDownDelay"
-    " scaleMetric scaleTarget schedulerName schedulingProfiles schemaPath scopeSelector"
-    " scrapeInterval seLinuxOptions secretKeyRef secretName sectionName securityContext"
-    " serviceAccountName serviceAnnotationDisallowedList serviceClusterIPNone serviceName"
+    " maxSurge maxUnavailable memoryLimit memoryModelcar memoryRequest metricNames"
+    " metricsAggregator minReplicas minScale modelFormat modelStatus mountPath"
+    " mountPropagation multiModel multiNode namespaceSelector nodeName nodeSelector"
+    " ociInsecureRegistry ociModelMode opentelemetryCollector parentRefs pathTemplate"
+    " persistentVolumeClaim pipelineParallelSize preemptionPolicy priorityClassName"
+    " protocolVersion protocolVersions pullPolicy readOnly readOnlyRootFilesystem"
+    " readinessGates readinessProbe requestMirror resourceClaims resourceFieldRef"
+    " revisionName rollingUpdate routerType runAsNonRoot runAsUser runtimeClassName"
+    " runtimeVersion s3AccessKeyIDName s3CABundle s3CABundleConfigMap s3Endpoint s3Region"
+    " s3SecretAccessKeyName s3UseAccelerate s3UseAnonymousCredential s3UseHttps"
+    " s3UseVirtualBucket s3VerifySSL scaleDownDelay scaleMetric scaleTarget schedulerName"
+    " schedulingProfiles schemaPath scopeSelector scrapeInterval seLinuxOptions"
+    " secretKeyRef secretName sectionName securityContext serviceAccountName"
+    " serviceAnnotationDisallowedList serviceClusterIPNone serviceName"
     " shareProcessNamespace shutdownTimeout startupProbe storageContainerName"
     " storageInitializer storageSecretName storageSecretNameAnnotation"
     " storageSpecSecretName storageUris stringData subPath subPathExpr"
@@ -274,30 +276,35 @@ NAMES: dict[str, dict[str, str]] = {
         "": "kind metadata spec status",
         "autoScaling": "metrics",
         "canary": "predictor",
-        "containers": "args image name resources volumeMounts",
+        "containers": "args image name resources securityContext volumeMounts",
+        "deploymentStrategy": "rollingUpdate type",
         "env": "name value valueFrom",
         "httpGet": "path",
         "logger": "mode",
         "metadata": "annotations labels name namespace uid",
         "metric": "backend metricNames",
-        "metrics": "podmetric type",
+        "metrics": "podmetric resource type",
         "model": "args env modelFormat ports readinessProbe resources runtime runtimeVersion"
             " storage storageUri volumeMounts",
         "modelFormat": "name version",
         "podmetric": "metric",
         "ports": "containerPort name",
         "predictor": "annotations autoScaling automountServiceAccountToken batcher"
-            " canaryTrafficPercent containerConcurrency containers hostIPC labels logger"
-            " minReplicas model name nodeSelector resources scaleMetric scaleTarget"
-            " serviceAccountName sklearn storageContainerName storageUris"
-            " terminationGracePeriodSeconds timeout triton volumes workerSpec",
+            " canaryTrafficPercent containerConcurrency containers deploymentStrategy"
+            " dnsPolicy hostIPC labels logger minReplicas model name nodeSelector"
+            " resources scaleMetric scaleTarget securityContext serviceAccountName"
+            " sklearn storageContainerName storageUris terminationGracePeriodSeconds"
+            " timeout triton volumes workerSpec",
         "readinessProbe": "httpGet",
+        "resource": "name target",
         "resources": "limits requests",
+        "rollingUpdate": "maxSurge maxUnavailable",
         "secretKeyRef": "key name",
         "sklearn": "storageUri",
         "spec": "canary predictor transformer",
         "storage": "key path",
         "storageUris": "mountPath uri",
+        "target": "averageUtilization averageValue type value",
         "transformer": "canaryTrafficPercent containers",
         "triton": "storageUri",
         "valueFrom": "secretKeyRef",

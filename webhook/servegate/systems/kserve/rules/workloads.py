@@ -19,7 +19,7 @@ from servegate.systems.kserve.model import (
     server_of,
     storage_uris,
 )
-from servegate.systems.kserve.pods import MODEL_PATH, install_of
+from servegate.systems.kserve.pods import MODEL_PATH, SERVICE_LABEL, install_of
 from servegate.systems.kserve.rules.runtimes import runtime_pod_problems
 from servegate.systems.kserve.runtimes import RUNTIME_NEEDS, chosen_runtime
 from servegate.systems.kserve.workloads import SERVER, TRANSFORMER, Workload, on_runtime, workloads
@@ -63,7 +63,14 @@ def pod_invalid(review: Review) -> Iterator[Problem]:
             sure = standard and found.certain and each.subject in own and not guessed
             yield replace(problem, uncertain=not sure)
         for each in metadata_problems(workload.component, then=_THEN):
-            yield replace(each, uncertain=not (standard and found.certain))
+            if not _is_overwritten(each.field):
+                yield replace(each, uncertain=not (standard and found.certain))
+
+
+def _is_overwritten(field: object) -> bool:
+    """KServe sets these labels itself."""
+    own = [("labels", key) for key in ("app", "component", SERVICE_LABEL)]
+    return isinstance(field, Field) and tuple(field.path)[-2:] in own
 
 
 def _problems(workload: Workload, *, standard: bool) -> Iterator[Problem]:
