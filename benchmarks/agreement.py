@@ -11,7 +11,7 @@ from benchmarks.bench import REGO
 from benchmarks.meters import peer
 from lab import LabError
 from servegate.engine.objects import Json
-from servegate.engine.rule import Review, Stage
+from servegate.engine.rule import RELEASES, Review, Stage
 from servegate.engine.settings import Settings
 from servegate.engine.store import Store
 from servegate.ingress.table import parse_declaration
@@ -27,7 +27,8 @@ _QUERY = "[found | some each in input; found := data.main.findings with input as
 
 def check_agreement(models: list[Json]) -> set[str]:
     """Raises LabError at the first difference. Returns the rules that both found."""
-    engine = built_in_engine()
+    # The Rego has the rules of the first release.
+    engine = built_in_engine().as_of(RELEASES[0])
     store = Store(engine.needs(Stage.VALIDATE))
     found: set[str] = set()
     for declared, backend in BACKENDS.items():

@@ -127,7 +127,7 @@ def upstream_folder() -> Path | None:
 
 
 @cache
-def definitions(release: str, with_llm: bool = False) -> list[Json]:
+def definitions(release: str, with_llm: bool = False, real: bool = True) -> list[Json]:
     """The release's own, and one for each other kind of its API group that a system declares.
 
     KServe's two LLM CRDs are as large as all its others, so they are stand-ins unless asked for.
@@ -135,7 +135,7 @@ def definitions(release: str, with_llm: bool = False) -> list[Json]:
     declared = {str(each): each for each in KINDS if each.kind.group == _GROUPS.get(release)}
     found = {name: stand_in_for(each) for name, each in declared.items()}
     found |= {name_of(each): each for each in _STAND_INS.get(release, ())}
-    if upstream := upstream_folder():
+    if real and (upstream := upstream_folder()):
         found |= {name_of(each): each for each in load(upstream / "crds" / f"{release}.yaml")}
         for path in sorted((upstream / "crds").glob(f"{release}-*.yaml")):
             if path.stem.endswith("-llm") and not with_llm:
@@ -156,8 +156,11 @@ def rollouts_companions() -> list[Json]:
     return [runs]
 
 
-def install(cluster: LocalCluster, *releases: str, with_llm: bool = False) -> None:
-    wanted = [crd for release in releases for crd in definitions(release, with_llm)]
+def install(
+    cluster: LocalCluster, *releases: str, with_llm: bool = False, real: bool = True
+) -> None:
+    """Upstream's CRDs cost an API server half a minute: `real=False` where no schema matters."""
+    wanted = [crd for release in releases for crd in definitions(release, with_llm, real)]
     for crd in wanted:
         cluster.create(crd)
     eventually(lambda: all(_established(cluster, crd) for crd in wanted), "the CRDs")

@@ -88,7 +88,8 @@ def build(cluster):
     crds.install(cluster, *crds.CURRENT)
     cluster.apply_files(ROOT / "manifests/chart/crds", ROOT / "examples/kserve/install.yaml")
     cluster.apply(*map(namespace, ["istio-system", "seldon-system", "flagger-system"]))
-    cluster.apply(*map(namespace, ["argo-rollouts", "models", "shop", "vision"]))
+    cluster.apply(*map(namespace, ["argo-rollouts", "models", "vision"]))
+    cluster.apply(namespace("shop", {"istio-injection": "enabled"}))
     for part in (_seldon, _kserve, _delivery):
         part(cluster)
     exceptions = [

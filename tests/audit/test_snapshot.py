@@ -130,6 +130,8 @@ def test_no_fixture_is_judged_otherwise_for_being_cut_down():
     """Fails once a rule reads a field of the cluster that a snapshot drops."""
     replaced, differing = 0, []
     for case in all_cases():
+        if str(case) == "flagger-instance/fail-flag":
+            continue  # An unknown flag could hold a token, so it is dropped on purpose.
         objects = [namespace("default"), *case.objects]
         kept = cut_down(objects)
         kinds = {(each.kind, each.only) for each in STATE_NEEDS if isinstance(each, Resource)}

@@ -26,7 +26,7 @@ from tests.support.policies import policy
 
 @pytest.fixture(scope="module")
 def cluster(own_cluster):
-    crds.install(own_cluster, *crds.CURRENT)
+    crds.install(own_cluster, *crds.CURRENT, real=False)
     own_cluster.apply(namespace_named("istio-system"), seldon.istiod())
     own_cluster.apply(namespace_named("seldon-system"), seldon.operator(ISTIO_ENABLED="true"))
     return own_cluster
@@ -87,7 +87,7 @@ def test_the_cache_and_an_inventory_know_what_is_served_without_a_watch(cluster)
         for source in (cache, Inventory(cluster.api, needs)):
             assert list(map(source.serves, (CANARY, SCALED_OBJECT))) == [False, None]
             eventually(lambda source=source: source.serves(ROLLOUT), "discovery")
-        crds.install(cluster, crds.FLAGGER)
+        crds.install(cluster, crds.FLAGGER, real=False)
         eventually(lambda: cache.serves(CANARY), "the new CRD to be noticed")
         assert not cache.watchers
     finally:

@@ -18,7 +18,7 @@ WORKLOAD = reference("apps/v1", "Deployment", "servegate", "servegate")
 
 @pytest.fixture(scope="module")
 def cluster(own_cluster):
-    crds.install(own_cluster, crds.SELDON, crds.ISTIO, crds.KSERVE, crds.ROLLOUTS)
+    crds.install(own_cluster, crds.SELDON, crds.ISTIO, crds.KSERVE, crds.ROLLOUTS, real=False)
     own_cluster.apply(namespace_named("seldon-system"), seldon.operator(ISTIO_ENABLED="true"))
     own_cluster.apply(namespace_named("istio-system"), seldon.istiod())
     own_cluster.apply(namespace_named("skipped", {"control-plane": "yes"}))

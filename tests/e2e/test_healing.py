@@ -22,7 +22,7 @@ from tests.support.seldon import THREE_MIRRORS, mirrors, three_shadows
 
 @pytest.fixture(scope="module")
 def cluster(own_cluster):
-    crds.install(own_cluster, crds.SELDON, crds.ISTIO, crds.ROLLOUTS)
+    crds.install(own_cluster, crds.SELDON, crds.ISTIO, crds.ROLLOUTS, real=False)
     own_cluster.apply(namespace_named("seldon-system"), seldon.operator(ISTIO_ENABLED="true"))
     own_cluster.apply(namespace_named("istio-system"), seldon.istiod())
     return own_cluster

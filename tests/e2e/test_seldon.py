@@ -81,7 +81,10 @@ def test_several_denied_objects_each_get_their_cause(cluster, ambassador):
 def test_a_canary_and_one_shadow_pass_untouched(cluster, namespace, use):
     use(cluster, namespace)
     model = deployment(predictor("main", 75), predictor("b", 25), shadow("a"), namespace=namespace)
-    assert cluster.kubectl("apply", "-f-", stdin=model).stderr == ""
+    said = cluster.kubectl("apply", "-f-", stdin=model).stderr.splitlines()
+    # Other tests leave operators of their own namespaces, and none of those serves this one.
+    unserved = use not in (use_istio, use_ambassador)
+    assert [line for line in said if not (unserved and "seldon-no-operator" in line)] == []
     assert cluster.get(model)["spec"] == model["spec"]
     assert seldon.reconcile(cluster, model)["spec"] == seldon.route_for(model)["spec"]
 

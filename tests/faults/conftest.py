@@ -11,7 +11,7 @@ from lab.webhook import Servegate
 @pytest.fixture(scope="session")
 def shaken_cluster(tmp_path_factory):
     with LocalCluster(tmp_path_factory.mktemp("faults")) as started:
-        crds.install(started, crds.SELDON, crds.ISTIO, crds.ROLLOUTS)
+        crds.install(started, crds.SELDON, crds.ISTIO, crds.ROLLOUTS, real=False)
         started.apply(namespace_named("seldon-system"), namespace_named("istio-system"))
         yield started
 

@@ -32,7 +32,7 @@ CRON_JOB = reference("batch/v1", "CronJob", "servegate-audit", "servegate")
 
 @pytest.fixture(scope="module")
 def cluster(own_cluster):
-    crds.install(own_cluster, crds.SELDON, crds.ISTIO)
+    crds.install(own_cluster, crds.SELDON, crds.ISTIO, real=False)
     own_cluster.apply(namespace_named("seldon-system"), seldon.operator(ISTIO_ENABLED="true"))
     own_cluster.apply(namespace_named("istio-system"), seldon.istiod())
     for name in ("models", "unlisted"):

@@ -28,7 +28,7 @@ ROLE = reference("rbac.authorization.k8s.io/v1", "ClusterRole", "servegate")
 @pytest.fixture(scope="module")
 def cluster(own_cluster):
     """With two objects from before the install."""
-    crds.install(own_cluster, crds.SELDON, crds.ISTIO)
+    crds.install(own_cluster, crds.SELDON, crds.ISTIO, real=False)
     own_cluster.apply(namespace_named("seldon-system"), seldon.operator(ISTIO_ENABLED="true"))
     own_cluster.apply(namespace_named("istio-system"), seldon.istiod())
     own_cluster.apply(LOPSIDED, three_shadows())

@@ -31,7 +31,8 @@ from tests.rollouts.builders import (
 
 @pytest.fixture(scope="module")
 def cluster(own_cluster):
-    crds.install(own_cluster, *crds.CURRENT, "policyreport-openreports-v1alpha1")
+    crds.install(own_cluster, *crds.CURRENT, real=False)
+    crds.install(own_cluster, "policyreport-openreports-v1alpha1")
     own_cluster.apply(namespace_named("istio-system"), seldon.istiod())
     own_cluster.apply(namespace_named("argo-rollouts"), controller("v1.8.0"))
     return own_cluster

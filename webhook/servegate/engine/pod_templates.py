@@ -171,6 +171,8 @@ def _companions(holder: Field) -> Iterator[Problem]:
     """Values that need a second field, in a Pod or a container."""
     if holder["dnsPolicy"].text == "None":
         yield from _needs(holder, ("dnsConfig",))
+        if holder["dnsConfig"]:
+            yield from _needs(holder["dnsConfig"], ("nameservers",))
     if (profile := holder["securityContext"]["seccompProfile"])["type"].text == "Localhost":
         yield from _needs(profile, ("localhostProfile",))
 

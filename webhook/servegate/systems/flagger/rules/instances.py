@@ -23,7 +23,8 @@ def flagger_instance(review: Review) -> Iterator[Problem]:
     """No Flagger watches the Canary's namespace, several do, or it exits on a misspelt flag.
 
     `-namespace` is the only scope. `-mesh-provider` is a default and no filter, so two instances
-    both drive the Canary, and each moves the weight (`cmd/flagger/main.go`).
+    both drive the Canary, and each moves the weight (`cmd/flagger/main.go`). A misspelt flag is not
+    found from a snapshot, which keeps no unknown flag because it could hold a token.
     """
     scopes = review.cluster.view(INSTANCES_BY_SCOPE)
     instances, field = review.derive(canary_of).instances, review.root["metadata"]["namespace"]
