@@ -14,13 +14,25 @@ def _flagger(version: str) -> Json:
     return controller("flagger", "flagger-system", {"app": "flagger"}, container)
 
 
+def _target(name: str) -> Json:
+    container = {"name": name, "image": f"{name}:1", "ports": [{"containerPort": 80}]}
+    return controller(name, "default", {"app": name}, container)
+
+
+def _like(example: Json, name: str) -> Json:
+    spec = example["spec"] | {"targetRef": example["spec"]["targetRef"] | {"name": name}}
+    return example | {"metadata": {"name": name}, "spec": spec}
+
+
 def tell(stage: Stage) -> None:
     cluster = stage.cluster
     stage.chapter("Flagger 1.2.0: the 50th Canary is warned that releases will crawl")
-    stage.play("a Flagger 1.2.0 Deployment, and 49 Canaries like the one below.")
+    stage.play("a Flagger 1.2.0 Deployment, and 49 Canaries like the one below, with targets.")
     [example] = load(ROOT / "examples/flagger/canary.yaml")
-    others = (example | {"metadata": {"name": f"app-{number}"}} for number in range(49))
-    cluster.apply(namespace("flagger-system"), _flagger("1.2.0"), *others)
+    names = [f"app-{number}" for number in range(49)]
+    cluster.apply(*map(_target, [*names, "checkout", "search"]))
+    cluster.apply(namespace("flagger-system"), _flagger("1.2.0"))
+    cluster.apply(*(_like(example, name) for name in names))
     stage.settle(_APPLY("canary"), "50 Canaries")
     stage.kubectl(_APPLY("canary"), expect="flagger-capacity")
 
