@@ -77,7 +77,7 @@ def test_watches_follow_a_stored_policy_that_changes_the_pin(cluster, servegate)
 
 
 def test_the_cache_and_an_inventory_know_what_is_served_without_a_watch(cluster):
-    cluster.delete(reference("apiextensions.k8s.io/v1", "CustomResourceDefinition", str(CANARY)))
+    crds.uninstall(cluster, crds.FLAGGER)
     eventually(lambda: not cluster.api.discover(CANARY), "the CRD to go")
     needs, stop = [Served(ROLLOUT), Served(CANARY)], threading.Event()
     cache = Cache(cluster.api, needs)
