@@ -15,7 +15,8 @@ cluster: .venv/.lab ## Leave the demo's set-up running, to play with
 	@$(BIN)/python -m lab cluster
 
 test: .venv/.dev ## Run the tests; SERVEGATE_UPSTREAM=DIR uses upstream's real CRDs
-	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
+	@# Three processes keep two cores busy, because many tests wait for a server.
+	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
 
 kind: .venv/.dev ## Build the image, install the chart in kind, and run the end-to-end tests there
 	$(BIN)/python -m lab.kind

@@ -65,6 +65,8 @@ class LocalCluster:
             # A lone member has nobody to wait for.
             "--heartbeat-interval=10",
             "--election-timeout=100",
+            # Its data is thrown away.
+            "--unsafe-no-fsync",
         ]
         self._processes["etcd"] = Process(command, self.folder / "etcd.log", {})
 

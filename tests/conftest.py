@@ -24,9 +24,9 @@ settings.load_profile("seeded")
 
 IN_KIND = kind.VARIABLE in os.environ
 _numbers = itertools.count(1)
-# The tests of each of these folders share an API server, which is costly to start.
-_SHARING = ["e2e", "faults", "audit"]
-_SLOW_FIRST = [*_SHARING, "test_docs.py", "test_install.py", "manifests", "certs"]
+# The folders of each group share an API server, which is costly to start.
+_SHARING = {"e2e": "e2e", "describe": "e2e", "faults": "faults", "audit": "audit"}
+_SLOW_FIRST = [*_SHARING, "test_docs.py", "test_install.py", "manifests", "certs", "standing"]
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -38,7 +38,7 @@ def pytest_collection_modifyitems(items):
 
     for item in items:
         parts = place(item)
-        item.add_marker(pytest.mark.xdist_group(parts[0] if parts[0] in _SHARING else parts[-1]))
+        item.add_marker(pytest.mark.xdist_group(_SHARING.get(parts[0], parts[-1])))
     ranks = {name: rank for rank, name in enumerate(_SLOW_FIRST)}
     items.sort(key=lambda item: ranks.get(place(item)[0], len(ranks)))
 

@@ -20,9 +20,9 @@ from tests.support.seldon import (
 @pytest.fixture(scope="module")
 def cluster(own_cluster):
     """servegate starts before any CRD but that of Rollouts, and Seldon's arrives later."""
-    crds.install(own_cluster, crds.ROLLOUTS)
+    crds.install(own_cluster, crds.ROLLOUTS, real=False)
     with Servegate(own_cluster):
-        crds.install(own_cluster, crds.SELDON)
+        crds.install(own_cluster, crds.SELDON, real=False)
         own_cluster.apply(namespace("seldon-system"), namespace("istio-system"))
         own_cluster.apply(seldon.operator(ISTIO_ENABLED="true"))
         yield own_cluster

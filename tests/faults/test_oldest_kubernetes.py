@@ -21,7 +21,7 @@ from tests.support.seldon import (
 def test_install_mutate_deny_and_fail_narrowly(tmp_path):
     with LocalCluster(tmp_path, OLDEST_KUBERNETES) as cluster:
         assert cluster.api.request("GET", "/version")["gitVersion"].startswith("v1.30.")
-        crds.install(cluster, crds.SELDON, crds.ISTIO)
+        crds.install(cluster, crds.SELDON, crds.ISTIO, real=False)
         cluster.apply(namespace_named("seldon-system"), seldon.operator(ISTIO_ENABLED="true"))
         cluster.apply(namespace_named("istio-system"), seldon.istiod())
         examples = load(ROOT / "examples/kserve")
