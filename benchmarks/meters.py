@@ -87,7 +87,7 @@ def seconds_of(*command: str | Path) -> float:
     """Wall time. Status 1 is a verdict, from servegate and conftest alike."""
     started = time.perf_counter()
     result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    if result.returncode > 1 or (result.returncode and result.stderr):
+    if result.returncode > 1 or "Traceback" in result.stderr or "Error:" in result.stderr:
         raise LabError(f"{command[0]} failed: {result.stderr}")
     return time.perf_counter() - started
 

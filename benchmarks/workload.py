@@ -23,6 +23,7 @@ def _predictor(name: str, chance: random.Random, **fields: object) -> Json:
             "requests": {"cpu": f"{chance.randint(1, 9)}00m", "memory": "512Mi"},
             "limits": {"cpu": "2", "memory": f"{chance.randint(1, 8)}Gi"},
         },
+        "ports": [{"name": "http", "containerPort": 9000}],
         "readinessProbe": {"httpGet": {"path": "/health/ping", "port": 9000}, "periodSeconds": 5},
     }
     return {

@@ -60,7 +60,8 @@ def test_the_demo_runs_prints_what_is_shown_and_leaves_nothing(tmp_path):
     kubeconfig.write_text("not even YAML: [")
     (tmp_path / "tmp").mkdir()
     own = [f"KUBECONFIG={kubeconfig}", f"TMPDIR={tmp_path / 'tmp'}"]
-    command = ["env", *own, sys.executable, "-m", "lab", "demo"]
+    # With stand-in CRDs, as a newcomer runs it.
+    command = ["env", "SERVEGATE_UPSTREAM=", *own, sys.executable, "-m", "lab", "demo"]
     demo = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert demo.returncode == 0, demo.stdout + demo.stderr
     for command, expected in transcripts("kubectl "):
