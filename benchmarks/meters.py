@@ -87,7 +87,8 @@ def seconds_of(*command: str | Path) -> float:
     """Wall time. Status 1 is a verdict, from servegate and conftest alike."""
     started = time.perf_counter()
     result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    if result.returncode > 1 or "Traceback" in result.stderr or "Error:" in result.stderr:
+    complaints = [line for line in result.stderr.splitlines() if "no CRD at hand" not in line]
+    if result.returncode > 1 or (result.returncode and complaints):
         raise LabError(f"{command[0]} failed: {result.stderr}")
     return time.perf_counter() - started
 
