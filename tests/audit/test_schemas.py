@@ -14,7 +14,7 @@ from tests.support.engine import objects_in
 
 @pytest.fixture(scope="module")
 def closed_crd(estate):
-    """The stand-in keeps any field, so for this module it gets a schema that prunes."""
+    """For this module the CRD gets a schema of ours, since a stand-in would prune nothing."""
     [ours] = load(CRD)
     [canary] = objects_in(CANARY)
     before = estate.get(ours)["spec"]["versions"]
@@ -24,10 +24,16 @@ def closed_crd(estate):
     spec["properties"] = {"probe": spec["properties"]["service"]}
     estate.patch(ours, {"spec": {"versions": [before[0] | {"schema": schema}]}})
     canary["spec"]["probe"] = {"prot": 80}
-    eventually(lambda: not estate.create(canary, dry_run=True)["spec"]["probe"], "pruning")
+
+    def is_in_force():
+        """A CRD takes effect some time after its write. The other schema drops or keeps all."""
+        return estate.create(canary, dry_run=True)["spec"].get("probe") == {}
+
+    eventually(is_in_force, "pruning")
     yield canary
     estate.delete(canary)
     estate.patch(ours, {"spec": {"versions": before}})
+    eventually(lambda: not is_in_force(), "the former schema")
 
 
 def of_schema(result):
