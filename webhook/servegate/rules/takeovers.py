@@ -9,6 +9,7 @@ from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, kind_of, namespace_of
 from servegate.engine.rule import Review, rule
 from servegate.engine.system import Takeover
+from servegate.engine.wording import quoted
 from servegate.systems.catalog import SYSTEMS
 
 
@@ -42,11 +43,18 @@ def workload_two_owners(review: Review) -> Iterator[Problem]:
     own = _BY_KIND[kind_of(review.object)]
     named = review.root.at(own.reference)
     for key in _workload(own, review.object, review.namespace):
-        for other, index in _INDEXES.items():
-            for name in review.cluster.names(index, key):
-                if other is not own or not (own.shared or name == review.name):
-                    owner = f"{other.on.kind.name} {name!r}"
-                    workload = f"{named['kind'].text} {named['name'].text!r}"
-                    yield Problem(
-                        named["name"], f"{owner} takes over {workload} too", subject=owner
-                    )
+        others = {
+            other.on.kind.name: [
+                name
+                for name in review.cluster.names(index, key)
+                if other is not own or not (own.shared or name == review.name)
+            ]
+            for other, index in _INDEXES.items()
+        }
+        if count := sum(map(len, others.values())):
+            owners = " and ".join(
+                f"{kind} {quoted(names)}" for kind, names in others.items() if names
+            )
+            workload = f"{named['kind'].text} {named['name'].text!r}"
+            message = f"{owners} {'takes' if count == 1 else 'take'} over {workload} too"
+            yield Problem(named["name"], message, subject=workload, magnitude=count)
