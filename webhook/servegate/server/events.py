@@ -17,6 +17,7 @@ from servegate.run.report import Subject
 from servegate.server.needs import EVENT
 from servegate.server.outbox import MANAGED_BY, OURS, Outbox
 from servegate.server.standing import Place, Verdict
+from servegate.server.turns import Lane
 
 # A third of the hour for which an API server keeps an Event by default.
 REFRESH_SECONDS = 1200
@@ -35,6 +36,8 @@ class _Notice:
     # When its Warning is to be written again. None while its rule cannot be checked.
     refresh: float | None = None
     magnitude: float = 0
+    # Its Warning has yet to be written for the first time.
+    news: bool = False
 
 
 def faults(findings: list[Finding]) -> dict[tuple[str, str, int], Finding]:
@@ -90,7 +93,7 @@ class Events(Outbox[tuple[Place, str]]):
             if name not in found and notice.message:
                 notice.refresh = None
                 if notice.rule not in verdict.unchecked:
-                    notice.message = ""
+                    notice.message, notice.news = "", False
                     self._schedule((place, name))
         for name, finding in found.items():
             message, known = _message(finding), notices.get(name)
@@ -98,11 +101,15 @@ class Events(Outbox[tuple[Place, str]]):
                 if known.message != message or known.refresh is None:
                     known.message, known.refresh = message, 0
                     # A new wording can wait for the next round. A fault that has grown cannot.
-                    if finding.magnitude > known.magnitude and (place, name) not in self._due:
+                    if finding.magnitude > known.magnitude and not self._is_scheduled(
+                        (place, name)
+                    ):
                         self._schedule((place, name))
                 known.magnitude = finding.magnitude
             elif sum(bool(each.message) for each in notices.values()) < _MOST_PER_OBJECT:
-                notices[name] = _Notice(subject, finding.rule, message, inf, finding.magnitude)
+                notices[name] = _Notice(
+                    subject, finding.rule, message, inf, finding.magnitude, news=True
+                )
                 self._schedule((place, name))
         if notices:
             self._notices[place] = notices
@@ -116,13 +123,26 @@ class Events(Outbox[tuple[Place, str]]):
                 for name, each in notices.items()
                 if each.refresh is not None and each.refresh <= now
             }
-        self._stale = {key: None for key in self._stale if key not in self._due}
+        self._stale = {key: None for key in self._stale if not self._is_scheduled(key)}
         return list(self._stale)
+
+    def _notice(self, key: tuple[Place, str]) -> _Notice | None:
+        place, name = key
+        return self._notices.get(place, {}).get(name)
+
+    def _is_news(self, key: tuple[Place, str]) -> bool:
+        notice = self._notice(key)
+        return notice is not None and notice.news
+
+    def _lane(self, key: tuple[Place, str]) -> Lane:
+        """The rule leads: a storm has one cause, but may reach every namespace."""
+        notice, (place, _) = self._notice(key), key
+        return (notice.rule if notice else "", place.namespace, place)
 
     def _write(self, key: tuple[Place, str]) -> None:
         place, name = key
         self._stale.pop(key, None)
-        if (notice := self._notices.get(place, {}).get(name)) is None:
+        if (notice := self._notice(key)) is None:
             return
         # The Events of a cluster-scoped object belong in `default`.
         namespace = place.namespace or "default"
@@ -150,7 +170,7 @@ class Events(Outbox[tuple[Place, str]]):
             event |= {key: stored.get(key) for key in ("metadata", "firstTimestamp")}
             event["count"] = (integer(stored, "count") or 0) + 1
             self._send("PUT", self._api.path(EVENT, namespace, name), event)
-        notice.refresh = self._clock() + REFRESH_SECONDS - age
+        notice.refresh, notice.news = self._clock() + REFRESH_SECONDS - age, False
 
 
 def _digest(*parts: object) -> str:

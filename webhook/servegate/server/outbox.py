@@ -1,4 +1,4 @@
-"""Writing verdicts to the cluster: once they have settled, and at a bounded rate."""
+"""Writing verdicts to the cluster: once they have settled, at a bounded rate, and in turns."""
 
 import logging
 import threading
@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 from servegate.engine.objects import mappings
 from servegate.kube.client import ApiError, Client
 from servegate.server.standing import Place, Verdict
+from servegate.server.turns import Lane, Turns
 
 log = logging.getLogger(__name__)
 Key = TypeVar("Key", bound=Hashable)
@@ -35,6 +36,9 @@ class Outbox(ABC, Generic[Key]):
         self._inbox: dict[Place, Verdict | None] = {}
         # When each is due, in that order.
         self._due: dict[Key, float] = {}
+        # Those that have settled, and wait for the rate. News goes first.
+        self._news: Turns[Key] = Turns()
+        self._rest: Turns[Key] = Turns()
         self._allowance, self._filled = float(BURST), clock()
         self._resumed = False
         self._quiet_until = 0.0
@@ -42,7 +46,7 @@ class Outbox(ABC, Generic[Key]):
 
     @property
     def waiting(self) -> int:
-        return len(self._due)
+        return len(self._due) + len(self._news) + len(self._rest)
 
     def tell(self, place: Place, verdict: Verdict | None) -> None:
         if verdict or self._resumed:
@@ -71,11 +75,16 @@ class Outbox(ABC, Generic[Key]):
         now = self._clock()
         self._allowance = min(BURST, self._allowance + (now - self._filled) * PER_SECOND)
         self._filled = now
-        settled = list(takewhile(lambda key: self._due[key] <= now, self._due))
-        for key in [*settled, *self._routine(now)][: int(self._allowance)]:
+        for key in list(takewhile(lambda key: self._due[key] <= now, self._due)):
+            del self._due[key]
+            (self._news if self._is_news(key) else self._rest).add(key, self._lane(key))
+        routine = iter(self._routine(now))
+        while self._allowance >= 1:
+            queue = self._news or self._rest
+            if (chosen := queue.pop() if queue else next(routine, None)) is None:
+                return
             self._allowance -= 1
-            self._due.pop(key, None)
-            self._attempt(key)
+            self._attempt(chosen)
 
     def _attempt(self, key: Key) -> None:
         try:
@@ -105,7 +114,12 @@ class Outbox(ABC, Generic[Key]):
     def _schedule(self, key: Key) -> None:
         """Its wait starts afresh."""
         self._due.pop(key, None)
+        self._news.discard(key)
+        self._rest.discard(key)
         self._due[key] = self._clock() + SETTLE_SECONDS
+
+    def _is_scheduled(self, key: Key) -> bool:
+        return key in self._due or key in self._news or key in self._rest
 
     def _send(self, method: str, path: str, body: object = None) -> None:
         self._api.request(method, path, body=body, patience=10)
@@ -121,6 +135,12 @@ class Outbox(ABC, Generic[Key]):
 
     @abstractmethod
     def _take(self, place: Place, verdict: Verdict | None) -> None: ...
+
+    @abstractmethod
+    def _is_news(self, key: Key) -> bool: ...
+
+    @abstractmethod
+    def _lane(self, key: Key) -> Lane: ...
 
     @abstractmethod
     def _write(self, key: Key) -> None:

@@ -11,6 +11,7 @@ from servegate.reports.cluster import installed_apis, report_document
 from servegate.run.report import Entry
 from servegate.server.outbox import OURS, Outbox
 from servegate.server.standing import Place, Verdict
+from servegate.server.turns import Lane
 
 
 class Reports(Outbox[Place]):
@@ -45,6 +46,12 @@ class Reports(Outbox[Place]):
         if verdict != known and (verdict.findings or had_one):
             self._verdicts[place] = verdict
             self._schedule(place)
+
+    def _is_news(self, key: Place) -> bool:
+        return key in self._verdicts and bool(self._verdicts[key].findings)
+
+    def _lane(self, key: Place) -> Lane:
+        return (key.namespace,)
 
     def _write(self, key: Place) -> None:
         if (verdict := self._verdicts.get(key)) is None:

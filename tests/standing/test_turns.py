@@ -1,0 +1,99 @@
+"""Whose Event goes first when there are more than the rate allows."""
+
+import pytest
+
+from servegate.engine.findings import Action, Finding
+from servegate.engine.objects import name_of
+from servegate.engine.paths import WHOLE
+from servegate.run.report import Subject
+from servegate.server.events import Events
+from servegate.server.outbox import SETTLE_SECONDS
+from servegate.server.standing import Place, Verdict
+from servegate.systems.rollouts.kinds import ROLLOUT
+
+STORM = range(400)
+
+
+class Desk:
+    """One writer with a clock that the test turns. It plays the judge and the API server."""
+
+    def __init__(self):
+        self.now, self.stored = 0.0, {}
+        self.events = Events(self, lambda: self.now)
+
+    def list(self, *_, **__):
+        return []
+
+    def path(self, *_):
+        return ""
+
+    def get(self, _resource, _namespace, name, _patience):
+        return self.stored.get(name)
+
+    def request(self, _method, _path, body, patience):
+        self.stored[name_of(body)] = body
+
+    def tell(self, namespace, name, *rules):
+        subject = Subject(namespace, "Rollout", name, "argoproj.io/v1alpha1", f"{namespace}-{name}")
+        findings = [
+            Finding(each, Action.WARN, "Rollout", namespace, name, WHOLE, "broken", "Mend.")
+            for each in rules
+        ]
+        self.events.tell(Place(ROLLOUT, namespace, name), Verdict(subject, findings, frozenset()))
+
+    def wait(self, seconds):
+        self.events.step()
+        for _ in range(int(seconds)):
+            self.now += 1
+            self.events.step()
+
+    def told(self, name):
+        about = (each for each in self.stored.values() if each["involvedObject"]["name"] == name)
+        return [each["type"] for each in about]
+
+
+@pytest.mark.parametrize(
+    "storm",
+    [
+        pytest.param([("other", f"s{n}", "late") for n in STORM], id="another namespace"),
+        pytest.param([("shop", f"s{n}", "early") for n in STORM], id="another rule"),
+        pytest.param([(f"n{n}", "s", "early") for n in STORM], id="every namespace"),
+        pytest.param([("shop", f"s{n}", *["late"] * 10) for n in range(20)], id="other objects"),
+    ],
+)
+def test_a_storm_does_not_hold_up_an_unrelated_event_and_loses_nothing(storm):
+    desk = Desk()
+    for each in storm:
+        desk.tell(*each)
+    desk.wait(SETTLE_SECONDS)
+    desk.tell("shop", "web", "late")
+    desk.wait(10)
+    assert desk.told("web") == ["Warning"]
+    assert desk.events.waiting
+    desk.wait(100)
+    assert len(desk.stored) == 1 + sum(len(each[2:]) for each in storm)
+    assert not desk.events.waiting
+
+
+def test_a_new_fault_goes_before_those_that_cleared():
+    desk = Desk()
+    for rules in (["same"], []):
+        desk.wait(100)
+        for number in STORM:
+            desk.tell("shop", f"s{number}", *rules)
+    desk.tell("shop", "web", "same")
+    desk.wait(SETTLE_SECONDS)
+    assert desk.told("web") == ["Warning"]
+    desk.wait(100)
+    assert desk.told(f"s{STORM[-1]}") == ["Warning", "Normal"]
+
+
+def test_a_fault_that_clears_while_it_waits_for_its_turn_writes_nothing():
+    desk = Desk()
+    for number in STORM:
+        desk.tell("shop", f"s{number}", "same")
+    desk.wait(SETTLE_SECONDS)
+    desk.tell("shop", f"s{STORM[-1]}")
+    desk.wait(100)
+    assert desk.told(f"s{STORM[-1]}") == []
+    assert len(desk.stored) == len(STORM) - 1
