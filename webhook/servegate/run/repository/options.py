@@ -1,7 +1,6 @@
 """`.servegate.yaml`: the options of `check` that a repository always wants."""
 
 import os
-import re
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -9,6 +8,7 @@ import msgspec
 
 from servegate.documents.parse import SyntaxProblem, parse
 from servegate.documents.read import STDIN, Document, printable, text_of
+from servegate.engine.syntax import is_dns_label
 from servegate.errors import InputError
 from servegate.policy.shapes import Flaw, convert
 from servegate.run.repository.walk import beside, up_to_the_root
@@ -77,7 +77,7 @@ def _read(file: Path) -> Options:
             given = {key: value for key, value in given.items() if value is not None}
         try:
             found = convert(given, Options, "")
-            if not re.fullmatch(r"([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?", found.namespace):
+            if found.namespace and not is_dns_label(found.namespace):
                 raise Flaw("namespace", f"{found.namespace!r} is not the name of a namespace")
         except Flaw as flaw:
             line = Document({}, "", parsed).line_of(flaw.path)

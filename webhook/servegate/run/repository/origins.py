@@ -10,6 +10,7 @@ from servegate.documents.read import Document, Place, printable, text_of
 from servegate.engine.objects import Json, name_of, text
 from servegate.engine.paths import Key
 from servegate.engine.paths import Path as FieldPath
+from servegate.engine.patterns import go_regex
 
 _SOURCE = re.compile(r"^# Source: (.+?) *$", re.MULTILINE)
 _ITEM = re.compile(r" *- ")
@@ -47,16 +48,14 @@ def kustomized(built: Document, source: Document, patches: Sequence[Patch]) -> D
 
 
 def _targets(patch: Patch, source: Document, built: Document) -> bool:
-    import re2
-
     def matches(pattern: str, *words: str) -> bool:
-        return not pattern or pattern in words or any(re2.fullmatch(pattern, w) for w in words)
+        if not pattern or pattern in words:
+            return True
+        regex = go_regex(pattern)
+        return regex is not None and any(map(regex.fullmatch, words))
 
     names = name_of(source.object), name_of(built.object)
-    try:
-        return matches(patch.kind, text(built.object, "kind")) and matches(patch.name, *names)
-    except re2.error:
-        return False
+    return matches(patch.kind, text(built.object, "kind")) and matches(patch.name, *names)
 
 
 def _below(patch: Patch, built: Any, path: Sequence[Key]) -> tuple[Any, Sequence[Key]] | None:

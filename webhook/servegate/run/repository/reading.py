@@ -77,9 +77,8 @@ class _Reading:
 
     def _above(self, folder: Path) -> Iterator[Kustomization]:
         for up, _ in enumerate(islice(up_to_the_root(folder), _PATCH_DEPTH)):
-            if (file := kustomizations.file_in(beside(folder, "../" * up))) and _is_kustomization(
-                file
-            ):
+            file = kustomizations.file_in(beside(folder, "../" * up))
+            if file and _is_kustomization(file):
                 yield self._reader.at(file)
 
     def _add_those_patched_by(self, path: Path) -> bool:

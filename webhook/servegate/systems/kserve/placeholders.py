@@ -9,7 +9,7 @@ _ACTION = re.compile(r"\{\{(?:- )?+\s*+([^{}]*+)\}\}")
 _LITERAL = re.compile(r"\{\{-?\s*+`[^`]*+`\s*+-?\}\}")
 _WORD = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _CHAIN = re.compile(r"\.(\w+)((?:\.\w+)*)(\S?)", re.ASCII)
-_BUILT_IN = frozenset(
+TEMPLATE_WORDS = frozenset(
     "and or not call html js urlquery index slice len print printf println eq ne lt le gt ge if"  # noqa: SIM905
     " else end range with define template block break continue nil true false".split()
 )
@@ -32,7 +32,7 @@ def template_fault(written: str, fields: Collection[str], *, in_json: bool = Fal
     for action in _ACTION.findall(written):
         word, chain = _WORD.match(action), _CHAIN.match(action)
         rebound = rebound or (word is not None and word[0] in ("range", "with", "define", "block"))
-        if word and word[0] not in _BUILT_IN:
+        if word and word[0] not in TEMPLATE_WORDS:
             return f"{word[0][:50]!r} is no function of Go's templates"
         if in_json and '"' in action and "`" not in action and not action.startswith("/*"):
             return "double quotes cannot be used inside `{{ }}` there"

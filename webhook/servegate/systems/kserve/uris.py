@@ -4,15 +4,12 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-import re2
-
 from servegate.engine.cluster import Cluster, View
 from servegate.engine.objects import Json, mapping, mappings, name_of, text
+from servegate.engine.patterns import go_regex
 from servegate.systems.kserve.controller import Install
 from servegate.systems.kserve.kinds import STORAGE_CONTAINER
 
-_QUIET = re2.Options()
-_QUIET.log_errors = False
 _OCI = re.compile(r"oci(?:\+(\w+))?://(.*)", re.DOTALL)
 _SCHEME = re.compile(r"^[^/@]*?://")
 _HOST_AND_PORT = re.compile(r"(\[.*\]|[^:]*)(:[0-9]+)?")
@@ -66,18 +63,10 @@ class StorageContainer:
         return uri.startswith(self.prefixes) or any(each.search(uri) for each in self.patterns)
 
 
-def _compiled(regex: str) -> Any:
-    """By RE2, as in KServe: the same syntax, and time that is linear in the URI."""
-    try:
-        return re2.compile(regex, _QUIET)
-    except re2.error:
-        return None
-
-
 def read_storage_container(obj: Json) -> StorageContainer:
     formats = mappings(obj, "spec", "supportedUriFormats")
     regexes = [text(each, "regex") for each in formats if not text(each, "prefix")]
-    patterns = [_compiled(regex) for regex in regexes if regex]
+    patterns = [go_regex(regex) for regex in regexes if regex]
     # The CRDs before v0.14 have no workloadType.
     workload = text(obj, "spec", "workloadType") or "initContainer"
     why_unusable = "" if workload == "initContainer" else f"has workloadType {workload!r}"

@@ -2,12 +2,9 @@
 
 import contextlib
 import math
-import re
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
-
-import re2
 
 from servegate.engine.autoscalers import AUTOSCALER_NEEDS
 from servegate.engine.cluster import Unreadable
@@ -16,11 +13,11 @@ from servegate.engine.fields import Field
 from servegate.engine.progress import Plan, Step, duration
 from servegate.engine.rule import Review
 from servegate.engine.system import Reader
-from servegate.systems.rollouts.analysis.model import TEMPLATES, WHOLE_NUMBER, Metric
+from servegate.systems.rollouts.analysis.model import TEMPLATES, WHOLE_NUMBER, Metric, selected
 from servegate.systems.rollouts.analysis.uses import Place, Run, Use, reached_from
 from servegate.systems.rollouts.kinds import ROLLOUT
 from servegate.systems.rollouts.model import Rollout, Stage, integer_or, rollout_of
-from servegate.systems.rollouts.pods import size_of
+from servegate.systems.rollouts.pods import nearest_ratio, size_of
 from servegate.systems.rollouts.progress import step_index
 
 _NO_ROLLBACK = "No analysis stops a bad release: it takes traffic until a person aborts it."
@@ -65,7 +62,7 @@ def _timed(metric: Metric, dry: list[str]) -> _Analysis:
         return _Analysis((metric.name,), known=False)
     needed = min(filter(None, [count, metric.number("consecutiveSuccessLimit")]), default=1)
     passes_in = delay + max(needed - 1, 0) * interval
-    if any(_matches(pattern, metric.name) for pattern in dry):
+    if any(selected(pattern, [metric.name]) for pattern in dry):
         return _Analysis((), passes_in)
     judged = metric.conditions or metric.result is None
     fails_in = math.inf
@@ -74,15 +71,6 @@ def _timed(metric: Metric, dry: list[str]) -> _Analysis:
     elif judged and count and metric.number("consecutiveSuccessLimit"):
         fails_in = delay + (count - 1) * interval
     return _Analysis((metric.name,), passes_in, fails_in)
-
-
-def _matches(pattern: str, name: str) -> bool:
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return bool(re2.search(pattern, name, options))
-    except re2.error:
-        return False
 
 
 def _replicas(review: Review) -> int:
@@ -97,29 +85,13 @@ def _size(rollout: Rollout, stage: Stage, replicas: int) -> tuple[float, int]:
     """The canary's share of the requests, and its Pods."""
     whole, weight, pinned = rollout.most_weight, stage.weight, stage.pinned
     if not rollout.routed:
-        surges = not re.fullmatch("0+%?", str(rollout.canary["maxSurge"].value))
-        pods, total = _nearest_ratio(replicas, weight, surges=surges)
+        pods, total = nearest_ratio(rollout, replicas, weight)
         return round(100 * pods / total, 1) if total else 0, pods
     share = round(100 * weight / whole, 2)
     if pinned is not None and pinned.key == "replicas":
         return share, pinned.integer or 0
     pods = math.ceil(replicas * (weight if pinned is None else pinned.integer or 0) / whole)
     return share, pods and max(pods, integer_or(rollout.canary["minPodsPerReplicaSet"], 0))
-
-
-def _nearest_ratio(replicas: int, weight: int, *, surges: bool) -> tuple[int, int]:
-    """Without a router, the canary's Pods and all Pods. Neither side is left empty by rounding."""
-    if not replicas:
-        return 0, 0
-    up, down = math.ceil(replicas * weight / 100), replicas * weight // 100
-    may_be_empty = weight in (0, 100) or (replicas == 1 and not surges)
-    options = []
-    for total in (replicas, replicas + 1) if surges else (replicas,):
-        if up < total or may_be_empty or total > replicas:
-            options.append((up, total))
-        if total * weight % 100 != 50 and (down or may_be_empty):
-            options.append((down, total))
-    return min(options, key=lambda o: abs(100 * o[0] / o[1] - weight), default=(0, replicas))
 
 
 def _seconds(field: Field) -> float:

@@ -1,5 +1,7 @@
 """A Rollout's pods: their template, their number, and the Services in front of them."""
 
+import math
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,7 +14,7 @@ from servegate.engine.resources import DEPLOYMENT, SERVICE
 from servegate.engine.rule import Review
 from servegate.systems.rollouts.additions import last_applied
 from servegate.systems.rollouts.kinds import ROLLOUT
-from servegate.systems.rollouts.model import HASH_LABEL, integer_or, rollout_of
+from servegate.systems.rollouts.model import HASH_LABEL, Rollout, integer_or, rollout_of
 
 
 def deployment_of(review: Review) -> Reference | None:
@@ -48,6 +50,25 @@ def size_of(review: Review) -> Size:
         return Size(max(scalers[0].least, 1), scalers[0].most)
     replicas = integer_or(review.spec["replicas"], 1)
     return Size(replicas, replicas)
+
+
+def nearest_ratio(rollout: Rollout, replicas: int, weight: int) -> tuple[int, int]:
+    """Without a router, the canary's Pods and all Pods. Neither side is left empty by rounding.
+
+    As `approximateWeightedCanaryStableReplicaCounts`.
+    """
+    if not replicas:
+        return 0, 0
+    surges = not re.fullmatch("0+%?", str(rollout.canary["maxSurge"].value))
+    up, down = math.ceil(replicas * weight / 100), replicas * weight // 100
+    may_be_empty = weight in (0, 100) or (replicas == 1 and not surges)
+    options = []
+    for total in (replicas, replicas + 1) if surges else (replicas,):
+        if up < total or may_be_empty or total > replicas:
+            options.append((up, total))
+        if total * weight % 100 != 50 and (down or may_be_empty):
+            options.append((down, total))
+    return min(options, key=lambda o: abs(100 * o[0] / o[1] - weight), default=(0, replicas))
 
 
 def written_replicas(review: Review) -> int | None:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-import re2
-
 from servegate.engine.findings import Action, Problem
+from servegate.engine.patterns import go_regex
 from servegate.engine.rule import Review, rule
 from servegate.systems.flagger.kinds import CANARY
 from servegate.systems.flagger.model import CANARY_NEEDS, Canary, Strategy, canary_of
@@ -21,8 +20,6 @@ _OPERATORS = {
 }
 _BESIDE_HEADERS = {"istio": ("queryParams", "sourceLabels"), "gatewayapi": ("queryParams",)}
 _WITHOUT_MATCHES = ("apisix", "knative", "kuma", "linkerd", "osm", "skipper", "smi", "traefik")
-_QUIET = re2.Options()
-_QUIET.log_errors = False
 
 
 @rule(
@@ -46,12 +43,9 @@ def flagger_match_ignored(review: Review) -> Iterator[Problem]:
         for regex in review.spec.select("*.match[].*.regex") + review.spec.select(
             "*.match[].*.*.regex"
         ):
-            try:
-                re2.compile(regex.text[:2000].encode(errors="replace"), _QUIET)
-            except re2.error:
-                if len(regex.text) <= 2000:
-                    message = f"{regex.text!r} is not an RE2 expression, so Envoy refuses the route"
-                    yield Problem(regex, message, "Write it in RE2's syntax.", regex.text)
+            if len(regex.text) <= 2000 and not go_regex(regex.text.encode(errors="replace")):
+                message = f"{regex.text!r} is not an RE2 expression, so Envoy refuses the route"
+                yield Problem(regex, message, "Write it in RE2's syntax.", regex.text)
     if not match or not canary.analyses:
         return
     if family == "kubernetes" or family in _WITHOUT_MATCHES:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from servegate.engine.autoscalers import AUTOSCALER_NEEDS, autoscalers_of
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.gitops import (
     APPLICATIONS,
@@ -65,7 +66,10 @@ def flagger_autoscaler(review: Review) -> Iterator[Problem]:
     if found.object is None:
         return
     if (scaler := next((each for each in own if each.title == found.title), None)) is None:
-        yield Problem(found.field, f"{found.title} does not scale the target", subject="other")
+        its = Field(found.object).at("spec.scaleTargetRef")
+        other = f"{its['kind'].text or 'Deployment'} {its['name'].text!r}"
+        message = f"{found.title} does not scale the target, {name!r}, but {other}"
+        yield Problem(found.field, message, subject="other")
         return
     bounds = named["primaryScalerReplicas"]
     least = bounds["minReplicas"].integer or scaler.least

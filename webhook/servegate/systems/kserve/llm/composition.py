@@ -18,13 +18,9 @@ from servegate.systems.kserve.llm.presets import (
     located,
     sees_built_in,
 )
+from servegate.systems.kserve.placeholders import TEMPLATE_WORDS
 
-_WORDS = {
-    *("if", "else", "end", "range", "with", "define", "template", "block", "break", "continue"),
-    *("nil", "true", "false", "and", "or", "not", "call", "html", "js", "urlquery", "index"),
-    *("slice", "len", "print", "printf", "println", "eq", "ne", "lt", "le", "gt", "ge"),
-    *("ChildName", "kvTransferConfig", "shutdownTimeout"),
-}
+_WORDS = TEMPLATE_WORDS | {"ChildName", "kvTransferConfig", "shutdownTimeout"}
 _ROOTS = {
     *("Spec", "Status", "GlobalConfig", "ObjectMeta", "TypeMeta", "LLMInferenceService", "Kind"),
     *("APIVersion", "Name", "GenerateName", "Namespace", "UID", "ResourceVersion", "Generation"),

@@ -9,6 +9,7 @@ from typing import Protocol
 from servegate.engine.durations import parse_duration
 from servegate.engine.fields import Field
 from servegate.engine.findings import Problem
+from servegate.engine.patterns import go_regex
 from servegate.engine.rule import Review
 from servegate.systems.rollouts.analysis import promql
 from servegate.systems.rollouts.analysis.placeholders import is_open, masked
@@ -101,3 +102,9 @@ def in_each_metric(review: Review, check: MetricCheck) -> Iterator[Problem]:
     for metric in review.derive(metrics_of):
         for problem in check(metric):
             yield replace(problem, subject=f"{metric.name} {problem.subject or problem.message}")
+
+
+def selected(pattern: str, names: list[str]) -> list[str]:
+    """The metrics that a `metricName` picks. One that does not compile picks none."""
+    regex = go_regex(pattern, memory=1 << 18)
+    return [each for each in names if regex and regex.search(each)]

@@ -1,6 +1,5 @@
 """Steps that are valid, and give the canary another share than they say."""
 
-import math
 from collections.abc import Iterator
 
 from servegate.engine.autoscalers import AUTOSCALER_NEEDS
@@ -22,6 +21,7 @@ from servegate.systems.rollouts.model import (
 )
 from servegate.systems.rollouts.pods import (
     SERVICES_BY_LABEL,
+    nearest_ratio,
     open_services,
     pod_labels,
     size_of,
@@ -31,21 +31,6 @@ from servegate.systems.rollouts.pods import (
 _FAR_OFF, _NOTICEABLY_OFF = 20, 10
 # Times the load that a pod has between releases.
 _OVERLOAD = 2.5
-
-
-def _pods_by_ratio(replicas: int, weight: int, surges: bool) -> tuple[int, int]:
-    """The canary's pods and all pods, by `approximateWeightedCanaryStableReplicaCounts`."""
-    exact, lone = replicas * weight / 100, replicas == 1 and not surges
-    high, low = math.ceil(exact), math.floor(exact)
-    options = [(high, replicas)] if high < replicas or lone else []
-    for total in (replicas, replicas + 1) if surges else (replicas,):
-        if total > replicas:
-            options.append((high, total))
-        if (low or lone) and total * weight % 100 != 50:
-            options.append((low, total))
-    return min(
-        options, key=lambda each: abs(100 * each[0] / each[1] - weight), default=(0, replicas)
-    )
 
 
 def _partial(rollout: Rollout) -> list[Stage]:
@@ -71,17 +56,17 @@ def rollout_weight_unreachable(review: Review) -> Iterator[Problem]:
     rollout = review.derive(rollout_of)
     if rollout.routed or not (stages := _partial(rollout)):
         return
-    size, surges = review.derive(size_of), rollout.canary["maxSurge"].value not in (0, "0", "0%")
+    size = review.derive(size_of)
     if not 0 < size.least <= size.most < 2**31:
         return
 
     def error(stage: Stage, replicas: int = size.least) -> float:
-        canary, total = _pods_by_ratio(replicas, stage.weight, surges)
+        canary, total = nearest_ratio(rollout, replicas, stage.weight)
         return abs(100 * canary / total - stage.weight)
 
     worst = max(stages, key=error)
     if error(worst) >= _NOTICEABLY_OFF:
-        canary, total = _pods_by_ratio(size.least, worst.weight, surges)
+        canary, total = nearest_ratio(rollout, size.least, worst.weight)
         yield Problem(
             worst.weighted_by,
             f"is {worst.weight}, but with {counted(size.least, 'replica')} and no router the "

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import re2
-
 from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.fixes import unsafe
 from servegate.engine.objects import kind_of, text
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
-from servegate.systems.rollouts.analysis.model import ABORTS, TEMPLATES
+from servegate.systems.rollouts.analysis.model import ABORTS, TEMPLATES, selected
 from servegate.systems.rollouts.analysis.uses import (
     USERS,
     Place,
@@ -24,9 +22,6 @@ from servegate.systems.rollouts.kinds import CLUSTER_ANALYSIS_TEMPLATE
 from servegate.systems.rollouts.rules.analysis.metrics import repeats
 
 _SELECTORS = ("dryRun", "measurementRetention")
-_QUIET = re2.Options()
-_QUIET.log_errors = False
-_QUIET.max_mem = 1 << 18
 
 
 def _missing(review: Review, ref: Field, then: str) -> Iterator[Problem]:
@@ -152,15 +147,6 @@ def template_conflict(review: Review) -> Iterator[Problem]:
         yield from _conflicts(run)
 
 
-def _selected(pattern: str, names: list[str]) -> list[str]:
-    """Go takes a pattern that does not compile to match nothing."""
-    try:
-        regex = re2.compile(pattern, _QUIET)
-    except re2.error:
-        return []
-    return [each for each in names if regex.search(each)]
-
-
 def _selectors(owner: Field, names: list[str] | None) -> Iterator[Problem]:
     """`names` are those of all the run's metrics, if they are known."""
     for key in _SELECTORS:
@@ -170,7 +156,7 @@ def _selectors(owner: Field, names: list[str] | None) -> Iterator[Problem]:
                 each, f"{each.text!r} is listed twice, so no analysis starts", "Keep one."
             )
         for each in patterns if names and "{{" not in "".join(names) else ():
-            found = _selected(each.text, names or [])
+            found = selected(each.text, names or [])
             if not found:
                 fix = "Write .* for all." if each.text == "*" else ""
                 message = f"{each.text!r} matches none of {quoted(names or [])}, so {ABORTS}"
@@ -226,5 +212,5 @@ def all_dry(review: Review) -> Iterator[Problem]:
         owners = [run.use.owner, *(each.spec for each in run.templates)]
         patterns = [each.text for owner in owners for each in owner.select("dryRun[].metricName")]
         names = [metric.name for _, metric in run.written()] if patterns and run.complete else []
-        if names and {each for p in patterns for each in _selected(p, names)} == set(names):
+        if names and {each for p in patterns for each in selected(p, names)} == set(names):
             yield Problem(run.use.field, "every metric is a dry run, so the analysis cannot fail")
