@@ -148,7 +148,11 @@ def test_render_masks_secrets_unless_asked():
     assert "hunter2" in run("render", "-", "--show-secrets", stdin=secret).stdout
 
 
-@pytest.mark.parametrize("arguments", [["check", TWO], ["render", TWO], ["--help"]], ids=str)
+@pytest.mark.parametrize(
+    "arguments",
+    [["check", TWO], ["render", TWO], ["describe", "sdep/churn", TWO], ["--help"]],
+    ids=str,
+)
 def test_offline_commands_import_neither_flask_nor_the_kubernetes_client(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "servegate", *arguments]
     log = subprocess.run(command, capture_output=True, text=True).stderr
@@ -164,3 +168,9 @@ def test_the_pre_commit_hook_checks_the_repository(repository):
     result = run(*arguments)
     assert (program, hook["pass_filenames"], result.exit_code) == ("servegate", False, 1)
     assert "my models/two.yaml" in result.stdout
+
+
+def test_an_objects_gravest_findings_come_first():
+    printed = run("check", ROOT / "examples/flagger/mirror-on-nginx.yaml").stdout
+    actions = [line.split()[0] for line in printed.splitlines() if " flagger-" in line]
+    assert actions == ["deny", "warn", "warn", "audit"]

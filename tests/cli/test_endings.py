@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from lab.webhook import COMMAND
+from tests.support.command import commands, run
 from tests.support.engine import ROOT
 
 DENIED = ["check", ROOT / "examples/seldon/three-shadows.yaml"]
@@ -53,3 +54,10 @@ def test_ctrl_c():
         process.stdin.flush()
         process.send_signal(signal.SIGINT)
         assert (process.communicate()[1], process.returncode) == (b"", 130)
+
+
+def test_no_summary_of_a_command_is_cut_short():
+    for path in {path[:-1] for path, _ in commands()}:
+        listed = run(*path, "--help").stdout.partition("Commands:")[2]
+        assert listed
+        assert "..." not in listed

@@ -153,6 +153,8 @@ def test_a_model_has_a_plan_and_no_traffic_that_was_not_read(release, obj):
     [
         (("describe", "shop"), "is not KIND/NAME"),
         (("describe", "rolout/shop"), "did you mean 'rollout'?"),
+        (("describe", "deployment/shop"), "'deployment'; only "),
+        (("descrbe", "ro/shop"), "Did you mean 'describe'?"),
         (("describe", "ro/shopp", "-"), "did you mean 'shop'?"),
         (("describe", "ro/shop", "-", "-n", "a/b"), "not the name of a namespace"),
         (("explain", "rollout/cart", "-n", "shop"), "servegate describe rollout/cart -n shop"),

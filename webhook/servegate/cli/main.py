@@ -4,6 +4,7 @@ import importlib
 import os
 import pkgutil
 import sys
+from collections import UserDict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -55,16 +56,14 @@ def _drop_unwritten() -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
+class _Modules(UserDict[str, Any]):
+    """Holds the names of the commands' modules, and gives the commands."""
+
+    def __getitem__(self, name: str) -> Any:
+        return importlib.import_module(self.data[name]).command
+
+
 class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
-        return command
-
     def main(self, *args: Any, **kwargs: Any) -> Any:
         for name in ("stdout", "stderr"):
             if getattr(sys, name) is None:  # Closed by the caller, as with `>&-`.
@@ -82,7 +81,16 @@ class _Commands(click.Group):
             return super().invoke(ctx)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    commands=_Modules(
+        {
+            each.name: f"{commands.__name__}.{each.name}"
+            for each in pkgutil.iter_modules(commands.__path__)
+        }
+    ),
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, message="servegate %(version)s")
 def main() -> None:
     """Admission webhook and policy validator for Seldon Core, KServe, Argo Rollouts and Flagger.

@@ -3,8 +3,6 @@
 from servegate.cli.given import Given
 from servegate.cli.printing import complain, tell_crashes
 from servegate.documents.read import read_paths
-from servegate.engine.evidence import Release
-from servegate.engine.settings import DeclaredBackend
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine, built_in_rules
 from servegate.run.files import Checked, Files
@@ -15,18 +13,6 @@ from servegate.run.repository.reading import read_repository
 from servegate.run.repository.units import Repository, Unit
 from servegate.run.schemas import Schemas
 from servegate.run.snapshot import read_state
-
-
-def check_paths(
-    paths: tuple[str, ...],
-    policy_files: tuple[str, ...],
-    backends: tuple[DeclaredBackend, ...],
-    namespace: str,
-    *,
-    controllers: tuple[Release, ...] = (),
-) -> tuple[list[Checked], Report]:
-    """With no options but these."""
-    return check(Given(paths, policy_files, backends, controllers, namespace))
 
 
 def prepare(given: Given) -> tuple[Files, Repository]:

@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import functools
-import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ import click
 from servegate.engine.evidence import Release
 from servegate.engine.findings import Action
 from servegate.engine.settings import DeclaredBackend
+from servegate.engine.syntax import is_dns_label
 from servegate.ingress.table import parse_declaration
 from servegate.systems.controllers import parse_controller
 
@@ -78,7 +78,7 @@ fail_on = click.option(
 
 def _namespace_name(_context: click.Context, _option: click.Parameter, value: str | None) -> str:
     # Also an empty one: `-n "$UNSET"` must not widen a repair to the whole cluster.
-    if value is not None and not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", value):
+    if value is not None and not is_dns_label(value):
         raise click.BadParameter(f"{value!r} is not the name of a namespace")
     return value or ""
 

@@ -1,6 +1,5 @@
 """Results go to stdout; everything else to stderr."""
 
-import shutil
 import sys
 from typing import Any
 
@@ -9,6 +8,7 @@ import orjson
 
 from servegate.engine.wording import one_line
 from servegate.reports.text import stale_lines, summary_of, text_lines
+from servegate.reports.wrapping import width_of
 from servegate.run.report import Report
 
 
@@ -21,8 +21,7 @@ def print_json(value: Any) -> None:
 
 
 def print_text(report: Report, *, err: bool = False) -> None:
-    on_terminal = (sys.stderr if err else sys.stdout).isatty()
-    width = min(shutil.get_terminal_size().columns, 120) if on_terminal else None
+    width = width_of(sys.stderr if err else sys.stdout)
     click.echo("\n".join(text_lines(report, width)), err=err)
 
 

@@ -1,6 +1,5 @@
 """One release on one screen, or as JSON."""
 
-import textwrap
 from collections.abc import Iterator
 
 import click
@@ -10,8 +9,9 @@ from servegate.engine.objects import Json
 from servegate.engine.progress import Health, Plan, duration
 from servegate.engine.traffic import Role, Route, Target
 from servegate.engine.wording import counted, one_line
-from servegate.run.describe import Description
-from servegate.run.describe_reads import State
+from servegate.reports.wrapping import paragraph
+from servegate.run.describe.dependencies import State
+from servegate.run.describe.description import Description
 
 _COLOURS = {Health.HEALTHY: "green", Health.STUCK: "red", Health.DEGRADED: "red"}
 _MOST_CAUSES, _MOST_STEPS, _LONGEST_MESSAGE = 6, 16, 400
@@ -59,7 +59,7 @@ def text_lines(described: Description, width: int | None) -> Iterator[str]:
     health = click.style(status.health, fg=_COLOURS.get(status.health, "yellow"), bold=True)
     yield f"{click.style(title, bold=True)}  {health}: {one_line(status.summary)}"
     if status.advice:
-        yield _wrapped(f"  {status.advice}", None)
+        yield paragraph(status.advice, None, "  ")
     troubled = status.needs_action or status.causes
     plan = described.plan
     for heading, lines in (
@@ -68,22 +68,10 @@ def text_lines(described: Description, width: int | None) -> Iterator[str]:
         ("Depends on", _dependencies(described)),
         (f"Plan: {plan.strategy}" if plan else "", _plan(plan) if plan else ()),
     ):
-        if section := [_wrapped(each, width) for each in lines]:
+        if section := [paragraph(each, width, "", hanging=" " * 5) for each in lines]:
             yield from ("", click.style(one_line(heading), bold=True), *section)
     if unseen := _unseen(described):
         yield from ("", one_line(f"Could not see: {unseen}."))
-
-
-def _wrapped(line: str, width: int | None) -> str:
-    if width is None or len(line) <= width:
-        return one_line(line)
-    return textwrap.fill(
-        one_line(line),
-        width,
-        subsequent_indent=" " * 5,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
 
 
 def _causes(described: Description) -> Iterator[str]:

@@ -6,7 +6,7 @@ from servegate.documents.read import STDIN_NAME
 from servegate.engine.findings import Action
 from servegate.engine.wording import one_line
 from servegate.reports.text import stale_lines, summary_of
-from servegate.run.report import REPORTED_ACTIONS, Report, title_of
+from servegate.run.report import Entry, Report, title_of
 
 _LEVELS = {Action.DENY: "error", Action.WARN: "warning"}
 _IN_MESSAGE = {ord(char): f"%{ord(char):02X}" for char in "%\r\n"}
@@ -19,7 +19,7 @@ def annotations(report: Report) -> Iterator[str]:
     for name, why in report.unread.items():
         yield _command("error", "servegate", [f"could not read {name}: {why}"])
     # GitHub shows only the first ten of each level.
-    for entry in sorted(report.entries, key=lambda e: REPORTED_ACTIONS.index(e.finding.action)):
+    for entry in sorted(report.entries, key=Entry.gravity):
         finding = entry.finding
         level = "error" if report.fails(finding) else _LEVELS.get(finding.action, "notice")
         about = ": ".join(filter(None, [title_of(finding), finding.field, finding.message]))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from servegate.engine.wording import counted, one_line
 from servegate.reports.text import stale_lines, summary_of
-from servegate.run.report import REPORTED_ACTIONS, Entry, Report, title_of
+from servegate.run.report import Entry, Report, title_of
 
 # GitHub refuses a comment of more than 65,536 characters.
 _ROOM = 60_000
@@ -35,7 +35,7 @@ def _items(report: Report) -> Iterator[str]:
     yield from (f"- **error** {_text(str(each))}" for each in report.errors)
     yield from (f"- **not checked** {_text(str(each))}" for each in report.unchecked)
     yield from (f"- **not read** {_text(f'{k}: {why}')}" for k, why in report.unread.items())
-    by_gravity = sorted(report.entries, key=lambda e: REPORTED_ACTIONS.index(e.finding.action))
+    by_gravity = sorted(report.entries, key=Entry.gravity)
     yield from map(_finding, by_gravity)
     yield from (f"- {_text(line)}" for line in stale_lines(report))
 

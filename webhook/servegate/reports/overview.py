@@ -31,7 +31,7 @@ def totals_by_namespace(report: Report) -> list[tuple[str, Counter[str]]]:
 
 def gravity(entries: Iterable[Entry]) -> int:
     """Sorts the objects with the gravest findings first."""
-    return min(REPORTED_ACTIONS.index(each.finding.action) for each in entries)
+    return min(map(Entry.gravity, entries))
 
 
 def backends_shown(cluster: ClusterFacts, also: Collection[str] = ()) -> tuple[list[Detected], str]:

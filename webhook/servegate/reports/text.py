@@ -1,19 +1,18 @@
 """A report for people."""
 
-import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 
 import click
 
 from servegate.engine.findings import Action
-from servegate.engine.wording import counted, one_line
+from servegate.engine.wording import counted, one_line, scope_words
 from servegate.kube.throttle import describe_loss
 from servegate.reports import overview
+from servegate.reports.wrapping import paragraph
 from servegate.run.report import REPORTED_ACTIONS, ClusterFacts, Entry, Report, Upgrade, title_of
 
 _COLOURS = {Action.DENY: "red", Action.WARN: "yellow", Action.MUTATE: "cyan", Action.AUDIT: "blue"}
-_INDENT = " " * 10
 
 
 def text_lines(report: Report, width: int | None) -> Iterator[str]:
@@ -28,7 +27,7 @@ def text_lines(report: Report, width: int | None) -> Iterator[str]:
         yield from _stuck_lines(report.cluster, width)
     for title, entries in objects:
         yield click.style(one_line(title), bold=True)
-        for entry in entries:
+        for entry in sorted(entries, key=Entry.gravity):
             yield from _entry_lines(entry, width, due=report.cluster is not None)
         yield ""
     if report.cluster:
@@ -71,8 +70,8 @@ def _upgrade_lines(upgrade: Upgrade, width: int | None) -> Iterator[str]:
         for each in changes:
             words = [title_of(each), each.rule, each.field, each.step and f"({each.step})"]
             yield "    " + "  ".join(map(one_line, filter(None, words)))
-            yield _paragraph(each.message, width)
-    yield from (_paragraph(each, width, "  ") for each in upgrade.unchecked)
+            yield paragraph(each.message, width)
+    yield from (paragraph(each, width, "  ") for each in upgrade.unchecked)
     yield ""
 
 
@@ -81,7 +80,7 @@ def _stuck_lines(cluster: ClusterFacts, width: int | None) -> Iterator[str]:
         yield click.style("Stuck releases", fg="red", bold=True)
         for each in cluster.stuck:
             yield f"  {one_line(title_of(each))}  {each.state}: {one_line(each.summary)}"
-            yield _paragraph(each.cause, width)
+            yield paragraph(each.cause, width)
         yield click.style("  `servegate describe KIND/NAME -n NAMESPACE` tells more.", dim=True)
         yield ""
 
@@ -91,7 +90,7 @@ def _exception_lines(cluster: ClusterFacts, width: int | None) -> Iterator[str]:
         yield click.style("Exceptions to look at", bold=True)
         for each in cluster.exceptions:
             yield f"  ServingPolicy {one_line(each.policy)}  {click.style(each.field, dim=True)}"
-            yield _paragraph(each.message, width)
+            yield paragraph(each.message, width)
         yield ""
 
 
@@ -101,9 +100,9 @@ def _backend_lines(cluster: ClusterFacts, width: int | None) -> Iterator[str]:
     column = max((len(one_line(each.title)) for each in shown), default=0)
     indent = " " * (column + 4)
     for each in shown:
-        detail = _paragraph(each.detail, width, indent).lstrip()
+        detail = paragraph(each.detail, width, indent).lstrip()
         yield f"  {one_line(each.title):<{column}}  {detail}"
-        yield click.style(_paragraph(each.evidence, width, indent), dim=True)
+        yield click.style(paragraph(each.evidence, width, indent), dim=True)
     if others:
         yield click.style(f"  {others}", dim=True)
     if not cluster.backends:
@@ -118,22 +117,9 @@ def _entry_lines(entry: Entry, width: int | None, *, due: bool) -> Iterator[str]
     build = f"(building {entry.build})" if entry.build else ""
     where = one_line("  ".join(filter(None, [finding.field, place, build])))
     yield f"  {action} {one_line(finding.rule)}  {click.style(where, dim=True)}"
-    yield _paragraph(finding.message, width)
+    yield paragraph(finding.message, width)
     if due or finding.action is not Action.MUTATE:
-        yield _paragraph(f"Fix: {finding.fix}", width)
-
-
-def _paragraph(message: str, width: int | None, indent: str = _INDENT) -> str:
-    if width is None:
-        return indent + one_line(message)
-    return textwrap.fill(
-        one_line(message),
-        width,
-        initial_indent=indent,
-        subsequent_indent=indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+        yield paragraph(f"Fix: {finding.fix}", width)
 
 
 def summary_of(report: Report) -> str:
@@ -145,8 +131,7 @@ def summary_of(report: Report) -> str:
     errors = f"; {counted(len(report.errors), 'error')} in the input" if report.errors else ""
     gaps = " INCOMPLETE: not everything could be checked." if report.incomplete else ""
     if report.cluster:
-        own = one_line(report.cluster.namespace)
-        scope = f"namespace {own}" if own else "all namespaces"
+        scope = scope_words(one_line(report.cluster.namespace))
         stuck = len(report.cluster.stuck)
         also = f" {counted(stuck, 'release is', 'releases are')} stuck." if stuck else ""
         return f"Audited {total} in {scope}: {found or 'no findings'}.{also}{gaps}"

@@ -30,6 +30,10 @@ class Entry(NamedTuple):
     # The text that the finding's remedy can be made in, if any.
     document: Document | None = None
 
+    def gravity(self) -> int:
+        """Sorts the gravest first."""
+        return REPORTED_ACTIONS.index(self.finding.action)
+
     def as_json(self) -> Json:
         place: Json = {"file": self.file, "line": self.line} if self.file else {}
         place |= {"build": self.build} if self.build else {}

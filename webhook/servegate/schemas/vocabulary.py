@@ -100,9 +100,9 @@ _FLAGGER = (
     " minHealthPercent minReplicas minimumRingSize mirrorWeight outlierDetection"
     " perTryTimeout podAffinityTerm podAntiAffinity portDiscovery portName"
     " primaryCookieName primaryReadyThreshold primaryScalerQueries primaryScalerReplicas"
-    " queryParams secretKeyRef secretName sectionName serviceName sessionAffinity"
-    " skipAnalysis sourceLabels stepWeight stepWeightPromotion stepWeights targetPort"
-    " templateVariables thresholdRange topologySpreadConstraints trafficPolicy"
+    " queryParams scaleTargetRef secretKeyRef secretName sectionName serviceName"
+    " sessionAffinity skipAnalysis sourceLabels stepWeight stepWeightPromotion stepWeights"
+    " targetPort templateVariables thresholdRange topologySpreadConstraints trafficPolicy"
     " updateStrategy valueFrom"
 )
 _SELDON2 = (

@@ -22,7 +22,7 @@ def command() -> None:
     """
 
 
-@command.command("pull")
+@command.command("pull", short_help="Download the CRDs of releases into the cache.")
 @click.argument("releases", nargs=-1, metavar="[NAME@VERSION]...")
 @click.option(
     "--mirror",

@@ -1,4 +1,3 @@
-import shutil
 import sys
 import time
 
@@ -6,14 +5,21 @@ import click
 
 from servegate.cli import connection, options
 from servegate.cli.given import Given, of_a_repository, was_given
+from servegate.cli.offline import prepare
 from servegate.cli.printing import print_json
 from servegate.engine.cluster import Resource
 from servegate.engine.syntax import is_dns_label
-from servegate.engine.wording import did_you_mean
+from servegate.engine.wording import nearest
 from servegate.errors import InputError
 from servegate.policy.source import Policies
+from servegate.reports.describe import as_json, text_lines
+from servegate.reports.wrapping import width_of
 from servegate.rules.registry import built_in_rules
+from servegate.run.describe.description import Description, describe
+from servegate.run.describe.in_files import InFiles
+from servegate.run.describe.source import Wanted
 from servegate.run.report import Exit
+from servegate.run.snapshot import read_state
 from servegate.systems.catalog import SYSTEMS
 from servegate.systems.progress import RELEASED
 
@@ -29,7 +35,10 @@ def _kind_and_name(written: str) -> tuple[Resource, str]:
     if (found := known.get(word)) and f".{group}" in (".", *_qualifiers(found)):
         return found, name
     kinds = ", ".join(each.kind.name.lower() for each in RELEASED)
-    raise InputError(f"cannot describe a {kind!r}; {did_you_mean(word, known, f'only {kinds}')}")
+    # A low cutoff would take `deployment` for `seldondeployment`.
+    meant = nearest(word, known, cutoff=0.8)
+    hint = f"did you mean {meant!r}?" if meant else f"only {kinds}"
+    raise InputError(f"cannot describe a {kind!r}; {hint}")
 
 
 def _qualifiers(resource: Resource) -> list[str]:
@@ -37,7 +46,7 @@ def _qualifiers(resource: Resource) -> list[str]:
     return [f".{group}", *(f".{version}.{group}" for version in resource.versions)]
 
 
-@click.command("describe")
+@click.command("describe", short_help="Say why a release is stuck, and what the next will do.")
 @click.argument("release", metavar="KIND/NAME")
 @of_a_repository
 @options.output("text", "json")
@@ -53,44 +62,46 @@ def command(release: str, given: Given, output: str, access: connection.ClusterA
       servegate describe rollout/cart -n shop
       servegate describe canary/web deploy/
     """
-    # Imported here, so that `servegate --help` does not load the Kubernetes client.
-    from servegate.cli.offline import prepare
-    from servegate.kube.default_namespace import context_namespace
-    from servegate.reports.describe import as_json, text_lines
-    from servegate.run.describe import describe
-    from servegate.run.describe_sources import InCluster, InFiles, Wanted
-    from servegate.run.snapshot import read_state
-
     resource, name = _kind_and_name(release)
     if not is_dns_label(given.namespace):
         raise InputError(f"{given.namespace!r} is not the name of a namespace")
-    namespace, status = given.namespace if was_given("namespace") else "", Exit.CLEAN
+    wanted = Wanted(resource, given.namespace if was_given("namespace") else "", name)
     if given.paths:
-        policy = Policies(built_in_rules(), given.policy_files, given.backends, given.controllers)
-        files, repository = prepare(given)
-        snapshot = None if given.cluster_state is None else read_state(given.cluster_state)
-        wanted = Wanted(resource, namespace, name)
-        source = InFiles(repository, files, wanted, given.namespace, snapshot)
-        described = describe(source, policy, time.time())
-        status = Exit.BAD_INPUT if repository.errors else status
+        described, status = _in_files(wanted, given)
     else:
-        # A .servegate.yaml in the working folder speaks of its files, not of this cluster.
-        policy = Policies(
-            built_in_rules(),
-            given.policy_files if was_given("policy_files") else (),
-            given.backends if was_given("backends") else (),
-            given.controllers if was_given("controllers") else (),
-        )
-        with access.session(tell_time_lost=False) as api:
-            namespace = namespace or context_namespace(access.kubeconfig, access.context)
-            wanted = Wanted(resource, namespace or api.pod_namespace or "default", name)
-            described = describe(InCluster(api, wanted, policy), policy, time.time())
+        described, status = _in_cluster(wanted, given, access), Exit.CLEAN
     if output == "json":
         print_json(as_json(described))
     else:
-        width = min(shutil.get_terminal_size().columns, 120) if sys.stdout.isatty() else None
-        click.echo("\n".join(text_lines(described, width)))
+        click.echo("\n".join(text_lines(described, width_of(sys.stdout))))
     raise SystemExit(status)
 
 
 next(each for each in command.params if each.name == "paths").required = False
+
+
+def _in_files(wanted: Wanted, given: Given) -> tuple[Description, Exit]:
+    policy = Policies(built_in_rules(), given.policy_files, given.backends, given.controllers)
+    files, repository = prepare(given)
+    snapshot = None if given.cluster_state is None else read_state(given.cluster_state)
+    source = InFiles(repository, files, wanted, given.namespace, snapshot)
+    status = Exit.BAD_INPUT if repository.errors else Exit.CLEAN
+    return describe(source, policy, time.time()), status
+
+
+def _in_cluster(wanted: Wanted, given: Given, access: connection.ClusterAccess) -> Description:
+    # Imported here, so that neither files nor `servegate --help` load the Kubernetes client.
+    from servegate.kube.default_namespace import context_namespace
+    from servegate.run.describe.in_cluster import InCluster
+
+    # A .servegate.yaml in the working folder speaks of its files, not of this cluster.
+    policy = Policies(
+        built_in_rules(),
+        given.policy_files if was_given("policy_files") else (),
+        given.backends if was_given("backends") else (),
+        given.controllers if was_given("controllers") else (),
+    )
+    with access.session(tell_time_lost=False) as api:
+        namespace = wanted.namespace or context_namespace(access.kubeconfig, access.context)
+        wanted = wanted._replace(namespace=namespace or api.pod_namespace or "default")
+        return describe(InCluster(api, wanted, policy), policy, time.time())

@@ -1,6 +1,4 @@
-import shutil
 import sys
-import textwrap
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -11,6 +9,7 @@ from servegate.cli.printing import complain, print_json
 from servegate.engine.objects import name_of, namespace_of
 from servegate.engine.wording import counted, one_line
 from servegate.policy.source import Policies
+from servegate.reports.wrapping import paragraph, width_of
 from servegate.rules.registry import built_in_rules
 from servegate.run.report import Exit
 
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from servegate.kube.client import Client
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "unknown": "blue"}
-_INDENT = " " * 10
 
 
 @click.command("doctor")
@@ -70,9 +68,9 @@ def _checks(api: "Client", namespace: str | None, tried: Policies, as_json: bool
             if check != heading:
                 click.secho(heading := check, bold=True)
             label = click.style(f"{result.status:<7}", fg=_COLOURS[result.status], bold=True)
-            click.echo(f"  {label} {_paragraph(result.message).lstrip()}")
+            click.echo(f"  {label} {paragraph(result.message, width_of(sys.stdout)).lstrip()}")
             if result.fix:
-                click.echo(_paragraph(f"Fix: {result.fix}"))
+                click.echo(paragraph(f"Fix: {result.fix}", width_of(sys.stdout)))
     counts = Counter(result.status.value for _, result in results)
     summary = {status: counts[status] for status in _COLOURS}
     if as_json:
@@ -111,21 +109,9 @@ def _print_dependents(found: list[dict[str, str]], *, complete: bool) -> None:
         if (heading := one_line(f"{each['kind']} {place}")) not in headings[-1:]:
             headings.append(heading)
             click.secho(heading, bold=True)
-        click.echo(_paragraph(f"Without servegate: {each['message']}", "  "))
-        click.echo(_paragraph(f"First: {each['fix']}", "  "))
+        click.echo(paragraph(f"Without servegate: {each['message']}", width_of(sys.stdout), "  "))
+        click.echo(paragraph(f"First: {each['fix']}", width_of(sys.stdout), "  "))
     if headings:
         click.echo(f"\n{counted(len(headings), 'object depends', 'objects depend')} on servegate.")
     else:
         click.echo(f"Nothing {'' if complete else 'that could be listed '}depends on servegate.")
-
-
-def _paragraph(message: str, indent: str = _INDENT) -> str:
-    width = min(shutil.get_terminal_size().columns, 120) if sys.stdout.isatty() else sys.maxsize
-    return textwrap.fill(
-        one_line(message),
-        width,
-        initial_indent=indent,
-        subsequent_indent=indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )

@@ -15,7 +15,7 @@ from servegate.run.fixing import Fixed, Fixer
 from servegate.run.report import Exit
 
 
-@click.command("fix")
+@click.command("fix", short_help="Mend files, as a diff or in place.")
 @of_a_repository
 @click.option("--write", is_flag=True, help="Edit the files in place, and print no diff.")
 @click.option("--unsafe", is_flag=True, help="Also make the fixes that change behaviour.")

@@ -5,7 +5,8 @@ from itertools import groupby
 import click
 
 from servegate.cli import connection, options
-from servegate.cli.offline import check_paths
+from servegate.cli.given import Given
+from servegate.cli.offline import check
 from servegate.cli.printing import complain, print_json
 from servegate.documents.read import STDIN, read_paths
 from servegate.engine.evidence import Release
@@ -91,7 +92,7 @@ def test(paths: tuple[str, ...], policy_files: tuple[str, ...]) -> None:
     raise SystemExit(Exit.DENIED if outcomes[True] else Exit.CLEAN)
 
 
-@command.command()
+@command.command(short_help="Show what a policy would change.")
 @click.argument("new", type=click.Path())
 @click.argument("paths", nargs=-1, type=click.Path())
 @options.policy_files
@@ -156,7 +157,7 @@ def _on_files(
 ) -> Iterator[Pair]:
     runs = []
     for files in sides:
-        results, report = check_paths(paths, files, backends, namespace, controllers=controllers)
+        results, report = check(Given(paths, files, backends, controllers, namespace))
         if report.errors:
             raise SystemExit(Exit.BAD_INPUT)
         runs.append(results)

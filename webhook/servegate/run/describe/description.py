@@ -25,8 +25,8 @@ from servegate.engine.store import Store
 from servegate.engine.traffic import Route
 from servegate.policy.source import Policies
 from servegate.rules.registry import built_in_engine
-from servegate.run.describe_reads import Dependency, Recorder, State
-from servegate.run.describe_sources import Source
+from servegate.run.describe.dependencies import Dependency, Recorder, State
+from servegate.run.describe.source import Source
 from servegate.run.runner import Runner
 from servegate.systems.catalog import SYSTEMS
 from servegate.systems.progress import parts_of, plan_of, status_of

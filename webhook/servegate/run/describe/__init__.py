@@ -1,0 +1,1 @@
+"""`servegate describe`: one release, from a live cluster or from files."""
