@@ -1,9 +1,9 @@
-"""A cluster with Seldon on Istio, Flagger and servegate in it, and the peers beside it."""
+"""A cluster with the four systems, Istio and servegate in it, and the peers beside it."""
 
 import contextlib
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,13 +11,14 @@ import orjson
 
 from benchmarks import workload
 from benchmarks.meters import HERE, Target, peer
-from lab import ROOT, crds, seldon
-from lab.cluster import LocalCluster, namespace
+from lab import ROOT, crds
+from lab.cluster import LocalCluster, reference
 from lab.processes import LOOPBACK, Process, free_port, listens
 from lab.webhook import Servegate
 from servegate.certs.files import write_pair
 from servegate.certs.issue import issue_leaf
 from servegate.engine.objects import Json
+from servegate.engine.rule import RELEASES
 
 REGO = HERE / "seldon.rego"
 FLOOR_SERVICE = "floor"
@@ -29,18 +30,20 @@ class Bench:
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="servegate-")))
         self.cluster = cluster = stack.enter_context(LocalCluster(self.folder))
         crds.install(cluster, *crds.CURRENT)
-        flagger = {"name": "flagger", "image": "ghcr.io/fluxcd/flagger:1.44.0"}
-        cluster.apply(
-            *(namespace("seldon-system"), seldon.operator(ISTIO_ENABLED="true")),
-            *(namespace("istio-system"), seldon.istiod()),
-            seldon.controller("flagger", "istio-system", {"app": "flagger"}, flagger),
-        )
+        cluster.apply(*workload.platform())
         with ThreadPoolExecutor(4) as pool:
             for _ in pool.map(cluster.create, objects):
                 pass
 
     def servegate(self) -> Servegate:
         return self._stack.enter_context(Servegate(self.cluster))
+
+    def pinned(self) -> Servegate:
+        """A further replica, with only the rules that the Rego has."""
+        policy = reference("servegate.io/v1alpha1", "ServingPolicy", "pinned")
+        file = self.folder / "pinned.json"
+        file.write_bytes(orjson.dumps(policy | {"spec": {"rulesAsOf": RELEASES[0]}}))
+        return self._stack.enter_context(Servegate(self.cluster, [f"--policy={file}"]))
 
     def opa(self) -> Target:
         port, (certificate, key) = free_port(), self._certificate("opa")
@@ -62,8 +65,8 @@ class Bench:
         ]
         return self._started("floor", command, port, "/validate")
 
-    def reviews(self, objects: Iterable[Json]) -> Path:
-        file = self.folder / "reviews.jsonl"
+    def reviews(self, objects: Sequence[Json]) -> Path:
+        file = self.folder / f"{objects[0]['kind']}.jsonl"
         file.write_bytes(b"\n".join(map(workload.template, objects)))
         return file
 

@@ -25,7 +25,7 @@ def cache() -> None:
     with bench(population(SMALL)) as small, bench(population(LARGE)) as large:
         names = [f"app-{number}" for number in range(SMALL // 2)]
         reviews = small.reviews(
-            build(name) for name in names for build in (workload.rollout, workload.canary)
+            [build(name) for name in names for build in (workload.rollout, workload.canary)]
         )
         targets = [target_of(stand.servegate()) for stand in (small, large)]
         loads = in_turn([partial(target.load, reviews, 3) for target in targets])

@@ -2,21 +2,20 @@
 
 import random
 from collections.abc import Iterator
-from functools import cache
 
 import orjson
 
-from lab import ROOT
-from lab.cluster import load, reference
-from servegate.engine.objects import Json, clone
+from lab import ROOT, seldon
+from lab.cluster import load, namespace, reference
+from servegate.engine.objects import Json, clone, name_of
 
 _MARKER = "servegate.io/shadow-percent"
 
 
-def _predictor(name: str, chance: random.Random, **fields: object) -> Json:
+def _container(name: str, chance: random.Random) -> Json:
     settings = [{"name": f"SETTING_{n}", "value": f"{chance.random():.8f}"} for n in range(3)]
-    container = {
-        "name": f"{name}-model",
+    return {
+        "name": name,
         "image": f"registry.example.org/models/{name}:{chance.randrange(10**6)}",
         "env": settings,
         "resources": {
@@ -26,6 +25,10 @@ def _predictor(name: str, chance: random.Random, **fields: object) -> Json:
         "ports": [{"name": "http", "containerPort": 9000}],
         "readinessProbe": {"httpGet": {"path": "/health/ping", "port": 9000}, "periodSeconds": 5},
     }
+
+
+def _predictor(name: str, chance: random.Random, **fields: object) -> Json:
+    container = _container(f"{name}-model", chance)
     return {
         "name": name,
         "replicas": chance.randint(1, 4),
@@ -113,34 +116,107 @@ def template(obj: Json) -> bytes:
     return orjson.dumps(review(numbered, "@"))
 
 
-@cache
-def _example(path: str, kind: str) -> Json:
-    return next(each for each in load(ROOT / "examples" / path) if each["kind"] == kind)
+def _object(api_version: str, kind: str, name: str, **spec: object) -> Json:
+    return reference(api_version, kind, name, "default") | {"spec": spec}
 
 
-def _renamed(example: Json, old: str, name: str) -> Json:
-    copy: Json = orjson.loads(orjson.dumps(example).replace(old.encode(), name.encode()))
-    copy["metadata"]["namespace"] = "default"
-    return copy
+def _pods(name: str) -> Json:
+    """The part of a spec that a Deployment and a Rollout share."""
+    labels, container = {"app": name}, _container("app", random.Random(name))
+    template = {
+        "metadata": {"labels": labels | {"sidecar.istio.io/inject": "true"}},
+        "spec": {"containers": [container]},
+    }
+    return {"replicas": 4, "selector": {"matchLabels": labels}, "template": template}
 
 
 def rollout(name: str) -> Json:
-    return _renamed(_example("rollouts/one-alb.yaml", "Rollout"), "shop", name)
+    canary = {
+        "stableService": f"{name}-stable",
+        "canaryService": f"{name}-canary",
+        "trafficRouting": {"alb": {"ingress": name, "servicePort": 9000}},
+        "steps": [{"setWeight": 20}, {"pause": {"duration": "5m"}}, {"setWeight": 50}],
+    }
+    strategy = {"canary": canary}
+    return _object("argoproj.io/v1alpha1", "Rollout", name, **_pods(name), strategy=strategy)
 
 
 def ingress(name: str) -> Json:
-    return _renamed(_example("rollouts/load-balancers.yaml", "Ingress"), "shop", name)
+    backend = {"service": {"name": f"{name}-stable", "port": {"name": "use-annotation"}}}
+    paths = [{"path": "/", "pathType": "Prefix", "backend": backend}]
+    rules = [{"host": f"{name}.example.org", "http": {"paths": paths}}]
+    return _object("networking.k8s.io/v1", "Ingress", name, ingressClassName="alb", rules=rules)
 
 
 def canary(name: str) -> Json:
-    example = _example("flagger/canary.yaml", "Canary")
-    return _renamed(example, example["metadata"]["name"], name)
+    metric = {"name": "request-success-rate", "interval": "1m", "thresholdRange": {"min": 99}}
+    steps = {"interval": "1m", "threshold": 5, "stepWeight": 10, "maxWeight": 50}
+    return _object(
+        *("flagger.app/v1beta1", "Canary", name),
+        provider="istio",
+        targetRef={"apiVersion": "apps/v1", "kind": "Deployment", "name": name},
+        service={"port": 9000},
+        analysis=steps | {"metrics": [metric]},
+    )
 
 
 def inference_service(name: str) -> Json:
-    model = {"modelFormat": {"name": "sklearn"}, "storageUri": f"s3://models/{name}/"}
-    service = reference("serving.kserve.io/v1beta1", "InferenceService", name, "default")
-    return service | {"spec": {"predictor": {"model": model}}}
+    resources = _container(name, random.Random(name))["resources"]
+    model = {"modelFormat": {"name": "sklearn"}, "storageUri": f"gs://models/{name}/"}
+    predictor = {"minReplicas": 2, "maxReplicas": 4, "model": model | {"resources": resources}}
+    return _object("serving.kserve.io/v1beta1", "InferenceService", name, predictor=predictor)
+
+
+def neighbours(obj: Json) -> list[Json]:
+    """What the object refers to, so that it is healthy and every rule has something to read."""
+    name = name_of(obj)
+    if obj["kind"] == "Canary":
+        return [_object("apps/v1", "Deployment", name, **_pods(name))]
+    if obj["kind"] != "Rollout":
+        return []
+    # Headless, as the API server's range of addresses is small.
+    spec = {"clusterIP": "None", "selector": {"app": name}, "ports": [{"port": 9000}]}
+    services = [_object("v1", "Service", f"{name}-{role}", **spec) for role in ("stable", "canary")]
+    return [ingress(name), *services]
+
+
+def platform() -> list[Json]:
+    """The four controllers and Istio, as servegate detects them."""
+
+    def controller(
+        title: str, home: str, labels: dict[str, str], **container: object
+    ) -> list[Json]:
+        return [namespace(home), seldon.controller(title, home, labels, container)]
+
+    [_, config] = load(ROOT / "examples/kserve/install.yaml")
+    formats = [{"name": "sklearn", "autoSelect": True}]
+    server = {"name": "kserve-container", "image": "kserve/sklearnserver:v0.20.0"}
+    manager = "kserve-controller-manager"
+    return [
+        *(namespace("seldon-system"), seldon.operator(ISTIO_ENABLED="true")),
+        *controller(
+            *("flagger", "istio-system", {"app": "flagger"}),
+            name="flagger",
+            image="ghcr.io/fluxcd/flagger:1.44.0",
+        ),
+        seldon.istiod(),
+        *controller(
+            *("argo-rollouts", "argo-rollouts", {"app.kubernetes.io/name": "argo-rollouts"}),
+            name="argo-rollouts",
+            image="quay.io/argoproj/argo-rollouts:v1.9.1",
+        ),
+        *controller(
+            *(manager, "kserve", {"control-plane": manager}),
+            name="manager",
+            image="kserve/kserve-controller:v0.20.0",
+        ),
+        config,
+        _object(
+            *("serving.kserve.io/v1alpha1", "ServingRuntime", "sklearn"),
+            supportedModelFormats=formats,
+            containers=[server],
+        ),
+    ]
 
 
 def ingresses_and_canaries(count: int) -> Iterator[Json]:

@@ -5,9 +5,12 @@ import re
 import pytest
 
 from servegate.engine.cluster import Resource, Served, expand
+from servegate.engine.objects import words_of
 from servegate.engine.rule import Stage
+from servegate.engine.verdicts import problems_of
 from servegate.schemas.held import DEFINITIONS
 from servegate.systems.catalog import ADMITTED, KINDS, SYSTEMS
+from tests.support.cases import all_cases
 from tests.support.engine import ENGINE, ROOT
 
 SOURCE = ROOT / "webhook/servegate"
@@ -37,3 +40,25 @@ def test_nothing_outside_a_system_imports_it(system):
     home, mention = SOURCE / "systems" / system.name, re.compile(rf"systems\.{system.name}\b")
     outside = (path for path in SOURCE.rglob("*.py") if home not in path.parents)
     assert [path for path in outside if mention.search(path.read_text())] == []
+
+
+def test_a_rule_that_is_passed_over_has_nothing_to_say():
+    """On every rule's fixtures, and with each key that it waits for taken out of its own."""
+    waiting = [rule for rule in ENGINE.rules if rule.only_with]
+    assert {rule.stage for rule in waiting} == {Stage.VALIDATE}
+    assert not any(rule.guards for rule in waiting)
+    for case in all_cases():
+        store = case.store(ENGINE)
+        for whole in case.objects:
+            own = [rule.only_with for rule in waiting if rule.id == case.rule_id]
+            for obj in (whole, *(without(whole, keys) for keys in own)):
+                review = case.review(obj, store, whole)
+                for rule in ENGINE.rules_for(Stage.VALIDATE, review):
+                    if rule.only_with and rule.only_with.isdisjoint(words_of(obj)):
+                        assert problems_of(rule, review) == [], (rule.id, str(case))
+
+
+def without(value, keys):
+    if isinstance(value, dict):
+        return {key: without(each, keys) for key, each in value.items() if key not in keys}
+    return [without(each, keys) for each in value] if isinstance(value, list) else value

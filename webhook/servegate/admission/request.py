@@ -1,8 +1,7 @@
 """Reading an AdmissionReview."""
 
-from dataclasses import dataclass
-
 import orjson
+from msgspec import Struct
 
 from servegate.engine.objects import Json, mapping, namespace_of, text
 
@@ -15,8 +14,7 @@ class BadReview(Exception):
     """The body is not an AdmissionReview. The text names the cause."""
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     uid: str
     operation: str
     namespace: str

@@ -9,7 +9,7 @@ from servegate.engine import budget
 from servegate.engine.cluster import Need
 from servegate.engine.findings import Action, Finding, Problem, denials
 from servegate.engine.fixes import apply_edits
-from servegate.engine.objects import Json, Kind, clone, is_terminating, kind_of
+from servegate.engine.objects import Json, Kind, clone, is_terminating, kind_of, words_of
 from servegate.engine.patches import diff
 from servegate.engine.rule import RELEASES, Check, Review, Rule, Stage
 from servegate.engine.settings import Mode
@@ -159,8 +159,13 @@ def _spec_unchanged(review: Review) -> bool:
 
 def _problems(rules: Iterable[Rule], review: Review) -> Iterator[tuple[Rule, Problem]]:
     actions = review.settings.actions
+    words = None
     for rule in rules:
-        if rule.guards or actions.get(rule.id) is not Action.OFF:
+        if rule.only_with:
+            words = words or words_of(review.object)
+            if words.isdisjoint(rule.only_with):
+                continue
+        if not actions or rule.guards or actions.get(rule.id) is not Action.OFF:
             for problem in problems_of(rule, review):
                 yield rule, problem
 

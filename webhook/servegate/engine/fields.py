@@ -7,25 +7,29 @@ raises: a value of the wrong type reads as absent.
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec import Struct
+
 from servegate.engine.fixes import Edit, Operation
 from servegate.engine.objects import Json
 from servegate.engine.paths import Key, Path, parse_path
 
 
-class Field:
+# A Struct is built without running Python code, and a review builds hundreds of these. A field
+# refers only upwards, so the garbage collector need not know of it.
+class Field(Struct, eq=False, gc=False):
     """True if its value is: to Go, an empty value is mostly the same as none."""
 
-    __slots__ = ("key", "parent", "value")
-
-    def __init__(self, value: Any, parent: "Field | None" = None, key: Key = "") -> None:
-        self.value, self.parent, self.key = value, parent, key
+    value: Any
+    parent: "Field | None" = None
+    key: Key = ""
 
     def __getitem__(self, key: Key) -> "Field":
         value = self.value
         if type(value) is dict:
             return Field(value.get(key), self, key)
-        inside = type(value) is list and type(key) is int and 0 <= key < len(value)
-        return Field(value[key] if inside else None, self, key)
+        if type(value) is list and type(key) is int and 0 <= key < len(value):
+            return Field(value[key], self, key)
+        return Field(None, self, key)
 
     def __iter__(self) -> Iterator["Field"]:
         """The items of a list."""
@@ -53,14 +57,13 @@ class Field:
         """The fields that are given at `steps[].pause`. `[]` is any item, and `*` any key."""
         found = [self]
         for key in parse_path(pattern):
-            if key == "*":
-                found = [child for each in found for child in (*each, *each.entries)]
-            else:
-                found = [
-                    Field(value, each, key)
-                    for each in found
-                    if type(each.value) is dict and (value := each.value.get(key)) is not None
-                ]
+            above, found = found, []
+            for each in above:
+                value = each.value
+                if key == "*":
+                    found += each.entries if type(value) is dict else each
+                elif type(value) is dict and value.get(key) is not None:
+                    found.append(Field(value[key], each, key))
             if not found:
                 break
         return found
@@ -68,7 +71,9 @@ class Field:
     @property
     def entries(self) -> list["Field"]:
         """The values of a mapping, each with its `key`."""
-        return [Field(value, self, key) for key, value in self.mapping.items()]
+        if type(self.value) is not dict:
+            return []
+        return [Field(value, self, key) for key, value in self.value.items()]
 
     @property
     def objects(self) -> list["Field"]:

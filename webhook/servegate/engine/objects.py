@@ -102,6 +102,19 @@ def controller_of(obj: Any) -> Json | None:
     return None
 
 
+def words_of(obj: Json) -> set[str]:
+    """Its kind, the keys of its labels and annotations, and every key in its spec."""
+    found = {text(obj, "kind"), *labels_of(obj), *annotations_of(obj)}
+    waiting = [obj.get("spec")]
+    for value in waiting:
+        if type(value) is dict:
+            found.update(value)
+            waiting += value.values()
+        elif type(value) is list:
+            waiting += value
+    return found
+
+
 def clone(value: Any) -> Any:
     """A deep copy, ten times as fast as `copy.deepcopy` for what JSON can hold."""
     try:

@@ -74,17 +74,17 @@ POD_GRAMMARS = {
     "tolerations[].key": LABEL_KEY,
     **{f"{each}.topologyKey": LABEL_KEY for each in _POD_TERMS},
 }
-_SECCOMP = "securityContext.seccompProfile"
-_SECCOMP_TYPES = ("RuntimeDefault", "Unconfined", "Localhost")
+SECCOMP = "securityContext.seccompProfile"
+_PROFILES = ("RuntimeDefault", "Unconfined", "Localhost")
 POD_CHOICES = {
-    f"{_SECCOMP}.type": _SECCOMP_TYPES,
+    f"{SECCOMP}.type": _PROFILES,
     "dnsPolicy": ("ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"),
     "tolerations[].effect": ("NoSchedule", "PreferNoSchedule", "NoExecute"),
     "tolerations[].operator": ("Equal", "Exists", "Gt", "Lt"),
     "topologySpreadConstraints[].whenUnsatisfiable": ("DoNotSchedule", "ScheduleAnyway"),
 }
 CONTAINER_CHOICES = {
-    f"{_SECCOMP}.type": _SECCOMP_TYPES,
+    f"{SECCOMP}.type": _PROFILES,
     "imagePullPolicy": ("Always", "IfNotPresent", "Never"),
     "terminationMessagePolicy": ("File", "FallbackToLogsOnError"),
     "ports[].protocol": ("TCP", "UDP", "SCTP"),
@@ -100,7 +100,7 @@ CONTAINER_GRAMMARS = {
     "volumeMounts[].subPath": _SUB_PATH,
 }
 CONTAINER_NEEDS = {
-    _SECCOMP: ("type",),
+    SECCOMP: ("type",),
     "env[]": ("name",),
     "env[].valueFrom.secretKeyRef": ("name", "key"),
     "env[].valueFrom.configMapKeyRef": ("name", "key"),
@@ -113,7 +113,7 @@ CONTAINER_NEEDS = {
     "volumeMounts[]": ("name", "mountPath"),
 }
 POD_NEEDS = {
-    _SECCOMP: ("type",),
+    SECCOMP: ("type",),
     "volumes[]": ("name",),
     "volumes[].configMap": ("name",),
     "volumes[].secret": ("secretName",),

@@ -1,7 +1,8 @@
 """A reference to another object, and the three ways in which it may not be there."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from servegate.engine.cluster import Cluster, Resource, Unreadable
 from servegate.engine.fields import Field
@@ -23,8 +24,7 @@ class Answer(Enum):
     NOT_SUPPLIED = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Reference:
+class Reference(Struct, frozen=True):
     # Where the object under review names it.
     field: Field
     resource: Resource

@@ -30,7 +30,10 @@ class Stage(StrEnum):
 class Review:
     """One object under evaluation. A mutation edits `object` in place; it is given a copy."""
 
-    __slots__ = ("_derived", "cluster", "namespace", "object", "old", "settings", "submitted")
+    __slots__ = (
+        *("_derived", "cluster", "name", "namespace", "object", "old", "root", "settings"),
+        "submitted",
+    )
 
     def __init__(
         self,
@@ -41,7 +44,7 @@ class Review:
         settings: Settings,
         submitted: Json | None = None,
     ) -> None:
-        self.object = obj
+        self.object, self.root, self.name = obj, Field(obj), name_of(obj)
         # The stored object on UPDATE. None on CREATE, in files and in an audit.
         self.old = old
         # Use this, not the object's own field, which may be empty.
@@ -53,16 +56,8 @@ class Review:
         self._derived: dict[Callable[[Review], Any], Any] = {}
 
     @property
-    def name(self) -> str:
-        return name_of(self.object)
-
-    @property
-    def root(self) -> Field:
-        return Field(self.object)
-
-    @property
     def spec(self) -> Field:
-        return Field(self.object)["spec"]
+        return Field(self.object.get("spec"), self.root, "spec")
 
     def derive(self, compute: Callable[["Review"], T]) -> T:
         """`compute(self)`, done once however many rules ask."""
@@ -109,6 +104,9 @@ class Rule:
     order: int = 0
     # The part of a mutation that no policy turns off; runs in its place.
     when_off: Check | None = None
+    # It has nothing to say unless one of these is among `words_of` the object. Most rules are
+    # about a field that most objects lack, and not running them is what keeps a review cheap.
+    only_with: frozenset[str] = frozenset()
 
     @property
     def edits(self) -> bool:
@@ -132,6 +130,7 @@ def rule(
     guards: bool = False,
     order: int = 0,
     when_off: Check | None = None,
+    only_with: tuple[str, ...] = (),
 ) -> Callable[[Check], Rule]:
     """Make a Rule of a function from a Review to Problems.
 
@@ -157,6 +156,7 @@ def rule(
             guards=guards,
             order=order,
             when_off=when_off,
+            only_with=frozenset(only_with),
         )
 
     return make

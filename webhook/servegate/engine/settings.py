@@ -60,8 +60,10 @@ class Settings:
 
     def release(self, observed: Release) -> Release:
         """The release that is declared of the same project, or else this one."""
-        same = (each for each in self.controllers if each.project is observed.project)
-        return next(same, observed)
+        for each in self.controllers:
+            if each.project is observed.project:
+                return each
+        return observed
 
     def exception(self, rule: str, kind: str, name: str) -> ExceptionInForce | None:
         for each in self.exceptions(rule, name) if callable(self.exceptions) else self.exceptions:
@@ -71,7 +73,7 @@ class Settings:
 
     def for_object(self, obj: Json) -> "Settings":
         """No policy decides how policies are checked, so that none can lock itself in."""
-        if kind_of(obj) != SERVING_POLICY.kind:
+        if obj.get("kind") != SERVING_POLICY.kind.name or kind_of(obj) != SERVING_POLICY.kind:
             return self
         return Settings(rules_as_of=self.rules_as_of, custom_rules=self.custom_rules, now=self.now)
 

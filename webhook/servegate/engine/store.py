@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from copy import copy
 from itertools import count
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import orjson
 
@@ -115,10 +115,16 @@ class Store:
         self._indexes = [need for need in unique if isinstance(need, Index)]
         self._tables = {resource: self._new_table(resource) for resource in self.resources}
         self._sources = {view: list(sources(view.reads)) for view in self.views}
+        self._of_served = {
+            view for view, read in self._sources.items() if any(type(e) is Served for e in read)
+        }
         self._by_kind: dict[Kind, list[Resource]] = {}
         for resource in self.resources:
             self._by_kind.setdefault(resource.kind, []).append(resource)
-        self._computed: dict[View[Any], tuple[list[int], Any]] = {}
+        # Of each view: the revisions of its sources, its value, and when it was last found current.
+        self._computed: dict[View[Any], tuple[list[int], Any, int]] = {}
+        # Differs after any change but one to `served`.
+        self._now = next(_revisions)
         # The tables that a fork has too. Each is copied before its first change.
         self._shared: set[Resource] = set()
         self._lock = threading.Lock()
@@ -145,28 +151,31 @@ class Store:
     def put(self, resource: Resource, obj: Json, default_namespace: str = "") -> None:
         with self._lock:
             self._writable(resource).put(obj, default_namespace)
+            self._now = next(_revisions)
 
     def remove(self, resource: Resource, namespace: str, name: str) -> None:
         with self._lock:
             self._writable(resource).remove(namespace, name)
+            self._now = next(_revisions)
 
     def replace(self, resource: Resource, objects: Iterable[Json]) -> None:
         """Swap in a whole listing. If `objects` raises, what was there stays."""
         table = self._new_table(resource)
         for obj in objects:
             table.put(obj)
-        self._tables[resource] = table
+        self._swap(table)
 
     def fail(self, resource: Resource, reason: str) -> None:
         """Make reads raise Unreadable until the next `replace`."""
         if self._tables[resource].failure != reason:
             table = self._new_table(resource)
             table.failure = reason
-            self._tables[resource] = table
+            self._swap(table)
 
     def get(self, resource: Resource, namespace: str, name: str) -> Json | None:
         row = self._readable(resource).rows.get(namespace, {}).get(name)
-        return None if row is None else cast(Json, orjson.loads(row))
+        found: Json | None = None if row is None else orjson.loads(row)
+        return found
 
     def fetch(self, resource: Resource, namespace: str, name: str) -> Json | None:
         return self.get(resource, namespace, name)
@@ -180,6 +189,8 @@ class Store:
 
     def lookup(self, index: Index, key: str) -> list[Json]:
         table = self._readable(index.resource)
+        if key not in table.indexed[index]:
+            return []
         with self._lock:
             places = sorted(table.indexed[index].get(key, ()))
             found = [table.rows[namespace][name] for namespace, name in places]
@@ -187,6 +198,8 @@ class Store:
 
     def names(self, index: Index, key: str) -> list[str]:
         table = self._readable(index.resource)
+        if key not in table.indexed[index]:
+            return []
         with self._lock:
             return sorted(name for _, name in table.indexed[index].get(key, ()))
 
@@ -207,11 +220,13 @@ class Store:
         return self.served.get(str(resource))
 
     def view(self, view: View[T]) -> T:
-        revision = self.revision(self._sources[view])
-        known = self._computed.get(view)
-        if known is None or known[0] != revision:
-            known = self._computed[view] = (revision, view.compute(self))
-        return cast(T, known[1])
+        known, now = self._computed.get(view), self._now
+        if known is None or known[2] != now or view in self._of_served:
+            revision = self.revision(self._sources[view])
+            value = known[1] if known and known[0] == revision else view.compute(self)
+            known = self._computed[view] = (revision, value, now)
+        found: T = known[1]
+        return found
 
     def revision(self, needs: Iterable[Source]) -> list[int]:
         """A value that differs once any of these has changed."""
@@ -221,6 +236,10 @@ class Store:
         if isinstance(need, Served):
             return (None, False, True).index(self.serves(need.resource))
         return self._tables[need.resource if isinstance(need, Index) else need].revisions[need]
+
+    def _swap(self, table: _Table) -> None:
+        self._tables[table.resource] = table
+        self._now = next(_revisions)
 
     def _new_table(self, resource: Resource) -> _Table:
         return _Table(resource, [index for index in self._indexes if index.resource is resource])

@@ -2,7 +2,6 @@
 
 import traceback
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 from servegate.engine import budget
@@ -58,10 +57,10 @@ def problems_of(rule: Rule, review: Review, check: Check | None = None) -> list[
 
 def _collect(problems: list[Problem], rule: Rule, review: Review, check: Check) -> None:
     found = check(review, **_arguments(rule, review)) if rule.params else check(review)
-    problems += islice(found, budget.MOST_PROBLEMS + 1)
-    if len(problems) > budget.MOST_PROBLEMS:
-        problems.pop()
-        raise budget.OverBudget
+    for problem in found:
+        if len(problems) == budget.MOST_PROBLEMS:
+            raise budget.OverBudget
+        problems.append(problem)
 
 
 def _unfinished(rule: Rule) -> Unfinished:

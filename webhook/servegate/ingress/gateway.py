@@ -1,8 +1,10 @@
 """How many mirrors a Gateway API route can have, by its parents' GatewayClasses."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import reduce
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from servegate.engine.cluster import Cluster, Index, Unreadable
 from servegate.engine.evidence import Basis, Project, Release
@@ -32,8 +34,7 @@ _PERCENT = "HTTPRouteRequestPercentageMirror"
 _DECLARED_LIMITS = {"none": 0, "one": 1, "many": MANY}
 
 
-@dataclass(frozen=True, slots=True)
-class MirrorSupport:
+class MirrorSupport(Struct, frozen=True):
     # Its `shadows` is a number only where a denial may rest on it.
     backend: Backend
     # How many mirrors are safe to write.

@@ -2,7 +2,8 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from servegate.engine.cluster import Cluster, Index, Unreadable, View
 from servegate.engine.evidence import Basis, Release

@@ -1,7 +1,8 @@
 """Backends that an object or a declaration names."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from servegate.engine.cluster import Cluster
 from servegate.engine.rule import Review

@@ -1,7 +1,9 @@
 """How many shadows each backend serves, and why."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from servegate.engine.evidence import FIRST, Basis, Release, is_number
 from servegate.engine.settings import DeclaredBackend
@@ -46,8 +48,7 @@ _WORDS = {"gateway-api": ("none", "one", "many")}
 AMBASSADOR_MODES = ("v1", "v2")
 
 
-@dataclass(frozen=True, slots=True)
-class Backend:
+class Backend(Struct, frozen=True):
     """A backend as found in one place."""
 
     name: str

@@ -29,6 +29,9 @@ class ExceptionIndex:
             key = (entry.rule, *_ends(entry.namespace, place), *_ends(entry.name, name))
             self._filed.setdefault(key, []).append(position)
 
+    def __bool__(self) -> bool:
+        return bool(self._entries)
+
     def candidates(
         self, policies: Collection[ServingPolicy], namespace: str, now: float, rule: str, name: str
     ) -> Iterator[ExceptionInForce]:

@@ -67,8 +67,10 @@ class PolicySet:
         policies = self.selecting(namespace, cluster)
         if policies not in self._merged:
             self._merged[policies] = self._merge(policies)
-        exceptions = partial(self.exceptions.candidates, policies, namespace, now)
-        settings = replace(self._merged[policies], exceptions=exceptions)
+        settings = self._merged[policies]
+        if self.exceptions:
+            search = partial(self.exceptions.candidates, policies, namespace, now)
+            settings = replace(settings, exceptions=search)
         if namespace:
             return settings
         # The object may be a policy, which can name the custom rules of any other.

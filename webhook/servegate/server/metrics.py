@@ -1,5 +1,7 @@
 """Prometheus metrics. Labels hold only words of ours, so the number of series is bounded."""
 
+from functools import cache
+
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
 from servegate.admission.webhook import Decision
@@ -43,10 +45,14 @@ class Metrics:
         self._crashes = Counter(
             "servegate_rule_errors", "Rules that crashed.", ["rule"], registry=self.registry
         )
+        # Finding a series by its labels costs more than counting does.
+        self._reviews_of, self._latency_of = cache(self.reviews.labels), cache(self._latency.labels)
 
     def observe(self, decision: Decision, outcome: str, seconds: float) -> None:
-        self.reviews.labels(decision.stage, outcome).inc()
-        self._latency.labels(decision.stage).observe(seconds)
+        self._reviews_of(decision.stage, outcome).inc()
+        self._latency_of(decision.stage).observe(seconds)
+        if not decision.findings:
+            return
         withheld = {finding.would for finding in decision.findings} - {None}
         if withheld and outcome != "denied":
             would = Action.DENY if Action.DENY in withheld else Action.MUTATE

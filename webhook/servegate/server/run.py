@@ -34,6 +34,8 @@ _SWITCH_SECONDS = 0.001
 class _PropagatingLogger(Logger):  # type: ignore[misc]
     """gunicorn's own lines go through our handler."""
 
+    access_log_enabled = False
+
     def setup(self, cfg: Any) -> None:
         self.error_log.propagate = True
         self.error_log.setLevel(logging.INFO)

@@ -21,6 +21,9 @@ _QUIET_SECONDS = 0.5
 _WARM_UP_SECONDS = 3
 _TICK_SECONDS = 0.05
 
+# gunicorn notes on the asking class whether the C parser is there, but reads it from its own.
+ASGIProtocol._check_h1c_protocol_available()
+
 
 class _Connection(ASGIProtocol):  # type: ignore[misc]
     def connection_made(self, transport: asyncio.Transport) -> None:

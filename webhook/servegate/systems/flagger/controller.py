@@ -72,7 +72,8 @@ class Instance:
 
     def under(self, settings: Settings) -> "Instance":
         """With the release that is declared, if one is."""
-        return replace(self, release=settings.release(self.release))
+        release = settings.release(self.release)
+        return self if release is self.release else replace(self, release=release)
 
 
 def _container(deployment: Json) -> Json | None:

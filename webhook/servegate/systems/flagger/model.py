@@ -1,8 +1,9 @@
 """A Canary as Flagger reads it: its router and its strategy."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import reduce
+
+from msgspec import Struct
 
 from servegate.engine.cluster import Unreadable
 from servegate.engine.evidence import Basis, Release
@@ -42,8 +43,7 @@ class Strategy(Enum):
     PROGRESSIVE = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Canary:
+class Canary(Struct, frozen=True):
     spec: Field
     analysis: Field
     router: Router
@@ -55,15 +55,11 @@ class Canary:
     # Of every instance that drives it.
     release: Release
     instances: list[Instance]
-
-    @property
-    def family(self) -> str:
-        """`gatewayapi` for `gatewayapi:v1`. Empty if the provider is unknown or only assumed."""
-        return self.provider.partition(":")[0] if self.provider_is_known else ""
-
-    @property
-    def analyses(self) -> bool:
-        return self.strategy is not Strategy.SKIPPED
+    service: Field
+    strategy: Strategy
+    analyses: bool
+    # `gatewayapi` for `gatewayapi:v1`. Empty if the provider is unknown or only assumed.
+    family: str
 
     @property
     def metrics(self) -> list[Field]:
@@ -96,24 +92,10 @@ class Canary:
         return any((weight.integer or 0) > 0 for weight in weights)
 
     @property
-    def strategy(self) -> Strategy:
-        if self.spec["skipAnalysis"].is_true or not self.analysis.mapping:
-            return Strategy.SKIPPED
-        if self.router is Router.NONE:
-            return Strategy.BLUE_GREEN
-        if (self.analysis["iterations"].integer or 0) <= 0:
-            return Strategy.PROGRESSIVE
-        return Strategy.A_B if self.analysis["match"] else Strategy.BLUE_GREEN
-
-    @property
     def is_tcp(self) -> bool:
         """Unless the release is known to write an HTTP route all the same."""
         protocol = self.service["appProtocol"].text.lower()
         return protocol == "tcp" and not self.release.lacks(TCP_ROUTES)
-
-    @property
-    def service(self) -> Field:
-        return self.spec["service"]
 
     @property
     def apex(self) -> Field:
@@ -152,6 +134,17 @@ def _default_provider(instances: list[Instance], review: Review) -> tuple[str, s
     return _PROVIDER_OF_BACKEND[declared[0].name], source, Basis.ASSUMED
 
 
+def _strategy(spec: Field, router: Router) -> Strategy:
+    analysis = spec["analysis"]
+    if spec["skipAnalysis"].is_true or not analysis.mapping:
+        return Strategy.SKIPPED
+    if router is Router.NONE:
+        return Strategy.BLUE_GREEN
+    if (analysis["iterations"].integer or 0) <= 0:
+        return Strategy.PROGRESSIVE
+    return Strategy.A_B if analysis["match"] else Strategy.BLUE_GREEN
+
+
 def canary_of(review: Review) -> Canary:
     spec = review.spec
     try:
@@ -163,6 +156,12 @@ def canary_of(review: Review) -> Canary:
         provider, source, basis = _default_provider(instances, review)
     seen = reduce(Release.__or__, [each.release for each in instances] or [FLAGGER.unknown()])
     release = review.settings.release(seen)
+    router = _router(provider)
+    strategy = _strategy(spec, router)
     return Canary(
-        spec, spec["analysis"], _router(provider), provider, source, basis, release, instances
+        *(spec, spec["analysis"], router, provider, source, basis, release, instances),
+        service=spec["service"],
+        strategy=strategy,
+        analyses=strategy is not Strategy.SKIPPED,
+        family="" if basis is Basis.ASSUMED else provider.partition(":")[0],
     )

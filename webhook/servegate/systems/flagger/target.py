@@ -1,8 +1,10 @@
 """The workload that a Canary takes over, and the Services that Flagger makes for it."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
+from servegate.engine.checks import Checks
 from servegate.engine.cluster import Resource
 from servegate.engine.fields import Field
 from servegate.engine.objects import Json, controller_of, kind_of
@@ -34,11 +36,17 @@ class Config(NamedTuple):
     optional: bool
 
 
-def config_references(pod: Field) -> Iterator[Config]:
-    for resource, patterns in _CONFIGS.items():
-        for each in (found for pattern in patterns for found in pod.select(pattern)):
-            if name := each["name"].text or each["secretName"].text:
-                yield Config(resource, name, each["optional"].is_true)
+def _config(resource: Resource, named: Field) -> Iterator[Config]:
+    if name := named["name"].text or named["secretName"].text:
+        yield Config(resource, name, named["optional"].is_true)
+
+
+# Of a Pod's spec.
+config_references = Checks(
+    (pattern, partial(_config, resource))
+    for resource, patterns in _CONFIGS.items()
+    for pattern in patterns
+)
 
 
 class Target(NamedTuple):

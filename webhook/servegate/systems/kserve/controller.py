@@ -7,11 +7,13 @@ from functools import reduce
 from typing import Any
 
 import orjson
+from msgspec import Struct
 
 from servegate.engine.cluster import Cluster, Index, Unreadable, View
 from servegate.engine.evidence import Release
 from servegate.engine.objects import (
     Json,
+    dig,
     labels_of,
     mapping,
     mappings,
@@ -77,11 +79,11 @@ class Install:
 
     def under(self, settings: Settings) -> "Install":
         """With the release that is declared, if one is."""
-        return replace(self, release=settings.release(self.release))
+        release = settings.release(self.release)
+        return self if release is self.release else replace(self, release=release)
 
     def value(self, section: str, *path: str) -> Any:
-        *parents, last = (key.lower() for key in path)
-        return mapping(self.sections, section, *parents).get(last)
+        return dig(self.sections, section, *map(str.lower, path))
 
     def text(self, section: str, *path: str) -> str:
         return text(self.value(section, *path))
@@ -170,8 +172,7 @@ def json_object(written: str) -> Json | None:
 INSTALL = View(_discover, reads=(CONFIG_MAP, WEBHOOKS, _MANAGERS))
 
 
-@dataclass(frozen=True, slots=True)
-class Reach:
+class Reach(Struct, frozen=True):
     """Whether KServe's own Pod mutator is called in a namespace."""
 
     skipped: bool

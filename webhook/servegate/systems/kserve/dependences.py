@@ -8,7 +8,7 @@ from servegate.engine.system import Dependence, Reader
 from servegate.ingress.kinds import HTTP_ROUTE
 from servegate.systems.kserve.controller import REACH_NEEDS, reach_in
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
-from servegate.systems.kserve.model import components, storage_uris
+from servegate.systems.kserve.model import own_components, storage_uris
 from servegate.systems.kserve.rules.mirrors import MIRRORED
 from servegate.systems.kserve.rules.shadows import SHADOW_OF
 
@@ -20,7 +20,7 @@ def _service(review: Review) -> Iterator[Dependence]:
             f"it would get no more copies once KServe rewrites the route of {primary!r}",
             f"Remove it, or its annotation {SHADOW_OF}, while servegate can still tidy the route.",
         )
-    has_model = any(any(storage_uris(each)) for each in components(review.root))
+    has_model = any(any(storage_uris(each)) for each in review.derive(own_components))
     if has_model and (reach := reach_in(review.namespace, review.cluster)).skipped:
         yield Dependence(
             f"its new Pods would start without a model: KServe skips the namespace, {reach.why}",

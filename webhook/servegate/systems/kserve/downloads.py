@@ -1,7 +1,8 @@
 """What a component's storage initializer will be given, read when the service is applied."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from servegate.engine.cluster import Unreadable
 from servegate.engine.fields import Field
@@ -15,8 +16,8 @@ from servegate.systems.kserve.injector.secrets import Secret, secret_of
 from servegate.systems.kserve.model import (
     MODEL_MESH,
     annotation_on,
-    components,
     mode,
+    own_components,
     server_of,
     storage_uris,
 )
@@ -29,8 +30,7 @@ _KINDS = {"s3": "S3", "gs": "GCS", "hf": "Hugging Face", "hdfs": "HDFS", "webhdf
 _AZURE = re.compile(r"https://[^/]*\.(blob|file)\.core\.windows\.net/")
 
 
-@dataclass(frozen=True)
-class Download:
+class Download(Struct, frozen=True):
     component: Field
     # Where the credentials are asked for, or else the URI.
     field: Field
@@ -63,7 +63,9 @@ class Download:
 def with_pods(review: Review) -> list[Field]:
     """ModelMesh has a puller of its own."""
     mesh = review.derive(mode).name == MODEL_MESH
-    return [each for each in components(review.root) if not (mesh and each.key == "predictor")]
+    return [
+        each for each in review.derive(own_components) if not (mesh and each.key == "predictor")
+    ]
 
 
 def _kind_of(uri: str) -> str:
@@ -82,7 +84,7 @@ def secret_annotation(review: Review, component: Field) -> Field:
 def downloads(review: Review) -> list[Download]:
     """Those that take their credentials from the ServiceAccount."""
     found = []
-    for component in with_pods(review):
+    for component in review.derive(with_pods):
         uris = [each for each in storage_uris(component) if _kind_of(each[1])]
         if uris and not server_of(component)["storage"]:
             found.append(_download(review, component, uris))

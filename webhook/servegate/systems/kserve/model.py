@@ -102,15 +102,24 @@ def annotation_on(review: Review, component: Field, key: str) -> Field:
 
 def components(service: Field) -> list[Field]:
     """Each has its role as its `key`."""
-    spec = service["spec"]
-    return [spec[role] for role in ("predictor", "transformer", "explainer") if spec[role].mapping]
+    spec, found = service["spec"], []
+    for role in ("predictor", "transformer", "explainer"):
+        if role in spec and (component := spec[role]).mapping:
+            found.append(component)
+    return found
+
+
+def own_components(review: Review) -> list[Field]:
+    """For `Review.derive`."""
+    return components(review.root)
 
 
 def server_of(component: Field) -> Field:
     """The component's model server. It is not `given` if there is none."""
+    written = component.mapping
     for key in SERVERS:
-        if type(component.mapping.get(key)) is dict:
-            return component[key]
+        if type(written.get(key)) is dict:
+            return Field(written[key], component, key)
     containers = component["containers"].objects
     main = [each for each in containers if each["name"].text == "kserve-container"]
     return next(iter(main or containers), Field(None, component, "model"))

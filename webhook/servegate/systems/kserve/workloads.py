@@ -1,7 +1,9 @@
 """The Pod that KServe builds for a component, and where each part of it was written."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
+
+from msgspec import Struct
 
 from servegate.engine.fields import Field
 from servegate.engine.findings import Problem
@@ -14,9 +16,9 @@ from servegate.systems.kserve.injector.merge import MERGE_KEYS, merged
 from servegate.systems.kserve.model import (
     MODEL_MESH,
     SERVERS,
-    components,
     is_custom,
     mode,
+    own_components,
     server_of,
 )
 from servegate.systems.kserve.placeholders import blanked
@@ -29,8 +31,7 @@ _STOCK_SIZES = {"cpu": "1", "memory": "2Gi"}
 _NOTHING = Field(None)
 
 
-@dataclass(frozen=True)
-class Workload:
+class Workload(Struct, frozen=True):
     component: Field
     # The Pod's spec. Its fields have no place in the InferenceService; `locate` finds that.
     pod: Field
@@ -96,7 +97,7 @@ def workloads(review: Review) -> list[Workload]:
         _custom(each, review.derive(install_of))
         if is_custom(server_of(each))
         else on_runtime(each, review.derive(chosen_runtime) if each.key == "predictor" else None)
-        for each in components(review.root)
+        for each in review.derive(own_components)
         if server_of(each).given and not (mesh and each.key == "predictor")
     ]
 

@@ -140,8 +140,10 @@ def controller_for(
     instance = text(labels_of(rollout), INSTANCE_LABEL)
     everywhere, here = by_scope.get((instance, "")), by_scope.get((instance, namespace))
     found = _either(everywhere, here) if here else everywhere or Controller()
-    release = settings.release(found.release)
-    return replace(found, release=release, crd_lacks_ingresses=cluster.view(_OLD_CRD))
+    release, old_crd = settings.release(found.release), cluster.view(_OLD_CRD)
+    if release is found.release and not old_crd:
+        return found
+    return replace(found, release=release, crd_lacks_ingresses=old_crd)
 
 
 def detect_rollouts(cluster: Cluster, settings: Settings) -> Iterator[Detected]:

@@ -1,7 +1,10 @@
 """Which ingress backends serve a SeldonDeployment: those that its operator has switched on."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from servegate.engine.cluster import Cluster, Index, Unreadable, View
 from servegate.engine.evidence import Release
@@ -59,8 +62,7 @@ class Operator:
     unknown_mode: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Ingress:
+class Ingress(Struct, frozen=True):
     """The backends in front of one SeldonDeployment."""
 
     backends: tuple[Backend, ...]

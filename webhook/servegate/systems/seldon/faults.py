@@ -8,6 +8,7 @@ from typing import Any
 from servegate.engine.fields import Field
 from servegate.engine.findings import Problem
 from servegate.engine.fixes import unsafe
+from servegate.engine.memo import remembered
 from servegate.engine.wording import nearest, quoted
 
 _GO_INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
@@ -41,6 +42,7 @@ def none_of(field: Field, known: Collection[str], then: str) -> Iterator[Problem
         )
 
 
+@remembered
 def go_integer(written: str) -> int | None:
     """As `strconv.Atoi` reads it."""
     return int(written) if _GO_INTEGER.fullmatch(written) else None

@@ -1,6 +1,6 @@
 """Where the operator runs each node of a predictor's graph (`DefaultSeldonDeployment`)."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from servegate.engine.fields import Field
 from servegate.engine.rule import Review
@@ -28,8 +28,7 @@ _METHOD_OF = {
 TYPES = tuple(_METHOD_OF)
 
 
-@dataclass(slots=True)
-class Node:
+class Node(Struct):
     field: Field
     name: str
     # Empty for a container of the user's own.
@@ -50,8 +49,7 @@ class Node:
         return {by_type or "", *by_method} & set(_METHOD_OF.values())
 
 
-@dataclass(slots=True)
-class Pod:
+class Pod(Struct):
     """A componentSpec, written or not, of which the operator makes a Deployment."""
 
     field: Field
@@ -70,8 +68,7 @@ class Pod:
         return keda if keda.given else self.field["hpaSpec"]
 
 
-@dataclass(slots=True)
-class Layout:
+class Layout(Struct):
     predictor: Predictor
     # The root is first.
     nodes: list[Node]

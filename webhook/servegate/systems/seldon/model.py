@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from servegate.engine.cluster import Unreadable
 from servegate.engine.evidence import Release
@@ -31,8 +32,7 @@ SERVICE_NAME = "seldon.io/svc-name"
 _PERCENT = re.compile(r"100|[1-9][0-9]?")
 
 
-@dataclass(slots=True)
-class Predictor:
+class Predictor(Struct):
     field: Field
     index: int
     raw: Json
@@ -44,16 +44,13 @@ class Predictor:
     # To Seldon an ordinary predictor of weight 0; a shadow by our marker.
     demoted: bool
     shadow: bool
+    has_orchestrator: bool
 
     @property
     def marked_percent(self) -> int | None:
         """The marker's value, if it is a valid one."""
         written = text(self.annotations, MARKER)
         return int(written) if _PERCENT.fullmatch(written) else None
-
-    @property
-    def has_orchestrator(self) -> bool:
-        return text(self.annotations, "seldon.io/no-engine").lower() != "true"
 
     def service(self, deployment: Json) -> str:
         """The name of its Service and DestinationRule (`GetPredictorKey` in the operator)."""
@@ -71,9 +68,9 @@ def predictors_of(deployment: Json | None) -> list[Predictor]:
         demoted = not flagged and MARKER in annotations
         name, traffic = text(raw, "name"), integer(raw, "traffic") or 0
         field, shadow = Field(raw, listed, index), flagged or demoted
-        found.append(
-            Predictor(field, index, raw, name, traffic, annotations, flagged, demoted, shadow)
-        )
+        orchestrated = text(annotations, "seldon.io/no-engine").lower() != "true"
+        roles = flagged, demoted, shadow, orchestrated
+        found.append(Predictor(field, index, raw, name, traffic, annotations, *roles))
     return found
 
 
@@ -106,8 +103,12 @@ def shortened(name: str) -> str:
 
 def setting(review: Review, key: str) -> Field:
     """One of Seldon's tuning annotations; that in the spec wins."""
-    in_spec = review.spec["annotations"]
-    return (in_spec if key in in_spec else review.root["metadata"]["annotations"])[key]
+    in_spec, in_metadata = review.derive(_annotations)
+    return (in_spec if key in in_spec else in_metadata)[key]
+
+
+def _annotations(review: Review) -> tuple[Field, Field]:
+    return review.spec["annotations"], review.root["metadata"]["annotations"]
 
 
 def has_separate_orchestrator(deployment: Json) -> bool:

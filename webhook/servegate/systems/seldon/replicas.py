@@ -1,6 +1,7 @@
 """Which settings leave a predictor's Deployments without pods."""
 
 from servegate.engine.fields import Field
+from servegate.engine.objects import sequence
 from servegate.engine.rule import Review
 from servegate.systems.seldon.model import Predictor, has_separate_orchestrator
 
@@ -43,3 +44,15 @@ def may_idle_by(predictor: Predictor) -> Field | None:
             if (idle := keda["idleReplicaCount"]).integer == 0:
                 return idle
     return None
+
+
+def may_stop(predictor: Predictor, review: Review) -> bool:
+    """False where neither of the above can find a field, which is much quicker to see."""
+    raw = predictor.raw
+    holders = review.object.get("spec"), raw, raw.get("svcOrchSpec"), raw.get("explainer")
+    for each in (*holders, *sequence(raw, "componentSpecs")):
+        if type(each) is dict and (
+            each.get("replicas") == 0 or "hpaSpec" in each or "kedaSpec" in each
+        ):
+            return True
+    return False

@@ -47,6 +47,7 @@ def flagger_instance(review: Review) -> Iterator[Problem]:
     "flagger-cross-namespace",
     since="0.2",
     on=CANARY,
+    only_with=("templateRef", "providerRef", "upstreamRef"),
     action=Action.WARN,
     reads=CANARY_NEEDS,
     fix="Copy that object into the Canary's namespace, and remove `namespace` from the reference.",

@@ -26,6 +26,7 @@ _WITHOUT_MATCHES = ("apisix", "knative", "kuma", "linkerd", "osm", "skipper", "s
     "flagger-match-ignored",
     since="0.2",
     on=CANARY,
+    only_with=("match",),
     action=Action.WARN,
     reads=CANARY_NEEDS,
     fix="Match on a header with `exact`, or use a provider that reads this condition.",

@@ -1,9 +1,12 @@
 """Numbers that Flagger cannot decode, or hands on to a router that cannot use them."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
+from servegate.engine.checks import Checks
 from servegate.engine.evidence import Feature
+from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
 from servegate.engine.rule import Review, rule
 from servegate.systems.flagger import features
@@ -59,9 +62,23 @@ _INTEGERS = (
         "consecutive5xxErrors consecutiveGatewayErrors consecutiveLocalOriginFailures",
     ),
 )
-_PATTERNS = [
-    (f"{row.parent}.{name}".strip("."), row) for row in _INTEGERS for name in row.names.split()
-]
+
+
+def _undecodable(pattern: str, row: _Integers, field: Field) -> Iterator[tuple[Feature, Problem]]:
+    whole, limit = field.integer, 2 ** (row.bits - 1)
+    if (value := field.number) is not None and (whole is None or not -limit <= whole < limit):
+        fault = "a fraction" if whole is None else "so large a number"
+        fix = "" if whole is None else "Use a smaller number."
+        message = f"is {value}; Flagger cannot decode {fault}, and would fail to list Canaries"
+        fix = _PERCENTAGE if field.key == "mirrorWeight" else fix
+        yield row.feature, Problem(field, message, fix, f"{pattern} {value}")
+
+
+_UNDECODABLE = Checks(
+    (pattern, partial(_undecodable, pattern, row))
+    for row in _INTEGERS
+    for pattern in (f"{row.parent}.{name}".strip(".") for name in row.names.split())
+)
 
 
 @rule(
@@ -81,26 +98,16 @@ def flagger_numbers(review: Review) -> Iterator[Problem]:
     `mirrorWeight` above 100 makes a route that Istio rejects, and one below 0 mirrors everything.
     """
     canary = review.derive(canary_of)
-    for pattern, row in _PATTERNS:
-        for field in review.spec.select(pattern):
-            if (value := field.number) is None:
-                continue
-            whole, limit = field.integer, 2 ** (row.bits - 1)
-            if (whole is not None and -limit <= whole < limit) or canary.release.lacks(row.feature):
-                continue
-            fault = "a fraction" if whole is None else "so large a number"
-            fix = "" if whole is None else "Use a smaller number."
-            yield Problem(
-                field,
-                f"is {value}; Flagger cannot decode {fault}, and would fail to list Canaries",
-                _PERCENTAGE if field.key == "mirrorWeight" else fix,
-                f"{pattern} {value}",
-            )
+    for feature, problem in _UNDECODABLE(review.spec):
+        if not canary.release.lacks(feature):
+            yield problem
     share = canary.analysis["mirrorWeight"]
     weight = share.integer or 0
+    if 0 <= weight <= 100:
+        return
     steps_or_iterates = canary.has_steps or canary.strategy is Strategy.BLUE_GREEN
     is_read = canary.router in (Router.ISTIO, Router.UNKNOWN) and steps_or_iterates
-    if not 0 <= weight <= 100 and is_read and writes_mirror(canary):
+    if is_read and writes_mirror(canary):
         yield Problem(
             share,
             f"is {weight}, which is not a percentage",

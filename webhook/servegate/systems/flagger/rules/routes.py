@@ -103,6 +103,7 @@ def _ingress(canary: Canary, ingress: Reference) -> Iterator[Problem]:
     "flagger-gateway",
     since="0.2",
     on=CANARY,
+    only_with=("gatewayRefs", "gateways"),
     action=Action.WARN,
     reads=(*CANARY_NEEDS, GATEWAY, ISTIO_GATEWAY),
     fix="Name a Gateway and a listener that admit this namespace and these hosts.",

@@ -129,6 +129,7 @@ def flagger_metric_query(review: Review) -> Iterator[Problem]:
     "flagger-alerts-lost",
     since="0.2",
     on=(CANARY, ALERT_PROVIDER),
+    only_with=("alerts", "AlertProvider"),
     action=Action.WARN,
     reads=(ALERT_PROVIDER, SECRET),
     fix="Set `address`, or a `secretRef` to a Secret with the key `address`.",

@@ -10,7 +10,12 @@ from servegate.engine.wording import nearest, quoted
 from servegate.systems.kserve.controller import INSTALL
 from servegate.systems.kserve.injector.credentials import OLD_PREFIXES, ROLE, S3_SETTINGS
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
-from servegate.systems.kserve.model import MODE_ANNOTATION, components, mode, mode_names
+from servegate.systems.kserve.model import (
+    MODE_ANNOTATION,
+    mode,
+    mode_names,
+    own_components,
+)
 from servegate.systems.kserve.pods import PUBLIC, annotation, install_of
 from servegate.systems.kserve.rules.shadows import SHADOW_OF, SHADOW_PERCENT
 
@@ -24,6 +29,7 @@ _OUR_NAMES = [key.removeprefix(_OUR_PREFIX) for key in (SHADOW_OF, SHADOW_PERCEN
     "kserve-mode-unknown",
     since="0.1",
     on=INFERENCE_SERVICE,
+    only_with=(MODE_ANNOTATION,),
     action=Action.WARN,
     reads=(INSTALL,),
     fix="Write the mode exactly as KServe spells it.",
@@ -67,7 +73,7 @@ def annotation_ignored(review: Review) -> Iterator[Problem]:
     """
     metadata = review.root["metadata"]
     own = metadata["annotations"]
-    for holder in (metadata, *components(review.root)):
+    for holder in (metadata, *review.derive(own_components)):
         for field in holder["annotations"].entries:
             fix, remedy = _fix_for(field, own, top_level=holder is metadata)
             if fix:

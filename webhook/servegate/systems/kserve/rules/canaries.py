@@ -15,9 +15,9 @@ from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 from servegate.systems.kserve.model import (
     KNATIVE,
     STANDARD,
-    components,
     known_mode,
     mode,
+    own_components,
     server_of,
 )
 from servegate.systems.kserve.pods import install_of
@@ -48,7 +48,7 @@ def _served(component: Field) -> str:
 
 
 def _percentages(review: Review) -> Iterator[tuple[str, Field, int]]:
-    for component in components(review.root):
+    for component in review.derive(own_components):
         field = component["canaryTrafficPercent"]
         if field.integer is not None:
             yield str(component.key), field, field.integer
@@ -58,6 +58,7 @@ def _percentages(review: Review) -> Iterator[tuple[str, Field, int]]:
     "kserve-canary-ignored",
     since="0.1",
     on=INFERENCE_SERVICE,
+    only_with=("canaryTrafficPercent",),
     action=Action.DENY,
     reads=(INSTALL,),
     fix="Remove canaryTrafficPercent and try the new model as a second InferenceService, or"
@@ -104,6 +105,7 @@ def canary_ignored(review: Review) -> Iterator[Problem]:
     "kserve-canary-range",
     since="0.1",
     on=INFERENCE_SERVICE,
+    only_with=("canaryTrafficPercent",),
     action=Action.DENY,
     fix="Use a number from 0 to 100.",
 )
@@ -123,6 +125,7 @@ def canary_range(review: Review) -> Iterator[Problem]:
     "kserve-canary-first",
     since="0.2",
     on=INFERENCE_SERVICE,
+    only_with=("canaryTrafficPercent",),
     action=Action.WARN,
     reads=(INSTALL,),
     fix="Roll out a first model without canaryTrafficPercent, and set it with the next.",
@@ -146,6 +149,7 @@ def canary_first(review: Review) -> Iterator[Problem]:
     "kserve-canary-unrouted",
     since="0.1",
     on=INFERENCE_SERVICE,
+    only_with=("canary",),
     action=Action.WARN,
     reads=(INSTALL,),
     fix="Split the traffic with a route of your own, or use a release whose routes carry weights.",

@@ -55,6 +55,7 @@ _Faults = Iterator[tuple[str, str]]
     "kserve-account-missing",
     since="0.2",
     on=INFERENCE_SERVICE,
+    only_with=("serviceAccountName",),
     action=Action.WARN,
     reads=(INSTALL, SERVICE_ACCOUNT),
     fix="Create the ServiceAccount, or correct the name.",
@@ -65,7 +66,9 @@ def account_missing(review: Review) -> Iterator[Problem]:
     The Deployment is accepted, and its Pods are refused. Nothing is said where servegate may not
     read ServiceAccounts, or in files, which often leave them out.
     """
-    names = {x["serviceAccountName"].text: x["serviceAccountName"] for x in with_pods(review)}
+    names = {
+        x["serviceAccountName"].text: x["serviceAccountName"] for x in review.derive(with_pods)
+    }
     for name, field in names.items():
         if name != "default":
             account = follow(review, field, SERVICE_ACCOUNT, optional=True)
@@ -98,7 +101,7 @@ def secret_missing(review: Review) -> Iterator[Problem]:
             message = f"{account.title} lists a Secret without a name, so its Pods are refused"
             yield Problem(download.field, message, "Give that entry a `name`, or remove it.")
     asked: dict[str, list[Field]] = {}
-    for component in with_pods(review):
+    for component in review.derive(with_pods):
         for source in server_of(component).select("env[].valueFrom.secretKeyRef"):
             if not source["optional"].is_true:
                 asked.setdefault(source["name"].text, []).append(source)

@@ -71,7 +71,7 @@ def claim_missing(review: Review) -> Iterator[Problem]:
 
     The Pods stay Pending. Files often leave claims out, so there only one that is given is judged.
     """
-    for component in with_pods(review):
+    for component in review.derive(with_pods):
         claims = {x.text: x for x in component.select("volumes[].persistentVolumeClaim.claimName")}
         for field, uri in storage_uris(component):
             if uri.startswith("pvc://"):
@@ -102,7 +102,7 @@ def storage_path(review: Review) -> Iterator[Problem]:
     bucket; a claim's file where a directory is mounted; or a web page (`kserve_storage.py`). A URI
     that a storage container with another image takes is not judged.
     """
-    for component in with_pods(review):
+    for component in review.derive(with_pods):
         for field, uri in storage_uris(component):
             if fault := _shape_fault(uri, component, review.derive(install_of)):
                 taken = storage_container(review, component, uri)
@@ -127,6 +127,7 @@ def _shape_fault(uri: str, component: Field, install: Install) -> tuple[str, str
     "kserve-storage-spec",
     since="0.2",
     on=INFERENCE_SERVICE,
+    only_with=("storage",),
     action=Action.WARN,
     reads=(INSTALL, SECRET),
     fix="Correct `storage`, or its entry in the Secret.",
@@ -137,7 +138,7 @@ def storage_spec(review: Review) -> Iterator[Problem]:
     KServe's Pod webhook then refuses the Pod (`CreateStorageSpecSecretEnvs`). Nothing is said where
     servegate may not read the Secret.
     """
-    for component in with_pods(review):
+    for component in review.derive(with_pods):
         server = server_of(component)
         storage, install = server["storage"], review.derive(install_of)
         if not storage["path"].text or server["storageUri"]:
@@ -202,6 +203,7 @@ def ca_bundle(review: Review) -> Iterator[Problem]:
     "kserve-storage-container-unfit",
     since="0.2",
     on=INFERENCE_SERVICE,
+    only_with=("storageContainerName",),
     action=Action.WARN,
     reads=(STORAGE_CONTAINER,),
     fix="Create or correct the ClusterStorageContainer, or remove `storageContainerName`.",
@@ -228,6 +230,7 @@ def storage_container_unfit(review: Review) -> Iterator[Problem]:
     "kserve-storage-uris",
     since="0.2",
     on=INFERENCE_SERVICE,
+    only_with=("storageUris",),
     action=Action.WARN,
     reads=(INSTALL, STORAGE_CONTAINERS),
     fix="Correct `storageUris`.",
@@ -239,7 +242,7 @@ def several_uris(review: Review) -> Iterator[Problem]:
     claim is mounted whole, whatever path follows its name. A Pod takes ten OCI images, and each
     modelcar needs a parent directory of its own (`CommonStorageInitialization`).
     """
-    for component in with_pods(review):
+    for component in review.derive(with_pods):
         if entries := component["storageUris"].objects:
             faults = [*_containers(review, component, entries), *_mounts(review, entries)]
             for field, message, fix in faults:

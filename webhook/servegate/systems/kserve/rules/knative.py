@@ -11,7 +11,12 @@ from servegate.engine.rule import Review, rule
 from servegate.engine.syntax import parse_quantity
 from servegate.systems.kserve.controller import INSTALL
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE, KNATIVE_DEFAULTS, KNATIVE_FEATURES
-from servegate.systems.kserve.model import KNATIVE, annotation_on, components, known_mode
+from servegate.systems.kserve.model import (
+    KNATIVE,
+    annotation_on,
+    known_mode,
+    own_components,
+)
 from servegate.systems.kserve.runtimes import RUNTIME_NEEDS
 from servegate.systems.kserve.workloads import Workload, workloads
 
@@ -189,7 +194,7 @@ def out_of_range(review: Review) -> Iterator[Problem]:
     if review.derive(known_mode) != KNATIVE:
         return
     seen = set()
-    for component in components(review.root):
+    for component in review.derive(own_components):
         for field, fault, fix in (*_above_maximum(review, component), *_scaling(review, component)):
             if field.path not in seen:
                 seen.add(field.path)

@@ -15,9 +15,9 @@ from servegate.systems.kserve.model import (
     KNATIVE,
     MODE_ANNOTATION,
     MODEL_MESH,
-    components,
     known_mode,
     mode,
+    own_components,
     server_of,
 )
 from servegate.systems.kserve.pods import PUBLIC, annotation, install_of
@@ -124,7 +124,7 @@ def annotation_misspelt(review: Review) -> Iterator[Problem]:
 
     It is copied to the Pods like any other, and has no effect.
     """
-    for holder in (review.root["metadata"], *components(review.root)):
+    for holder in (review.root["metadata"], *review.derive(own_components)):
         for field in holder["annotations"].entries:
             prefix, _, name = str(field.key).partition("/")
             if prefix not in ("serving.kserve.io", "kserve.io") or (

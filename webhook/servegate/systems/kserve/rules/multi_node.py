@@ -27,6 +27,7 @@ _PARALLEL_FLAGS = (
     "kserve-workers-unusable",
     since="0.2",
     on=INFERENCE_SERVICE,
+    only_with=("workerSpec",),
     action=Action.WARN,
     reads=RUNTIME_NEEDS,
     fix="Use Standard mode, and a runtime whose `workerSpec` has a `worker-container`.",

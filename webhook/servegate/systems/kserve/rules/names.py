@@ -10,7 +10,14 @@ from servegate.engine.rule import Review, rule
 from servegate.systems.kserve.config import DEFAULT_DOMAIN_TEMPLATE
 from servegate.systems.kserve.controller import INSTALL, Install
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
-from servegate.systems.kserve.model import MODEL_MESH, STANDARD, components, mode, workload_name
+from servegate.systems.kserve.model import (
+    MODEL_MESH,
+    STANDARD,
+    components,
+    mode,
+    own_components,
+    workload_name,
+)
 from servegate.systems.kserve.placeholders import filled
 
 _LONGEST_LABEL = 63
@@ -42,7 +49,7 @@ def name_too_long(review: Review) -> Iterator[Problem]:
     on every reconcile. Where the template or the mode is not known, a long host only warns.
     """
     found = review.derive(mode)
-    parts = components(review.root)
+    parts = [*review.derive(own_components)]
     if not review.name or not parts or found.name == MODEL_MESH:
         return
     parts += [each["predictor"] for each in review.spec["canary"].objects]
@@ -85,7 +92,7 @@ def label_too_long(review: Review) -> Iterator[Problem]:
 
     The label `app` is `isvc.<name>-predictor`, and holds 63 characters (`GetRawServiceLabel`).
     """
-    names = [f"isvc.{workload_name(review.name, each)}" for each in components(review.root)]
+    names = [f"isvc.{workload_name(review.name, each)}" for each in review.derive(own_components)]
     label = max(names, key=len, default="")
     excess, found = len(label) - _LONGEST_LABEL, review.derive(mode)
     if excess > 0 and found.name == STANDARD and not any(name_too_long.run(review)):

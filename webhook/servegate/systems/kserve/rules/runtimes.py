@@ -212,6 +212,7 @@ def runtime_pod_problems(runtime: Json, then: str) -> Iterator[Problem]:
     "kserve-placeholder-invalid",
     since="0.2",
     on=INFERENCE_SERVICE,
+    only_with=("image", "command", "args", "env", "volumeMounts"),
     action=Action.DENY,
     reads=(INSTALL,),
     fix=_PLACEHOLDER_FIX,

@@ -17,9 +17,9 @@ from servegate.systems.kserve.model import (
     KNATIVE,
     STANDARD,
     annotation_on,
-    components,
     known_mode,
     mode,
+    own_components,
 )
 from servegate.systems.kserve.pods import PUBLIC, install_of
 from servegate.systems.kserve.rules.knative import SCALING
@@ -46,7 +46,7 @@ def _standard(review: Review) -> list[tuple[Field, Field]]:
     """In Standard mode, each component with the annotation that gives its class."""
     if review.derive(known_mode) != STANDARD:
         return []
-    return [(each, annotation_on(review, each, _CLASS)) for each in components(review.root)]
+    return [(each, annotation_on(review, each, _CLASS)) for each in review.derive(own_components)]
 
 
 @rule(
@@ -69,7 +69,9 @@ def scaling_ignored(review: Review) -> Iterator[Problem]:
         x for component, scaler in _standard(review) for x in _under(review, component, scaler)
     ]
     if review.derive(known_mode) == KNATIVE:
-        found = [x for component in components(review.root) for x in _in_knative(review, component)]
+        found = [
+            x for component in review.derive(own_components) for x in _in_knative(review, component)
+        ]
     for path, (field, message, fix) in {each[0].path: each for each in found}.items():
         yield Problem(field, message, fix, subject=str(path))
 

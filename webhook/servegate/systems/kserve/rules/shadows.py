@@ -114,6 +114,7 @@ def _support(review: Review) -> MirrorSupport:
     "kserve-shadow-invalid",
     since="0.1",
     on=INFERENCE_SERVICE,
+    only_with=(SHADOW_OF,),
     action=Action.DENY,
     fix="Give the name of another InferenceService in the same namespace.",
 )
@@ -271,6 +272,7 @@ def _still_shadows(name: str, primary: str, review: Review) -> bool:
     "kserve-shadow-primary",
     since="0.1",
     on=INFERENCE_SERVICE,
+    only_with=(SHADOW_OF,),
     action=Action.WARN,
     reads=(INFERENCE_SERVICE,),
     fix="Create the primary, or correct the name.",
@@ -300,6 +302,7 @@ def shadow_primary(review: Review) -> Iterator[Problem]:
     "kserve-shadow-model-name",
     since="0.1",
     on=INFERENCE_SERVICE,
+    only_with=(SHADOW_OF,),
     action=Action.WARN,
     reads=(INFERENCE_SERVICE,),
     fix="Have the shadow serve the primary's model name.",

@@ -11,9 +11,9 @@ from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 from servegate.systems.kserve.model import (
     MODEL_MESH,
     STANDARD,
-    components,
     is_custom,
     mode,
+    own_components,
     server_of,
     storage_uris,
     variable_of,
@@ -43,7 +43,7 @@ def _because(review: Review) -> str:
 
 
 def _agent_features(review: Review) -> Iterator[Field]:
-    for component in components(review.root):
+    for component in review.derive(own_components):
         for feature in (component["logger"], component["batcher"]):
             if type(feature.value) is dict and not named(component.mapping, "containers", "agent"):
                 yield feature

@@ -8,7 +8,12 @@ from servegate.engine.rule import Review, rule
 from servegate.systems.kserve import features
 from servegate.systems.kserve.controller import INSTALL, Install
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE, STORAGE_CONTAINER
-from servegate.systems.kserve.model import MODEL_MESH, components, mode, storage_uris
+from servegate.systems.kserve.model import (
+    MODEL_MESH,
+    mode,
+    own_components,
+    storage_uris,
+)
 from servegate.systems.kserve.pods import INITIALIZER, MODEL_PATH, install_of
 from servegate.systems.kserve.uris import (
     STORAGE_CONTAINERS,
@@ -41,7 +46,7 @@ def storage_uri(review: Review) -> Iterator[Problem]:
     """
     if review.derive(mode).name == MODEL_MESH:
         return
-    for component in components(review.root):
+    for component in review.derive(own_components):
         for field, uri in storage_uris(component):
             fault = _fault_of(uri, review.derive(install_of))
             if fault and not any(

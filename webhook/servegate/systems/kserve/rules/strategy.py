@@ -10,7 +10,7 @@ from servegate.engine.findings import Action, Problem
 from servegate.engine.rule import Review, rule
 from servegate.systems.kserve.controller import INSTALL
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
-from servegate.systems.kserve.model import STANDARD, components, mode
+from servegate.systems.kserve.model import STANDARD, mode, own_components
 
 _THEN = "no Deployment is made"
 _STRATEGY = (
@@ -31,6 +31,7 @@ _STRATEGY = (
     "kserve-strategy-invalid",
     since="0.2",
     on=INFERENCE_SERVICE,
+    only_with=("deploymentStrategy",),
     action=Action.DENY,
     reads=(INSTALL,),
     fix="Correct the strategy.",
@@ -42,7 +43,7 @@ def strategy_invalid(review: Review) -> Iterator[Problem]:
     known, `Recreate` takes no `rollingUpdate`, and `maxSurge` and `maxUnavailable` are numbers or
     percentages that are not both 0.
     """
-    for component in components(review.root):
+    for component in review.derive(own_components):
         strategy = component["deploymentStrategy"]
         if strategy and (found := review.derive(mode)).name == STANDARD:
             for each in (*violations(review, _STRATEGY, strategy), *_contradictions(strategy)):

@@ -108,6 +108,7 @@ def _explained(workload: Workload, found: Problem) -> tuple[Problem, bool]:
     "kserve-server-container",
     since="0.2",
     on=INFERENCE_SERVICE,
+    only_with=("containers",),
     action=Action.DENY,
     reads=(INSTALL,),
     fix=f"Put the model server first, and name it {SERVER!r}.",

@@ -19,6 +19,9 @@ from servegate.systems.rollouts.kinds import (
 )
 
 USERS = (ROLLOUT, EXPERIMENT)
+# For a rule's `only_with`.
+ANALYSES = ("analysis", "analyses", "prePromotionAnalysis", "postPromotionAnalysis")
+ANALYSES_OR_TEMPLATE = (*ANALYSES, "AnalysisTemplate", "ClusterAnalysisTemplate", "Experiment")
 _MOST_TEMPLATES = 50
 
 

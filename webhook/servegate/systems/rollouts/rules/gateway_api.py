@@ -31,6 +31,7 @@ _STALLS = "the plugin sets no weight"
     "rollout-gateway-api-settings",
     since="0.2",
     on=ROLLOUT,
+    only_with=("plugins",),
     action=Action.WARN,
     fix="Name the route as `httpRoute`, and set `stableService` and `canaryService`.",
 )
@@ -98,6 +99,7 @@ def _misshapen(config: Field) -> Iterator[Problem]:
     "rollout-gateway-api-route",
     since="0.2",
     on=ROLLOUT,
+    only_with=("plugins",),
     action=Action.WARN,
     reads=(*ROUTE_KINDS.values(), SERVICE),
     fix="Give each rule that leads to the application both the stable and the canary Service as "

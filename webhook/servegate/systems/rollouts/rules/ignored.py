@@ -108,6 +108,7 @@ def rollout_router_missing(review: Review) -> Iterator[Problem]:
     "rollout-step-not-awaited",
     since="0.2",
     on=ROLLOUT,
+    only_with=("plugin", "setCanaryScale"),
     action=Action.WARN,
     fix="Make each a step of its own, with a dash before it.",
 )
@@ -137,6 +138,7 @@ def rollout_step_not_awaited(review: Review) -> Iterator[Problem]:
     "rollout-abort-stalls",
     since="0.2",
     on=ROLLOUT,
+    only_with=("abortScaleDownDelaySeconds",),
     action=Action.WARN,
     reads=CONTROLLER_NEEDS,
     fix="Remove `abortScaleDownDelaySeconds`, or do without `dynamicStableScale`.",
@@ -164,6 +166,7 @@ def rollout_abort_stalls(review: Review) -> Iterator[Problem]:
     "rollout-header-ignored",
     since="0.2",
     on=ROLLOUT,
+    only_with=("setHeaderRoute",),
     action=Action.WARN,
     reads=CONTROLLER_NEEDS,
     fix="Give the canary a pod first, and route with what supports header routes.",

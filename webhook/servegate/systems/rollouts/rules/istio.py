@@ -47,6 +47,7 @@ def _service(destination: Field) -> str:
     "rollout-destination-rule",
     since="0.2",
     on=ROLLOUT,
+    only_with=("destinationRule",),
     action=Action.WARN,
     reads=(DESTINATION_RULE, VIRTUAL_SERVICE, DEPLOYMENT),
     fix="Give the Rollout a DestinationRule of its own, with just the two subsets, on a Service "
@@ -130,6 +131,7 @@ def rollout_destination_rule(review: Review) -> Iterator[Problem]:
     "rollout-istio-destination",
     since="0.2",
     on=ROLLOUT,
+    only_with=("istio",),
     action=Action.WARN,
     reads=(VIRTUAL_SERVICE, SERVICE),
     fix="Give a weighted route just the stable and the canary destination, each with a host and a"
@@ -205,6 +207,7 @@ def _unreachable(review: Review, destination: Field, home: str) -> str:
     "rollout-mesh-bypassed",
     since="0.2",
     on=ROLLOUT,
+    only_with=("istio",),
     action=Action.WARN,
     reads=(VIRTUAL_SERVICE, SERVICE, NAMESPACE),
     fix="Name the Service's port `http`, and in an ambient namespace give it a waypoint.",
@@ -250,6 +253,7 @@ def rollout_mesh_bypassed(review: Review) -> Iterator[Problem]:
     "rollout-header-stops-weights",
     since="0.2",
     on=ROLLOUT,
+    only_with=("setHeaderRoute",),
     action=Action.WARN,
     reads=(VIRTUAL_SERVICE,),
     fix="List the VirtualService's route under `routes`.",

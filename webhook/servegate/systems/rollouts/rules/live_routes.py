@@ -84,6 +84,7 @@ def _companions(rollout: Rollout, routes: list[RouteStep]) -> Iterator[tuple[int
     "rollout-mirror-hidden",
     since="0.1",
     on=ROLLOUT,
+    only_with=("istio",),
     action=Action.WARN,
     fix="Put the narrower route first in `managedRoutes`, or remove one before setting the other.",
 )
@@ -128,6 +129,7 @@ def rollout_mirror_hidden(review: Review) -> Iterator[Problem]:
     "rollout-generated-route",
     since="0.1",
     on=ROLLOUT,
+    only_with=("setMirrorRoute", "setHeaderRoute"),
     action=Action.WARN,
     reads=(VIRTUAL_SERVICE,),
     fix="Narrow the step's `match`, and name the weighted route under `routes`.",

@@ -226,6 +226,7 @@ def rollout_add_managed_route(review: Review) -> Iterator[Problem]:
     "rollout-unlisted-route",
     since="0.1",
     on=ROLLOUT,
+    only_with=("setMirrorRoute", "setHeaderRoute"),
     action=Action.DENY,
     reads=_NEEDS,
     fix="List the name under `trafficRouting.managedRoutes`. The controller deletes the routes "
@@ -258,6 +259,7 @@ def rollout_unlisted_route(review: Review) -> Iterator[Problem]:
     "rollout-route-deleted",
     since="0.1",
     on=ROLLOUT,
+    only_with=("managedRoutes",),
     action=Action.DENY,
     fix="Remove the name from `managedRoutes`, and give mirror and header steps their own names.",
 )

@@ -43,6 +43,7 @@ _BY_INGRESS = Index(ROLLOUT, _listed)
     "rollout-nginx",
     since="0.2",
     on=ROLLOUT,
+    only_with=("nginx",),
     action=Action.WARN,
     reads=(INGRESSES, _BY_INGRESS),
     fix="Let the controller make the canary Ingress, from a stable one with only this "

@@ -71,6 +71,7 @@ def traefik_kind(review: Review) -> Resource | None:
     "rollout-traefik",
     since="0.2",
     on=ROLLOUT,
+    only_with=("traefik",),
     action=Action.WARN,
     reads=(*_TRAEFIK.values(), SERVICE, *CONTROLLER_NEEDS),
     fix="List the stable and the canary Service under `spec.weighted.services` of the "
@@ -112,6 +113,7 @@ def rollout_traefik(review: Review) -> Iterator[Problem]:
     "rollout-apisix",
     since="0.2",
     on=ROLLOUT,
+    only_with=("apisix",),
     action=Action.WARN,
     reads=(APISIX_ROUTE, SERVICE),
     fix="Name the ApisixRoute's rules under `route.rules`, and give each both Services as "
@@ -147,6 +149,7 @@ def rollout_apisix(review: Review) -> Iterator[Problem]:
     "rollout-ambassador",
     since="0.2",
     on=ROLLOUT,
+    only_with=("ambassador",),
     action=Action.WARN,
     reads=(MAPPING,),
     fix="Name a Mapping that leads to the stable Service and has no `weight`.",
@@ -178,6 +181,7 @@ def rollout_ambassador(review: Review) -> Iterator[Problem]:
     "rollout-smi",
     since="0.2",
     on=ROLLOUT,
+    only_with=("smi",),
     action=Action.WARN,
     reads=(TRAFFIC_SPLIT, SERVICE),
     fix="Delete the TrafficSplit and let the controller create it, or set another "
@@ -205,6 +209,7 @@ def rollout_smi(review: Review) -> Iterator[Problem]:
     "rollout-app-mesh",
     since="0.2",
     on=ROLLOUT,
+    only_with=("appMesh",),
     action=Action.WARN,
     reads=(MESH_SERVICE, MESH_ROUTER, MESH_NODE),
     fix="Give the VirtualService a VirtualRouter whose routes each have the stable and the canary"

@@ -126,6 +126,7 @@ def rollout_shared(review: Review) -> Iterator[Problem]:
     "rollout-blue-green-entry",
     since="0.2",
     on=ROLLOUT,
+    only_with=("blueGreen",),
     action=Action.WARN,
     reads=(SERVICES_BY_LABEL, DEPLOYMENT, *INGRESS_NEEDS),
     fix="Point the Ingress at the `activeService`.",

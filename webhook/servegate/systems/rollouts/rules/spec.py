@@ -199,6 +199,7 @@ def _scaling(rollout: Rollout) -> Iterator[Problem]:
     "rollout-surge",
     since="0.2",
     on=ROLLOUT,
+    only_with=("maxSurge", "maxUnavailable"),
     action=Action.WARN,
     fix="Write a number of pods or a percentage, such as 1 or 25%.",
 )

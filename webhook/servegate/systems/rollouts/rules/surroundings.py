@@ -97,6 +97,7 @@ def rollout_no_controller(review: Review) -> Iterator[Problem]:
     "rollout-plugin",
     since="0.2",
     on=ROLLOUT,
+    only_with=("plugins", "plugin"),
     action=Action.WARN,
     reads=PLUGIN_NEEDS,
     fix="List the plugin in the ConfigMap `argo-rollouts-config` of the controller's namespace, "

@@ -52,6 +52,7 @@ def weighted_routes(reference: VirtualServiceRef, routes: list[Json]) -> list[Js
     "rollout-virtual-service",
     since="0.1",
     on=ROLLOUT,
+    only_with=("istio",),
     action=Action.WARN,
     reads=(VIRTUAL_SERVICE, *CONTROLLER_NEEDS),
     fix="Name the routes under `routes`, and give each a stable and a canary destination.",

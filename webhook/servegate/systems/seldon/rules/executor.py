@@ -76,6 +76,7 @@ def _value(env: dict[str, Field], name: str) -> Field:
     "seldon-tls",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("ssl",),
     action=Action.WARN,
     reads=(SECRET, *INGRESS_NEEDS),
     fix="Use a Secret of type kubernetes.io/tls, or remove `ssl` and let the mesh encrypt.",
@@ -124,6 +125,7 @@ def tls(review: Review) -> Iterator[Problem]:
     "seldon-logger",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("logger", "svcOrchSpec"),
     action=Action.WARN,
     reads=(SERVICE,),
     fix="Set `mode` to all, request or response, and `url` to an http:// address.",
@@ -166,6 +168,7 @@ def _sink(url: Field, review: Review) -> Iterator[Problem]:
     "seldon-kafka",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("serverType", "svcOrchSpec"),
     action=Action.WARN,
     fix="Correct the variables in `svcOrchSpec.env`.",
 )

@@ -43,6 +43,7 @@ _OPTIONS = (
     "seldon-explainer-invalid",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("explainer",),
     action=Action.DENY,
     fix="Correct the explainer, or remove it.",
 )
@@ -82,6 +83,7 @@ def _is_json(written: str) -> bool:
     "seldon-explainer-setting",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("explainer",),
     action=Action.WARN,
     reads=INGRESS_NEEDS,
     fix="Remove it.",

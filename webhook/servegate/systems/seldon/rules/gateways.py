@@ -124,6 +124,7 @@ def _takes(offered: str, host: str, home: str, review: Review) -> bool:
     "seldon-istio-retries-timeout",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("seldon.io/istio-retries-timeout",),
     action=Action.WARN,
     fix="Set `seldon.io/istio-retries`, and a timeout of 1 or more, in seconds.",
 )

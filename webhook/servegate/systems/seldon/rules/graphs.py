@@ -186,6 +186,7 @@ def _is_share(written: str) -> bool:
     "seldon-transport",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("endpoint", "transport"),
     action=Action.WARN,
     reads=OPERATOR_NEEDS,
     fix="Use `transport: rest`.",
@@ -220,6 +221,7 @@ def transport(review: Review) -> Iterator[Problem]:
     "seldon-model-names-differ",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("implementation",),
     action=Action.WARN,
     fix="Give the model the same name in every predictor.",
 )

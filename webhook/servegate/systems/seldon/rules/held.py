@@ -21,7 +21,7 @@ from servegate.systems.seldon.model import (
     predictors_of,
     shadows,
 )
-from servegate.systems.seldon.replicas import may_idle_by, zeroed_by
+from servegate.systems.seldon.replicas import may_idle_by, may_stop, zeroed_by
 from servegate.systems.seldon.rules.frozen import UNREADY, unready_of
 
 
@@ -60,6 +60,8 @@ def zero_replicas(review: Review) -> Iterator[Problem]:
     zero unless `minReplicaCount` is set.
     """
     serving = review.derive(live)
+    if not any(may_stop(each, review) for each in serving):
+        return
     if len(review.derive(pods)) + len(review.derive(explained)) < 2 and not any(
         each.separate for each in review.derive(layouts)
     ):

@@ -159,8 +159,10 @@ def version_label(review: Review) -> Iterator[Problem]:
     request gets 503.
     """
     for each in review.derive(predictors):
-        selected = mapping(each.raw, "labels").get("version", each.name)
         for index, component in entries(each.raw, "componentSpecs"):
+            if "metadata" not in component:
+                continue
+            selected = mapping(each.raw, "labels").get("version", each.name)
             actual = mapping(component, "metadata", "labels").get("version", selected)
             if actual == selected or not _takes_requests(index, each, review):
                 continue

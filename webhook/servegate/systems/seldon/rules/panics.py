@@ -50,6 +50,7 @@ _RESOURCES = ("cpuRequest", "cpuLimit", "memoryRequest", "memoryLimit")
     "seldon-operator-panic",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("ssl", "explainer", HEADER, REGEX_HEADER),
     action=Action.DENY,
     reads=INGRESS_NEEDS,
     fix="Correct the field. If the object is stored already, the operator cannot start until it "
@@ -96,6 +97,7 @@ def operator_panic(review: Review) -> Iterator[Problem]:
     "seldon-config-invalid",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("implementation", "modelUri", "explainer"),
     action=Action.DENY,
     reads=CONFIG_NEEDS,
     fix="Ask a cluster admin to correct the operator's ConfigMap, or the Helm values behind it.",

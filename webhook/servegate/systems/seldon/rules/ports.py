@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from servegate.engine.checks import Checks
 from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
+from servegate.engine.objects import integer, mappings, text
 from servegate.engine.rule import Review, rule
 from servegate.systems.seldon.controller import (
     DEFAULTS,
@@ -26,6 +28,11 @@ from servegate.systems.seldon.model import (
 from servegate.systems.seldon.rules.servers import is_mlserver
 
 _PROBES = ("readinessProbe", "livenessProbe", "startupProbe")
+_PROBED: Checks[Field] = Checks(
+    (f"{probe}.{handler}.port", lambda port: [port])
+    for probe in _PROBES
+    for handler in ("httpGet", "tcpSocket", "grpc")
+)
 _FIRST_METRICS = 6000
 
 
@@ -34,8 +41,20 @@ class _Ports(NamedTuple):
     grpc: int
 
 
-def _number(review: Review, variable: str) -> int:
-    return go_integer(operator_variable(review, variable) or "") or int(DEFAULTS[variable])
+def _of_operator(review: Review, *variables: str) -> _Ports:
+    return _Ports(
+        *(go_integer(operator_variable(review, v) or "") or int(DEFAULTS[v]) for v in variables)
+    )
+
+
+def _of_first_node(review: Review) -> _Ports:
+    return _of_operator(
+        review, "PREDICTIVE_UNIT_HTTP_SERVICE_PORT", "PREDICTIVE_UNIT_GRPC_SERVICE_PORT"
+    )
+
+
+def _of_executor(review: Review) -> _Ports:
+    return _of_operator(review, "EXECUTOR_SERVER_PORT", "EXECUTOR_SERVER_GRPC_PORT")
 
 
 def _positions(review: Review) -> dict[str, int]:
@@ -48,23 +67,13 @@ def _positions(review: Review) -> dict[str, int]:
     return found
 
 
-def _declared(container: Field) -> dict[str, int]:
-    ports = container["ports"].objects
-    return {each["name"].text: each["containerPort"].integer or 0 for each in ports}
-
-
-def _ports_of(node: Node, review: Review) -> _Ports:
-    position, own = review.derive(_positions)[node.name], _declared(node.container)
-    return _Ports(
-        own.get("http") or _number(review, "PREDICTIVE_UNIT_HTTP_SERVICE_PORT") + position,
-        own.get("grpc") or _number(review, "PREDICTIVE_UNIT_GRPC_SERVICE_PORT") + position,
-    )
-
-
-def _of_executor(review: Review) -> _Ports:
-    return _Ports(
-        _number(review, "EXECUTOR_SERVER_PORT"), _number(review, "EXECUTOR_SERVER_GRPC_PORT")
-    )
+def _ports_of(node: Node, review: Review) -> tuple[_Ports, dict[str, int]]:
+    """Those on which it is called, and those that its container declares, by name."""
+    listed = mappings(node.container.value, "ports")
+    own = {text(each, "name"): integer(each, "containerPort") or 0 for each in listed}
+    position, first = review.derive(_positions)[node.name], review.derive(_of_first_node)
+    http, grpc = own.get("http") or first.http + position, own.get("grpc") or first.grpc + position
+    return _Ports(http, grpc), own
 
 
 @rule(
@@ -85,10 +94,12 @@ def port_clash(review: Review) -> Iterator[Problem]:
         if not any("ports" in each for each in pod.containers):
             continue
         taken = (
-            dict.fromkeys(_of_executor(review), "the executor") if layout.has_executor(pod) else {}
+            dict.fromkeys(review.derive(_of_executor), "the executor")
+            if layout.has_executor(pod)
+            else {}
         )
         for node in {each.name: each for each in pod.nodes}.values():
-            ports, own = _ports_of(node, review), _declared(node.container)
+            ports, own = _ports_of(node, review)
             field = node.container["ports"] if own else node.field["name"]
             if ports.http == ports.grpc:
                 message = (
@@ -123,43 +134,31 @@ def port_mismatch(review: Review) -> Iterator[Problem]:
     for _, pod in review.derive(pods):
         for node in pod.nodes:
             endpoint, container = node.field["endpoint"], node.container
-            if "ports" in container or set(endpoint.mapping) - {"type"} or _probed(container):
+            if "ports" in container or set(endpoint.mapping) - {"type"} or _PROBED(container):
                 yield from islice(_mismatches(node, review), 1)
 
 
-def _probed(container: Field) -> list[Field]:
-    probes = [container[key] for key in _PROBES if key in container]
-    ports = [probe[key]["port"] for probe in probes for key in ("httpGet", "tcpSocket", "grpc")]
-    return [each for each in ports if each.given]
-
-
 def _mismatches(node: Node, review: Review) -> Iterator[Problem]:
-    ports, endpoint = _ports_of(node, review), node.field["endpoint"]
+    (ports, own), endpoint = _ports_of(node, review), node.field["endpoint"]
     listed = node.container["ports"].objects
     numbers = {each["containerPort"].integer for each in listed}
-    own, managed = _declared(node.container), is_mlserver(node, review)
+    managed = is_mlserver(node, review)
     names = {"http", "grpc", "metrics", *own}
     # Any other port may be a second one of the server's, once the first is right.
     settled = "http" in own or "grpc" in own or bool(numbers & set(ports))
     called = f"the executor calls {node.name!r} on {ports.http}"
-    for port in () if managed else _probed(node.container):
+    for port in () if managed else _PROBED(node.container):
         if port.text and port.text not in names and not port.text.isdecimal():
             yield fault(port, f"the container has no port named {port.text!r}, so the probe fails")
         number = own.get(port.text) or port.integer
         metrics = number in range(_FIRST_METRICS, _FIRST_METRICS + 100) or number == own.get(
             "metrics"
         )
-        others = (*ports, *_of_executor(review), *(numbers if settled else ()))
+        others = (*ports, *review.derive(_of_executor), *(numbers if settled else ()))
         if number and number not in others and not metrics:
             yield fault(port, f"probes {number}, but {called}; only one of them can be right")
-    for key, actual in (("service_port", ports), ("httpPort", ports[:1]), ("grpcPort", ports[1:])):
-        if endpoint[key].integer and endpoint[key].integer not in actual:
-            yield fault(endpoint[key], f"is overwritten with {actual[0]}")
-    host = endpoint["service_host"]
-    if host.text not in ("", "localhost", "0.0.0.0") and not host.text.startswith(
-        f"{review.name}-"
-    ):
-        yield ignored(host, "the executor calls the node's own container")
+    if endpoint:
+        yield from _overwritten(endpoint, ports, review)
     further = [each for each in listed if each["name"].text not in ("http", "grpc")]
     if further and (managed or node.implementation == TRITON):
         yield fault(
@@ -170,3 +169,14 @@ def _mismatches(node: Node, review: Review) -> Iterator[Problem]:
     ):
         # Seldon's own servers listen where they are told to.
         yield fault(unnamed[0], f"is not named `http` or `grpc`, so {called}", action=Action.AUDIT)
+
+
+def _overwritten(endpoint: Field, ports: _Ports, review: Review) -> Iterator[Problem]:
+    for key, actual in (("service_port", ports), ("httpPort", ports[:1]), ("grpcPort", ports[1:])):
+        if endpoint[key].integer and endpoint[key].integer not in actual:
+            yield fault(endpoint[key], f"is overwritten with {actual[0]}")
+    host = endpoint["service_host"]
+    if host.text not in ("", "localhost", "0.0.0.0") and not host.text.startswith(
+        f"{review.name}-"
+    ):
+        yield ignored(host, "the executor calls the node's own container")

@@ -78,6 +78,7 @@ def _autoscaled(review: Review) -> list[tuple[Layout, Pod]]:
     "seldon-replicas-ignored",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("hpaSpec", "kedaSpec", "svcOrchSpec"),
     action=Action.WARN,
     fix="Remove it, or set the autoscaler's minimum.",
 )
@@ -113,6 +114,7 @@ def replicas_ignored(review: Review) -> Iterator[Problem]:
     "seldon-hpa-invalid",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("hpaSpec",),
     action=Action.DENY,
     fix="Correct the `hpaSpec`, as you would in a HorizontalPodAutoscaler.",
 )
@@ -178,6 +180,7 @@ def _metric(metric: Field, form: str) -> Iterator[Problem]:
     "seldon-hpa-no-request",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("hpaSpec", "kedaSpec"),
     action=Action.WARN,
     reads=(LIMIT_RANGE,),
     fix="Set that request on every container of the pod.",
@@ -238,6 +241,7 @@ def _has_default(resource: str, review: Review) -> bool:
     "seldon-keda",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("kedaSpec",),
     action=Action.WARN,
     reads=(Served(SCALED_OBJECT), *OPERATOR_NEEDS),
     fix="Correct the `kedaSpec`, as you would in a ScaledObject.",
@@ -280,6 +284,7 @@ def keda(review: Review) -> Iterator[Problem]:
     "seldon-pdb",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("pdbSpec",),
     action=Action.DENY,
     fix="Set one of `minAvailable` and `maxUnavailable`, to a count or a percentage.",
 )

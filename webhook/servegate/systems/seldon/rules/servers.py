@@ -66,6 +66,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "seldon-server-image",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("implementation",),
     action=Action.DENY,
     reads=CONFIG_NEEDS,
     fix="Use a server and a protocol that `predictor_servers` in the operator's ConfigMap has an "
@@ -121,6 +122,7 @@ def is_mlserver(node: Node, review: Review) -> bool:
     "seldon-tensorflow-shared",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("implementation",),
     action=Action.WARN,
     fix="Give each of the nodes a componentSpec of its own.",
 )
@@ -212,6 +214,7 @@ def _arguments(pod: Pod, review: Review) -> Iterator[Problem]:
     "seldon-parameter",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("parameters",),
     action=Action.WARN,
     fix="Correct the parameter.",
 )

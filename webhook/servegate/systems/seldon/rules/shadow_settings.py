@@ -13,7 +13,7 @@ from servegate.systems.seldon.model import (
     live,
     shadows,
 )
-from servegate.systems.seldon.replicas import may_idle_by, zeroed_by
+from servegate.systems.seldon.replicas import may_idle_by, may_stop, zeroed_by
 
 
 @rule(
@@ -59,7 +59,9 @@ def shadow_zero_replicas(review: Review) -> Iterator[Problem]:
     warns; KEDA's does unless `minReplicaCount` is set.
     """
     found, serving = review.derive(shadows), review.derive(live)
-    if not found or all(zeroed_by(each, review) is not None for each in serving):
+    if not any(may_stop(each, review) for each in found):
+        return
+    if all(zeroed_by(each, review) is not None for each in serving):
         return
     # Where the live predictors go idle too, no shadow is to blame.
     all_idle = all(may_idle_by(each) is not None for each in serving)

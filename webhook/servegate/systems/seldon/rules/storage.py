@@ -84,6 +84,7 @@ def _once(review: Review, field: Field, resource: Resource, name: str) -> Refere
     "seldon-model-remote",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("modelUri",),
     action=Action.WARN,
     reads=(SECRET, *CONFIG_NEEDS),
     fix="Set `envSecretRefName` to a Secret that configures the remote, with keys such as "
@@ -163,6 +164,7 @@ def _remote(
     "seldon-service-account",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("serviceAccountName",),
     action=Action.WARN,
     reads=(SERVICE_ACCOUNT, SECRET, *CONFIG_NEEDS),
     fix="Create it, or correct the name.",

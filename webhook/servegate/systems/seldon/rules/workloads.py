@@ -163,6 +163,7 @@ def _model_volumes(of_pod: list[Download]) -> Iterator[Problem]:
     "seldon-pod-reference",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("modelUri", "volumes", "valueFrom", "envFrom"),
     action=Action.WARN,
     reads=(SECRET, ANY_CONFIG_MAP, CLAIM),
     fix="Create it, or correct the name.",
@@ -236,6 +237,13 @@ def env_dropped(review: Review) -> Iterator[Problem]:
     "seldon-field-ignored",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=(
+        "oauth_key",
+        "oauth_secret",
+        "engineResources",
+        "initContainers",
+        "serviceAccountName",
+    ),
     action=Action.WARN,
     fix="Remove it.",
 )

@@ -15,6 +15,8 @@ from servegate.systems.rollouts.analysis.placeholders import (
     open_fields,
 )
 from servegate.systems.rollouts.analysis.uses import (
+    ANALYSES,
+    ANALYSES_OR_TEMPLATE,
     USERS,
     Place,
     Use,
@@ -169,6 +171,7 @@ def _passed(review: Review, use: Use, arg: Field) -> Iterator[Problem]:
     "analysis-argument",
     since="0.2",
     on=(*TEMPLATES, *USERS),
+    only_with=ANALYSES_OR_TEMPLATE,
     action=Action.WARN,
     fix="Give the argument one source that can be read there.",
 )
@@ -191,6 +194,7 @@ def argument_source(review: Review) -> Iterator[Problem]:
     "analysis-missing-argument",
     since="0.2",
     on=USERS,
+    only_with=ANALYSES,
     action=Action.WARN,
     reads=TEMPLATES,
     fix="Pass it under `args`, or give it a default in the template.",
@@ -235,6 +239,7 @@ _CHECKS = (
     "analysis-argument-value",
     since="0.2",
     on=USERS,
+    only_with=ANALYSES,
     action=Action.WARN,
     reads=TEMPLATES,
     fix="Pass another value, or change the template.",

@@ -77,7 +77,14 @@ def _of_a_step(review: Review, template: Field) -> Iterator[Problem]:
     yield from metadata_problems(template["metadata"], then=_FAILS)
 
 
-@rule("experiment-spec", since="0.2", on=USERS, action=Action.DENY, fix="Correct the experiment.")
+@rule(
+    "experiment-spec",
+    since="0.2",
+    on=USERS,
+    only_with=("experiment", "Experiment"),
+    action=Action.DENY,
+    fix="Correct the experiment.",
+)
 def invalid_experiment(review: Review) -> Iterator[Problem]:
     """An experiment's duration, names, selectors, `specRef` or pod templates are invalid.
 
@@ -105,6 +112,7 @@ def _waits_for_analysis(experiment: Field) -> bool:
     "experiment-endless",
     since="0.2",
     on=ROLLOUT,
+    only_with=("experiment",),
     action=Action.WARN,
     fix="Set `duration`, or `requiredForCompletion: true` on an analysis.",
 )
@@ -139,6 +147,7 @@ def _ports(pod: Field, template: Field) -> Iterator[Problem]:
     "experiment-service",
     since="0.2",
     on=USERS,
+    only_with=("experiment", "Experiment"),
     action=Action.WARN,
     reads=(SERVICE,),
     fix="Choose a free name, or leave it out.",

@@ -15,7 +15,7 @@ from servegate.engine.wording import quoted
 from servegate.engine.workloads import environment
 from servegate.systems.rollouts.analysis.model import ABORTS, TEMPLATES, metrics_of
 from servegate.systems.rollouts.analysis.placeholders import is_open
-from servegate.systems.rollouts.analysis.uses import USERS, runs_of
+from servegate.systems.rollouts.analysis.uses import ANALYSES_OR_TEMPLATE, USERS, runs_of
 from servegate.systems.rollouts.controller import (
     CONTROLLER_NEEDS,
     DEPLOYMENTS,
@@ -121,6 +121,7 @@ def _secret_problems(review: Review, wanted: list[_Wanted], whose: str = "") -> 
     "analysis-secret",
     since="0.2",
     on=(*TEMPLATES, *USERS),
+    only_with=ANALYSES_OR_TEMPLATE,
     action=Action.WARN,
     reads=(SECRET, _INSTALLS, *TEMPLATES),
     fix="Create the Secret with those keys.",

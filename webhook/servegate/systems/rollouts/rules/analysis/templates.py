@@ -11,6 +11,8 @@ from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
 from servegate.systems.rollouts.analysis.model import ABORTS, TEMPLATES, selected
 from servegate.systems.rollouts.analysis.uses import (
+    ANALYSES,
+    ANALYSES_OR_TEMPLATE,
     USERS,
     Place,
     Run,
@@ -56,6 +58,7 @@ def _own_refs(review: Review) -> list[Field]:
     "analysis-missing-template",
     since="0.2",
     on=(*TEMPLATES, *USERS),
+    only_with=ANALYSES_OR_TEMPLATE,
     action=Action.WARN,
     reads=TEMPLATES,
     fix="Create the template, or correct the name.",
@@ -133,6 +136,7 @@ def _conflicts(run: Run) -> Iterator[Problem]:
     "analysis-template-conflict",
     since="0.2",
     on=USERS,
+    only_with=ANALYSES,
     action=Action.WARN,
     reads=TEMPLATES,
     fix="Rename it in one of them, or use them in separate steps.",
@@ -171,6 +175,7 @@ def _selectors(owner: Field, names: list[str] | None) -> Iterator[Problem]:
     "analysis-metric-selector",
     since="0.2",
     on=(*TEMPLATES, *USERS),
+    only_with=ANALYSES_OR_TEMPLATE,
     action=Action.WARN,
     reads=TEMPLATES,
     fix="Write a regular expression that matches a metric's name.",
@@ -199,6 +204,7 @@ def metric_selector(review: Review) -> Iterator[Problem]:
     "analysis-dry-run",
     since="0.2",
     on=USERS,
+    only_with=ANALYSES,
     action=Action.AUDIT,
     reads=TEMPLATES,
     fix="Take a metric out of `dryRun` once you trust it.",

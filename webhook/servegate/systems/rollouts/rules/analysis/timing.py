@@ -8,7 +8,7 @@ from servegate.engine.findings import Action, Problem
 from servegate.engine.rule import Review, rule
 from servegate.systems.rollouts.analysis.model import TEMPLATES, Metric
 from servegate.systems.rollouts.analysis.placeholders import resolved
-from servegate.systems.rollouts.analysis.uses import USERS, Place, Run, Template, runs_of
+from servegate.systems.rollouts.analysis.uses import ANALYSES, USERS, Place, Run, Template, runs_of
 from servegate.systems.rollouts.kinds import ROLLOUT
 
 
@@ -23,6 +23,7 @@ def _as_validated(template: Template, written: Metric) -> Metric:
     "analysis-endless",
     since="0.2",
     on=USERS,
+    only_with=ANALYSES,
     action=Action.WARN,
     reads=TEMPLATES,
     fix="Give the metric a `count`, or use the template as a background analysis.",
@@ -86,6 +87,7 @@ def _after(metric: Metric, intervals: int | None) -> float:
     "analysis-cut-short",
     since="0.2",
     on=USERS,
+    only_with=ANALYSES,
     action=Action.WARN,
     reads=TEMPLATES,
     fix="Wait longer, or lower the metric's `initialDelay`, `interval` or `failureLimit`.",
@@ -121,6 +123,7 @@ def cut_short(review: Review) -> Iterator[Problem]:
     "analysis-measured-once",
     since="0.2",
     on=ROLLOUT,
+    only_with=ANALYSES,
     action=Action.AUDIT,
     reads=TEMPLATES,
     fix="Give the metric an `interval`, or make the analysis a step.",
