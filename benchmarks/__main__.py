@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from benchmarks import costly, creates, reviews, scale, workload
+from benchmarks import costly, creates, growth, reviews, scale, workload
 from benchmarks.agreement import check_agreement
 from lab import LabError, crds
 
@@ -17,7 +17,7 @@ PARTS = {
         reviews.throughput,
         costly.costly,
         creates.creates,
-        scale.cache,
+        growth.growth,
         scale.audit,
         scale.check,
         reviews.soak,
@@ -43,4 +43,6 @@ def main(parts: tuple[str, ...]) -> None:
         sys.exit(f"Failed: {error}")
 
 
-main()
+# The processes of `growth` import this module again.
+if __name__ == "__main__":
+    main()

@@ -40,8 +40,11 @@ def cpu_seconds(process: Process) -> float:
 
 def pss_mib(process: Process) -> float:
     """Proportional set size of a process and its children."""
-    rollups = ((each / "smaps_rollup").read_text() for each in _family(process.popen.pid))
-    return sum(int(each.partition("Pss:")[2].split()[0]) for each in rollups) / 1024
+    return sum(map(pss_of, _family(process.popen.pid)))
+
+
+def pss_of(folder: Path) -> float:
+    return int((folder / "smaps_rollup").read_text().partition("Pss:")[2].split()[0]) / 1024
 
 
 class Load(NamedTuple):

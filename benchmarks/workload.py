@@ -219,16 +219,9 @@ def platform() -> list[Json]:
     ]
 
 
-def ingresses_and_canaries(count: int) -> Iterator[Json]:
-    """Half of each, all in one namespace."""
-    for number in range(count // 2):
-        yield from (ingress(f"app-{number}"), canary(f"app-{number}"))
-
-
 def models(count: int) -> Iterator[Json]:
     """A quarter of each kind that servegate guards."""
     chance = random.Random(2)
     for number in range(count // 4):
-        name = f"app-{number}"
-        yield from (seldon_deployment(name, chance), inference_service(name))
-        yield from (rollout(name), canary(name))
+        yield from (seldon_deployment(f"model-{number}", chance), rollout(f"shop-{number}"))
+        yield from (inference_service(f"iris-{number}"), canary(f"cart-{number}"))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 import yaml
 
 from servegate.documents.scalars import fits_64_bits, resolve
+from servegate.engine.memo import remembered
 from servegate.engine.objects import Json, clone
 
 # Only its events and nodes are used; the base loader spends no time on guessing types.
@@ -22,6 +23,8 @@ MAX_DEPTH = 200
 MAX_ALIASED_VALUES = 500_000
 # A long string counts as many values, or a few aliases of one could fill the memory.
 _CHARACTERS_PER_VALUE = 16
+
+_resolved = remembered(resolve)
 
 _SEPARATOR = re.compile(r"^---(?=[\s#]|$)", re.MULTILINE)
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\]{])')
@@ -206,6 +209,13 @@ class _Builder:
 
     def _value(self, event: Any, depth: int) -> Any:
         shape = type(event)
+        if shape is yaml.ScalarEvent and not (event.anchor or event.tag):
+            # Nearly every value is such a one.
+            written = event.value
+            self._values += 1 + len(written) // _CHARACTERS_PER_VALUE
+            if event.style or type(plain := _resolved(written)) is str:
+                return written
+            return _scalar(event) if type(plain) is float else plain
         if shape is yaml.AliasEvent:
             return self._alias(event, depth)
         before = self._values
@@ -260,7 +270,7 @@ class _Builder:
                 if key is None or isinstance(key, dict | list):
                     raise _at(event, "a key must be a string")
                 key = json.dumps(key)
-            if key.startswith("\xa0") and not getattr(event, "style", None):
+            if "\xa0" in key and key[0] == "\xa0" and not getattr(event, "style", None):
                 raise _at(event, _NO_BREAK_SPACE)
             if key in written and not self._repeats:
                 raise _at(event, f"duplicate key {key!r}")

@@ -1,19 +1,18 @@
 """A CRD's schema as JSON Schema, for the library to apply to a decoded object."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-import re2
-
 from servegate.engine.cluster import Unreadable
+from servegate.engine.memo import remembered
 from servegate.engine.objects import Json
+from servegate.engine.patterns import go_regex
 from servegate.schemas.definition import BRANCHES, LIMITS, Node, Schema
 
 if TYPE_CHECKING:
     from jsonschema_rs import ValidationError, Validator
 
-_QUIET = re2.Options()
-_QUIET.log_errors = False
 # The formats that the library reads as the API server does.
 _FORMATS = ("date", "date-time", "ipv4", "ipv6")
 
@@ -28,10 +27,14 @@ class _GoPattern:
 
 
 def matches(pattern: str, value: str) -> bool:
-    try:
-        return re2.search(pattern, value, _QUIET) is not None
-    except re2.error:
-        raise Unreadable(f"the CRD has an invalid pattern, {pattern!r}") from None
+    return _search(pattern)(value)
+
+
+@lru_cache(maxsize=64)
+def _search(pattern: str) -> Callable[[str], bool]:
+    if (compiled := go_regex(pattern)) is None:
+        raise Unreadable(f"the CRD has an invalid pattern, {pattern!r}")
+    return remembered(lambda value: compiled.search(value) is not None)
 
 
 def violations(schema: Schema, root: int, value: Any) -> list["ValidationError"]:

@@ -10,6 +10,7 @@ from servegate.schemas.definition import Node, Schema
 from servegate.schemas.metadata import METADATA
 
 _TYPE_FIELDS = ("apiVersion", "kind")
+_PLAIN = {str, int, bool}
 _NO_SCHEMA = Node()
 
 # A node, after the table that its indexes refer to.
@@ -29,7 +30,7 @@ class Decoded:
         # The metadata of the object and of embedded resources, with its decoded value.
         self.metadata: list[tuple[Field, Any]] = []
         self._above: list[Level] = []
-        nodes = schema.nodes
+        nodes, self._defaulting = schema.nodes, schema.defaulting
         root = nodes[schema.versions[version].root]
         self.object: Json = self._mapping(Field(obj), nodes, root, keeps=False, resource=True)
 
@@ -42,8 +43,7 @@ class Decoded:
             return value
         inner = _NO_SCHEMA if node.items is None else nodes[node.items]
         keeps = keeps or node.preserve_unknown_fields
-        for item in (items := list(field)):
-            item.value = _or_default(item.value, inner)
+        items = [Field(_or_default(item, inner), field, i) for i, item in enumerate(value)]
         self._above.append((nodes, node))
         decoded = [self._value(item, nodes, inner, keeps=keeps) for item in items]
         self._above.pop()
@@ -59,7 +59,9 @@ class Decoded:
         self._above.append((nodes, node))
         for key, value in field.value.items():
             index = properties.get(key, node.additional_properties)
-            if resource and key == "metadata":
+            if index is not None and not resource and type(value) in _PLAIN:
+                decoded[key] = value
+            elif resource and key == "metadata":
                 decoded[key] = self._value(field[key], METADATA.nodes, METADATA.nodes[-1])
                 self.metadata.append((field[key], decoded[key]))
             elif resource and key in _TYPE_FIELDS:
@@ -73,7 +75,7 @@ class Decoded:
                 decoded[key] = self._value(Field(value, field, key), nodes, nodes[index])
             elif (value := _or_default(value, nodes[index])) is not None or nodes[index].nullable:
                 decoded[key] = value
-        for key, index in properties.items():
+        for key, index in properties.items() if id(node) in self._defaulting else ():
             if (inner := nodes[index]).default is not None and key not in field.value:
                 decoded[key] = self._value(Field(inner.default, field, key), nodes, inner)
         self._above.pop()

@@ -5,6 +5,7 @@ table, and names those below it by their index: megabytes become tens of kilobyt
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -89,6 +90,16 @@ class Schema(msgspec.Struct, frozen=True, dict=True, eq=False):
         ends.append(([each.root for each in self.versions.values()], len(self.nodes)))
         if not all(0 <= child < end for children, end in ends for child in children):
             raise ValueError("a node names one that does not come before it")
+
+    @cached_property
+    def defaulting(self) -> set[int]:
+        """The ids of the few nodes that have a property with a default."""
+        nodes = self.nodes
+        return {
+            id(node)
+            for node in nodes
+            if any(nodes[index].default is not None for index in node.properties.values())
+        }
 
     @property
     def of(self) -> Kind:

@@ -5,7 +5,7 @@ import logging
 import sys
 import threading
 import time
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -71,9 +71,9 @@ class Standing:
         self._answers: dict[int, tuple[Callable[[], Any], Any]] = {}
         self._slow = {key_of(view) for view in store.views if view.slow}
         self._next_round = 0.0
-        # Ordered sets.
-        self._soon: dict[Place, None] = {}
-        self._bulk: dict[Place, None] = {}
+        # Ordered sets. A plain dict takes ever longer to find its first key as it is drained.
+        self._soon: OrderedDict[Place, None] = OrderedDict()
+        self._bulk: OrderedDict[Place, None] = OrderedDict()
         self._lock = threading.Lock()
         self._touched: set[int] = set()
         self._written: set[Place] = set()
