@@ -8,6 +8,9 @@ import json
 import pytest
 
 from lab import seldon
+from lab.cluster import reference
+from lab.processes import eventually
+from servegate.engine.gitops import COMPARE_OPTIONS, TRACKING
 from servegate.kube.client import ApiError
 from tests.support.seldon import (
     MARKER,
@@ -216,6 +219,21 @@ def test_an_object_of_argo_cd_is_told_the_compare_option(cluster, istio):
         "apply", "--server-side", "--field-manager=argocd-controller", "-f-", stdin=model
     )
     assert "ServerSideDiff=true,IncludeMutationWebhook=true" in result.stderr
+
+
+def test_it_is_told_no_more_once_its_application_has_the_option(cluster, istio):
+    application = reference("argoproj.io/v1alpha1", "Application", istio, istio) | {"spec": {}}
+    model = three_shadows(namespace=istio, annotations={TRACKING: f"{istio}:"})
+
+    def said():
+        return cluster.kubectl("create", "--dry-run=server", "-f-", stdin=model).stderr
+
+    cluster.apply(application)
+    eventually(lambda: f"OutOfSync in Application '{istio}'" in said(), "the warning")
+    cluster.patch(
+        application, {"metadata": {"annotations": {COMPARE_OPTIONS: "ServerSideDiff=true"}}}
+    )
+    eventually(lambda: "OutOfSync" not in said(), "silence")
 
 
 def test_an_unknown_backend_serves_one_shadow(cluster, namespace):

@@ -67,7 +67,11 @@ class Engine:
     def as_of(self, release: str) -> "Engine":
         """With only the rules that a release had."""
         if release not in self._as_of:
-            self._as_of[release] = Engine(r for r in self.rules if not r.is_later_than(release))
+            self._as_of[release] = Engine(
+                replace(rule, reads=()) if rule.reads_later and rule.since == release else rule
+                for rule in self.rules
+                if not rule.is_later_than(release)
+            )
         return self._as_of[release]
 
     def needs(self, *stages: Stage) -> list[Need]:

@@ -16,15 +16,30 @@ from servegate.engine.objects import (
     namespace_of,
     text,
 )
-from servegate.engine.references import follow
+from servegate.engine.references import Reference, follow
 from servegate.engine.resources import ANY_CONFIG_MAP
 from servegate.engine.rule import Review
+
+TRACKING = "argocd.argoproj.io/tracking-id"
+COMPARE_OPTIONS = "argocd.argoproj.io/compare-options"
+_READ = keeping(
+    *("spec.destination.namespace", "spec.syncPolicy", "spec.ignoreDifferences"),
+    "status.controllerNamespace",
+)
+
+
+def _as_read(application: Json) -> Json:
+    kept = _READ(application)
+    if options := text(annotations_of(application), COMPARE_OPTIONS):
+        kept.setdefault("metadata", {})["annotations"] = {COMPARE_OPTIONS: options}
+    return kept
+
 
 APPLICATION = Resource(
     Kind("argoproj.io", "Application"),
     "applications",
     ("v1alpha1",),
-    slim=keeping("spec.destination.namespace", "spec.syncPolicy", "spec.ignoreDifferences"),
+    slim=_as_read,
     origin=Origin.ELSEWHERE,
 )
 
@@ -37,23 +52,29 @@ def _keys(application: Json) -> Iterator[str]:
 APPLICATIONS = Index(APPLICATION, _keys)
 
 
-def self_healing(review: Review) -> Json | None:
-    """The object's Application, if it undoes every change.
-
-    Files carry no tracking mark, so there it is the only one that deploys to the namespace.
-    """
+def application_of(review: Review) -> Json | None:
+    """Files carry no tracking mark, so there it is the only one that deploys to the namespace."""
     obj, cluster = review.object, review.cluster
-    tracked = text(annotations_of(obj), "argocd.argoproj.io/tracking-id").partition(":")[0]
+    tracked = text(annotations_of(obj), TRACKING).partition(":")[0]
     marks = (
         text(labels_of(obj), f"{e}/instance") for e in ("argocd.argoproj.io", "app.kubernetes.io")
     )
-    name = (tracked or next(filter(None, marks), "")).rpartition("_")[2]
+    # The mark names a namespace only for an Application outside Argo CD's own.
+    namespace, _, name = (tracked or next(filter(None, marks), "")).rpartition("_")
     found = cluster.lookup(APPLICATIONS, f"name {name}")
+    if len(found) > 1:
+        found = [each for each in found if namespace_of(each) == (namespace or _home_of(each))]
     if not found and not cluster.has_seen_all(APPLICATION):
         found = cluster.lookup(APPLICATIONS, f"into {review.namespace}")
-    automated = dig(found[0], "spec", "syncPolicy", "automated") if len(found) == 1 else None
+    return found[0] if len(found) == 1 else None
+
+
+def self_healing(review: Review) -> Json | None:
+    """The object's Application, if it undoes every change."""
+    application = application_of(review)
+    automated = dig(application, "spec", "syncPolicy", "automated")
     heals = dig(automated, "selfHeal") is True and dig(automated, "enabled") is not False
-    return found[0] if heals else None
+    return application if heals else None
 
 
 def ignores(application: Json, kind: Kind, name: str) -> bool:
@@ -66,10 +87,17 @@ def ignores(application: Json, kind: Kind, name: str) -> bool:
     )
 
 
+def _home_of(application: Json) -> str:
+    return text(application, "status", "controllerNamespace") or namespace_of(application)
+
+
+def config_map(review: Review, application: Json, name: str) -> Reference:
+    """One of Argo CD's own ConfigMaps. Declare ANY_CONFIG_MAP."""
+    return follow(review, review.root, ANY_CONFIG_MAP, name=name, namespace=_home_of(application))
+
+
 def settings_of(review: Review, application: Json) -> Json | None:
-    """Argo CD's own ConfigMap, if we can see it. Declare ANY_CONFIG_MAP."""
-    home = namespace_of(application)
-    return follow(review, review.root, ANY_CONFIG_MAP, name="argocd-cm", namespace=home).object
+    return config_map(review, application, "argocd-cm").object
 
 
 def ignored_everywhere(config: Json | None, kind: Kind) -> bool:

@@ -97,6 +97,8 @@ class Rule:
     # The release of servegate that added it. Empty for a custom rule.
     since: str = ""
     reads: tuple[Need, ...] = ()
+    # It reads nothing where a policy pins the release that added it, which had no such access.
+    reads_later: bool = False
     params: Mapping[str, Param] = field(default_factory=dict)
     # Some of its problems are guards, so it runs even when a policy turns it off.
     guards: bool = False
@@ -126,6 +128,7 @@ def rule(
     fix: str,
     stage: Stage | None = None,
     reads: tuple[Need, ...] = (),
+    reads_later: bool = False,
     params: Mapping[str, Param] | None = None,
     guards: bool = False,
     order: int = 0,
@@ -152,6 +155,7 @@ def rule(
             reason="\n\n".join(" ".join(part.split()) for part in reason.split("\n\n")),
             fix=fix,
             reads=reads,
+            reads_later=reads_later,
             params=params or {},
             guards=guards,
             order=order,

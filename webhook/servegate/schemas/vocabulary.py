@@ -458,9 +458,9 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "Application.argoproj.io": {
         "*": _ROLLOUTS,
-        "": "apiVersion kind metadata spec",
+        "": "apiVersion kind metadata spec status",
         "destination": "namespace",
-        "metadata": "name namespace",
+        "metadata": "annotations name namespace",
         "spec": "destination",
     },
     "ClusterAnalysisTemplate.argoproj.io": {

@@ -1,0 +1,85 @@
+"""What the fixtures of `argocd-compare-options` cannot say. tests/interop holds it to Argo CD."""
+
+from dataclasses import replace
+
+import pytest
+
+from servegate.engine.cluster import Unreadable, expand
+from servegate.engine.gitops import APPLICATION, TRACKING
+from servegate.engine.resources import ANY_CONFIG_MAP
+from servegate.engine.rule import Stage
+from servegate.engine.store import Store
+from servegate.rules.registry import built_in_engine
+from servegate.systems.rollouts.additions import ADDED_ROUTES
+from tests.rollouts import builders as shop
+from tests.support.cases import all_cases
+from tests.support.engine import evaluate
+
+RULE = "argocd-compare-options"
+CASES = {case.path.stem: case for case in all_cases() if case.rule_id == RULE}
+TRACKED = {TRACKING: "shop:argoproj.io/Rollout:default/shop"}
+
+
+def actions(engine, review):
+    return [each.action for each in engine.mutate(review).findings if each.rule == RULE]
+
+
+def written_by_argo_cd(obj, *, in_git):
+    """`in_git`: whether it wrote `managedRoutes` too."""
+    fields = {"f:istio": {}} | ({"f:managedRoutes": {}} if in_git else {})
+    for key in reversed(ADDED_ROUTES.path[:-1]):
+        fields = {f"f:{key}": fields}
+    obj["metadata"]["managedFields"] = [{"manager": "argocd-controller", "fieldsV1": fields}]
+
+
+def test_pinned_to_the_first_release_it_needs_no_application_and_still_warns():
+    first, case = built_in_engine().as_of("0.1"), CASES["pass-annotated"]
+    assert APPLICATION not in set(expand(first.needs(*Stage)))
+    review = case.review(case.objects[0], case.store(first))
+    review.settings = replace(review.settings, rules_as_of="0.1")
+    [finding] = [each for each in first.mutate(review).findings if each.rule == RULE]
+    assert "not seen here" in finding.message
+
+
+def test_it_is_only_recorded_where_the_flags_may_not_be_read():
+    class Confined(Store):
+        def fetch(self, resource, *place):
+            if resource is ANY_CONFIG_MAP:
+                raise Unreadable("forbidden")
+            return super().fetch(resource, *place)
+
+    case = CASES["fail-another-field-ignored"]
+    store = case.store(case.alone, kind=Confined)
+    assert actions(case.alone, case.review(case.objects[0], store)) == ["audit"]
+
+
+def test_it_says_that_it_cannot_tell_where_applications_may_not_be_read():
+    class Confined(Store):
+        def lookup(self, index, key):
+            if index.resource is APPLICATION:
+                raise Unreadable("forbidden")
+            return super().lookup(index, key)
+
+    case = CASES["pass-annotated"]
+    review = case.review(case.objects[0], case.store(case.alone, kind=Confined))
+    [finding] = [each for each in case.alone.mutate(review).findings if each.rule == RULE]
+    assert finding.message.startswith("not checked")
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_a_list_that_only_we_wrote_may_grow(in_git):
+    steps = [shop.ONE_POD, shop.mirror(), shop.header(), shop.PAUSE]
+    obj = shop.rollout(shop.ISTIO, steps, managed=["shadow"], annotations=TRACKED)
+    written_by_argo_cd(obj, in_git=in_git)
+    outcome = evaluate(obj, cluster=[shop.virtual_service()])
+    assert ADDED_ROUTES.listed(outcome.object) == ["shadow", "testers"]
+    assert any(each.rule == RULE for each in outcome.findings) == in_git
+
+
+def test_taking_back_what_we_added_restores_what_git_says():
+    added = shop.rollout(shop.ISTIO, [shop.PAUSE], managed=["mine", "shadow"], annotations=TRACKED)
+    ADDED_ROUTES.record(added, ["shadow"])
+    written_by_argo_cd(added, in_git=True)
+    outcome = evaluate(added, old=added, cluster=[shop.virtual_service()])
+    assert ADDED_ROUTES.listed(outcome.object) == ["mine"]
+    assert not any(each.rule == RULE for each in outcome.findings)
