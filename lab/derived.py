@@ -7,11 +7,11 @@ import yaml
 from lab import ROOT
 from servegate.engine.cluster import Resource
 from servegate.engine.objects import Json
-from servegate.engine.registration import Registration
+from servegate.engine.registration import Registration, may_be_rewritten
 from servegate.engine.rule import RELEASES, Stage
-from servegate.rules.registry import built_in_engine
+from servegate.rules.registry import built_in_engine, built_in_triggers
 from servegate.server import needs
-from servegate.systems.webhooks import REGISTRATIONS
+from servegate.systems.webhooks import MAY_BREAK_OTHERS, REGISTRATIONS, not_routine
 
 FILE = ROOT / "manifests/chart/derived.yaml"
 
@@ -47,8 +47,8 @@ def _webhook(registration: Registration) -> Json:
     matching: Json = {"rules": rules}
     if labels := {each.label for each in kinds} - {""}:
         matching["objectSelector"] = {"matchExpressions": [_term(each, True) for each in labels]}
-    if conditions := registration.conditions.items():
-        matching["matchConditions"] = [{"name": k, "expression": v} for k, v in conditions]
+    if conditions := _conditions(registration):
+        matching["matchConditions"] = _named(conditions)
     label = registration.namespace_label
     return {
         "name": f"{registration.name}.servegate.io",
@@ -60,6 +60,19 @@ def _webhook(registration: Registration) -> Json:
     }
 
 
+def _conditions(registration: Registration) -> dict[str, str]:
+    conditions, kinds = dict(registration.conditions), registration.kinds
+    if registration.stage is Stage.MUTATE:
+        conditions |= may_be_rewritten(kinds, built_in_engine().rules, built_in_triggers())
+    if not all(each.admitted_once for each in kinds):
+        conditions |= not_routine(registration.stage)
+    return conditions
+
+
+def _named(conditions: dict[str, str]) -> list[Json]:
+    return [{"name": name, "expression": each} for name, each in conditions.items()]
+
+
 def _dependents() -> Json:
     own, shared = needs.depended_on(built_in_engine())
 
@@ -68,10 +81,15 @@ def _dependents() -> Json:
             "apiGroups": [resource.kind.group],
             "apiVersions": list(resource.versions),
             "resources": [resource.plural],
-            "operations": ["UPDATE", "DELETE"],
+            # Where an update is validated, that call tells it.
+            "operations": ["DELETE"] if resource.admitted else ["UPDATE", "DELETE"],
         }
 
-    return {"own": list(map(rule, own)), "shared": list(map(rule, shared))}
+    return {
+        "own": list(map(rule, own)),
+        "shared": list(map(rule, shared)),
+        "matchConditions": _named(MAY_BREAK_OTHERS),
+    }
 
 
 def _term(label: str, present: bool) -> Json:

@@ -445,6 +445,7 @@ spec:
         - --metrics-port=8080
         - --shutdown-delay=5s
         - --events
+        - --dependents
         ports:
         - {name: webhook, containerPort: 10250}
         - {name: metrics, containerPort: 8080}
@@ -495,6 +496,56 @@ webhooks:
   namespaceSelector:
     {}
   failurePolicy: Ignore
+  matchConditions:
+  - expression: 'object.kind == ''SeldonDeployment'' && ([(type(object.?spec.?predictors.orValue(null))
+      == list ? object.spec.predictors : [])].exists(now, ((now.size() > 100) || now.filter(p,
+      p.?shadow.orValue(null) == true).size() > 1 || now.exists(p, (type(p.?annotations.orValue(null))
+      == map && ''servegate.io/shadow-percent'' in p.annotations) && (!(!(p.?shadow.orValue(null)
+      == true) && ''getambassador.io/config'' in p.annotations && (type(p.?labels.orValue(null))
+      == map && ''seldon.io/shadow'' in p.labels) && p.labels[''seldon.io/shadow'']
+      == ''true'') || [now.filter(p, !(p.?shadow.orValue(null) == true) && !(type(p.?annotations.orValue(null))
+      == map && ''servegate.io/shadow-percent'' in p.annotations))].exists(live, live.size()
+      == 1 && live.exists(p, p.?traffic.orValue(null) != 100)))) || oldObject != null
+      && [(type(oldObject.?spec.?predictors.orValue(null)) == list ? oldObject.spec.predictors
+      : [])].exists(before, before.exists(o, (type(o.?annotations.orValue(null)) ==
+      map && ''servegate.io/shadow-percent'' in o.annotations) && ((now.size() > 100
+      || before.size() > 100) || now.exists(p, p.?name.orValue(null) == o.?name.orValue(null)
+      && !(type(p.?annotations.orValue(null)) == map && ''servegate.io/shadow-percent''
+      in p.annotations)))))))) || object.kind == ''Rollout'' && ((((type(object.?metadata.?annotations.orValue(null))
+      == map && ''servegate.io/alb-ingresses'' in object.metadata.annotations) || oldObject
+      != null && (type(oldObject.?metadata.?annotations.orValue(null)) == map && ''servegate.io/alb-ingresses''
+      in oldObject.metadata.annotations)) || ((type(object.?metadata.?annotations.orValue(null))
+      == map && ''servegate.io/added-alb-ingresses'' in object.metadata.annotations)
+      || oldObject != null && (type(oldObject.?metadata.?annotations.orValue(null))
+      == map && ''servegate.io/added-alb-ingresses'' in oldObject.metadata.annotations)))
+      || (((type(object.?metadata.?annotations.orValue(null)) == map && ''servegate.io/added-managed-routes''
+      in object.metadata.annotations) || oldObject != null && (type(oldObject.?metadata.?annotations.orValue(null))
+      == map && ''servegate.io/added-managed-routes'' in oldObject.metadata.annotations))
+      || (type(object.?spec.?strategy.?canary.?trafficRouting.orValue(null)) == map
+      && ''istio'' in object.spec.strategy.canary.trafficRouting) && [(type(object.?spec.?strategy.?canary.?steps.orValue(null))
+      == list ? object.spec.strategy.canary.steps : [])].exists(steps, [(type(object.?spec.?strategy.?canary.?trafficRouting.?managedRoutes.orValue(null))
+      == list ? object.spec.strategy.canary.trafficRouting.managedRoutes : [])].exists(now,
+      [oldObject == null ? [] : (type(oldObject.?spec.?strategy.?canary.?trafficRouting.?managedRoutes.orValue(null))
+      == list ? oldObject.spec.strategy.canary.trafficRouting.managedRoutes : [])].exists(before,
+      ((steps.size() > 100 || now.size() > 100 || before.size() > 100) || [steps.map(e,
+      type(e) == map && (type(e.?setHeaderRoute.orValue(null)) == map && ''name'' in
+      e.setHeaderRoute), e.setHeaderRoute.name) + steps.map(e, type(e) == map && (type(e.?setMirrorRoute.orValue(null))
+      == map && ''name'' in e.setMirrorRoute), e.setMirrorRoute.name)].exists(used,
+      [now.map(e, type(e) == map, e.?name.orValue(''''))].exists(listed, [before.map(e,
+      type(e) == map, e.?name.orValue(''''))].exists(had, used.exists(n, !(n in listed))
+      || had.exists(n, !(n in listed)) || listed.exists(n, !(n in used)) && !(type(object.?metadata.?managedFields.orValue(null))
+      == list ? object.metadata.managedFields : []).exists(m, m.?fieldsV1[?''f:spec''][?''f:strategy''][?''f:canary''][?''f:trafficRouting''][?''f:managedRoutes''].hasValue()))))))))))'
+    name: may-be-rewritten
+  - expression: oldObject == null || !(request.userInfo.username.startsWith('system:')
+      && request.?options.?fieldManager.orValue('') == '' && object.?spec == oldObject.?spec
+      && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences
+      == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now,
+      [oldObject.metadata.?annotations.orValue({})].exists(before, [['notified.notifications.argoproj.io',
+      'rollout.argoproj.io/revision', 'rollout.argoproj.io/workload-generation']].exists(noted,
+      now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k
+      in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in
+      noted)))))
+    name: not-routine
   rules:
   - apiGroups:
     - machinelearning.seldon.io
@@ -525,10 +576,33 @@ webhooks:
     {}
   failurePolicy: Ignore
   matchConditions:
-  - expression: (has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
-      owner.kind in ['SeldonDeployment', 'InferenceService'])) || (has(object.metadata.annotations)
-      && 'servegate.io/mirrored-services' in object.metadata.annotations)
+  - expression: '((type(object.?metadata.?ownerReferences.orValue(null)) == list ? object.metadata.ownerReferences
+      : []).exists(owner, owner.kind in [''SeldonDeployment'', ''InferenceService''])
+      || ((type(object.?metadata.?annotations.orValue(null)) == map && ''servegate.io/mirrored-services''
+      in object.metadata.annotations) || oldObject != null && (type(oldObject.?metadata.?annotations.orValue(null))
+      == map && ''servegate.io/mirrored-services'' in oldObject.metadata.annotations)))'
     name: owned-by-a-model
+  - expression: 'object.kind == ''VirtualService'' && ([(type(object.?spec.?http.orValue(null))
+      == list ? object.spec.http : [])].exists(http, ((http.size() > 100) || http.exists(r,
+      r.?name.orValue(null) == ''servegate-mirrors'' || [(type(r.?route.orValue(null))
+      == list ? r.route : [])].exists(to, (to.size() > 100) || to.size() > 1 && to.exists(d,
+      type(d.?weight.orValue(null)) != int || d.weight == 0)))))) || object.kind ==
+      ''HTTPRoute'' && (((type(object.?metadata.?ownerReferences.orValue(null)) == list
+      ? object.metadata.ownerReferences : []).exists(o, o.?name.orValue(null) == object.?metadata.?name.orValue(null))
+      || ((type(object.?metadata.?annotations.orValue(null)) == map && ''servegate.io/mirrored-services''
+      in object.metadata.annotations) || oldObject != null && (type(oldObject.?metadata.?annotations.orValue(null))
+      == map && ''servegate.io/mirrored-services'' in oldObject.metadata.annotations))))'
+    name: may-be-rewritten
+  - expression: oldObject == null || !(request.userInfo.username.startsWith('system:')
+      && request.?options.?fieldManager.orValue('') == '' && object.?spec == oldObject.?spec
+      && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences
+      == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now,
+      [oldObject.metadata.?annotations.orValue({})].exists(before, [['notified.notifications.argoproj.io',
+      'rollout.argoproj.io/revision', 'rollout.argoproj.io/workload-generation']].exists(noted,
+      now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k
+      in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in
+      noted)))))
+    name: not-routine
   rules:
   - apiGroups:
     - networking.istio.io
@@ -558,9 +632,19 @@ webhooks:
     {}
   failurePolicy: Ignore
   matchConditions:
-  - expression: has(object.spec) && has(object.spec.predictors) && object.spec.predictors.filter(p,
-      has(p.shadow) && p.shadow == true).size() > 1
+  - expression: '[(type(object.?spec.?predictors.orValue(null)) == list ? object.spec.predictors
+      : [])].exists(now, now.filter(p, p.?shadow.orValue(null) == true).size() > 1)'
     name: several-undemoted-shadows
+  - expression: oldObject == null || !(request.userInfo.username.startsWith('system:')
+      && !request.?options.?fieldManager.orValue('').startsWith('kubectl') && request.?options.?fieldManager.orValue('')
+      != 'helm' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels
+      && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+      [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before,
+      [['notified.notifications.argoproj.io', 'rollout.argoproj.io/revision', 'rollout.argoproj.io/workload-generation']].exists(noted,
+      now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k
+      in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in
+      noted)))))
+    name: not-routine
   rules:
   - apiGroups:
     - machinelearning.seldon.io
@@ -658,6 +742,16 @@ webhooks:
   matchConditions:
   - expression: '!has(object.metadata.deletionTimestamp)'
     name: not-terminating
+  - expression: oldObject == null || !(request.userInfo.username.startsWith('system:')
+      && !request.?options.?fieldManager.orValue('').startsWith('kubectl') && request.?options.?fieldManager.orValue('')
+      != 'helm' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels
+      && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+      [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before,
+      [['notified.notifications.argoproj.io', 'rollout.argoproj.io/revision', 'rollout.argoproj.io/workload-generation']].exists(noted,
+      now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k
+      in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in
+      noted)))))
+    name: not-routine
   rules:
   - apiGroups:
     - serving.kserve.io
@@ -801,6 +895,17 @@ webhooks:
   clientConfig:
     service: {namespace: "servegate", name: servegate, path: /validate}
   failurePolicy: Ignore
+  matchConditions:
+  - expression: oldObject == null || !(request.userInfo.username.startsWith('system:')
+      && !request.?options.?fieldManager.orValue('').startsWith('kubectl') && request.?options.?fieldManager.orValue('')
+      != 'helm' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels
+      && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+      [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before,
+      [['notified.notifications.argoproj.io', 'rollout.argoproj.io/revision', 'rollout.argoproj.io/workload-generation']].exists(noted,
+      now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k
+      in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in
+      noted)))))
+    name: not-routine
   rules:
   - apiGroups:
     - servegate.io
@@ -824,6 +929,16 @@ webhooks:
   - expression: has(object.spec) && has(object.spec.http) && object.spec.http.exists(route,
       has(route.mirrors))
     name: has-mirrors
+  - expression: oldObject == null || !(request.userInfo.username.startsWith('system:')
+      && !request.?options.?fieldManager.orValue('').startsWith('kubectl') && request.?options.?fieldManager.orValue('')
+      != 'helm' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels
+      && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+      [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before,
+      [['notified.notifications.argoproj.io', 'rollout.argoproj.io/revision', 'rollout.argoproj.io/workload-generation']].exists(noted,
+      now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k
+      in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in
+      noted)))))
+    name: not-routine
   rules:
   - apiGroups:
     - networking.istio.io
@@ -849,6 +964,16 @@ webhooks:
       && rule.backendRefs.exists(backend, (has(backend.filters) && backend.filters.exists(f,
       f.type == 'RequestMirror')))))
     name: has-a-mirror
+  - expression: oldObject == null || !(request.userInfo.username.startsWith('system:')
+      && !request.?options.?fieldManager.orValue('').startsWith('kubectl') && request.?options.?fieldManager.orValue('')
+      != 'helm' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels
+      && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+      [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before,
+      [['notified.notifications.argoproj.io', 'rollout.argoproj.io/revision', 'rollout.argoproj.io/workload-generation']].exists(noted,
+      now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k
+      in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in
+      noted)))))
+    name: not-routine
   rules:
   - apiGroups:
     - gateway.networking.k8s.io
@@ -869,16 +994,28 @@ webhooks:
     {}
   failurePolicy: Fail
   matchConditions:
-  - expression: '!has(object.metadata.deletionTimestamp) && has(object.spec) && has(object.spec.predictors)
-      && (oldObject == null || !has(oldObject.spec) || object.spec != oldObject.spec)
-      && (object.spec.predictors.filter(p, has(p.shadow) && p.shadow == true).size()
-      > 1 || object.spec.predictors.exists(p, has(p.annotations) && ''servegate.io/shadow-percent''
-      in p.annotations) || (oldObject != null && has(oldObject.spec) && has(oldObject.spec.predictors)
-      && oldObject.spec.predictors.exists(o, has(o.name) && has(o.annotations) && ''servegate.io/shadow-percent''
-      in o.annotations && object.spec.predictors.exists(p, has(p.name) && p.name ==
-      o.name && !(has(p.shadow) && p.shadow == true) && !(has(p.traffic) && p.traffic
-      > 0)))))'
+  - expression: '!has(object.metadata.deletionTimestamp) && (oldObject == null || object.?spec
+      != oldObject.?spec) && [(type(object.?spec.?predictors.orValue(null)) == list
+      ? object.spec.predictors : [])].exists(now, (now.filter(p, p.?shadow.orValue(null)
+      == true).size() > 1 || now.exists(p, (type(p.?annotations.orValue(null)) == map
+      && ''servegate.io/shadow-percent'' in p.annotations)) || oldObject != null &&
+      [(type(oldObject.?spec.?predictors.orValue(null)) == list ? oldObject.spec.predictors
+      : [])].exists(before, before.exists(o, (type(o.?annotations.orValue(null)) ==
+      map && ''servegate.io/shadow-percent'' in o.annotations) && ((now.size() > 100
+      || before.size() > 100) || now.exists(p, p.?name.orValue(null) == o.?name.orValue(null)
+      && !(p.?shadow.orValue(null) == true) && !(type(p.?traffic.orValue(null)) == int
+      && p.traffic > 0)))))))'
     name: several-shadows-and-a-new-spec
+  - expression: oldObject == null || !(request.userInfo.username.startsWith('system:')
+      && !request.?options.?fieldManager.orValue('').startsWith('kubectl') && request.?options.?fieldManager.orValue('')
+      != 'helm' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels
+      && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+      [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before,
+      [['notified.notifications.argoproj.io', 'rollout.argoproj.io/revision', 'rollout.argoproj.io/workload-generation']].exists(noted,
+      now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k
+      in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in
+      noted)))))
+    name: not-routine
   rules:
   - apiGroups:
     - machinelearning.seldon.io
@@ -899,18 +1036,30 @@ webhooks:
     {}
   failurePolicy: Ignore
   matchConditions:
-  - expression: '!(!has(object.metadata.deletionTimestamp) && has(object.spec) && has(object.spec.predictors)
-      && (oldObject == null || !has(oldObject.spec) || object.spec != oldObject.spec)
-      && (object.spec.predictors.filter(p, has(p.shadow) && p.shadow == true).size()
-      > 1 || object.spec.predictors.exists(p, has(p.annotations) && ''servegate.io/shadow-percent''
-      in p.annotations) || (oldObject != null && has(oldObject.spec) && has(oldObject.spec.predictors)
-      && oldObject.spec.predictors.exists(o, has(o.name) && has(o.annotations) && ''servegate.io/shadow-percent''
-      in o.annotations && object.spec.predictors.exists(p, has(p.name) && p.name ==
-      o.name && !(has(p.shadow) && p.shadow == true) && !(has(p.traffic) && p.traffic
-      > 0))))))'
+  - expression: '!(!has(object.metadata.deletionTimestamp) && (oldObject == null ||
+      object.?spec != oldObject.?spec) && [(type(object.?spec.?predictors.orValue(null))
+      == list ? object.spec.predictors : [])].exists(now, (now.filter(p, p.?shadow.orValue(null)
+      == true).size() > 1 || now.exists(p, (type(p.?annotations.orValue(null)) == map
+      && ''servegate.io/shadow-percent'' in p.annotations)) || oldObject != null &&
+      [(type(oldObject.?spec.?predictors.orValue(null)) == list ? oldObject.spec.predictors
+      : [])].exists(before, before.exists(o, (type(o.?annotations.orValue(null)) ==
+      map && ''servegate.io/shadow-percent'' in o.annotations) && ((now.size() > 100
+      || before.size() > 100) || now.exists(p, p.?name.orValue(null) == o.?name.orValue(null)
+      && !(p.?shadow.orValue(null) == true) && !(type(p.?traffic.orValue(null)) == int
+      && p.traffic > 0))))))))'
     name: all-others
   - expression: '!has(object.metadata.deletionTimestamp)'
     name: not-terminating
+  - expression: oldObject == null || !(request.userInfo.username.startsWith('system:')
+      && !request.?options.?fieldManager.orValue('').startsWith('kubectl') && request.?options.?fieldManager.orValue('')
+      != 'helm' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels
+      && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+      [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before,
+      [['notified.notifications.argoproj.io', 'rollout.argoproj.io/revision', 'rollout.argoproj.io/workload-generation']].exists(noted,
+      now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k
+      in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in
+      noted)))))
+    name: not-routine
   rules:
   - apiGroups:
     - machinelearning.seldon.io
@@ -934,28 +1083,41 @@ webhooks:
   # A conversion that fails would refuse the write, whatever the failurePolicy.
   matchPolicy: Exact
   rules:
-  - {"apiGroups":["flagger.app"],"apiVersions":["v1beta1"],"operations":["UPDATE","DELETE"],"resources":["alertproviders"]}
-  - {"apiGroups":["argoproj.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["analysistemplates"]}
-  - {"apiGroups":["flagger.app"],"apiVersions":["v1beta1"],"operations":["UPDATE","DELETE"],"resources":["canaries"]}
-  - {"apiGroups":["argoproj.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["clusteranalysistemplates"]}
-  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["clusterservingruntimes"]}
+  - {"apiGroups":["flagger.app"],"apiVersions":["v1beta1"],"operations":["DELETE"],"resources":["alertproviders"]}
+  - {"apiGroups":["argoproj.io"],"apiVersions":["v1alpha1"],"operations":["DELETE"],"resources":["analysistemplates"]}
+  - {"apiGroups":["flagger.app"],"apiVersions":["v1beta1"],"operations":["DELETE"],"resources":["canaries"]}
+  - {"apiGroups":["argoproj.io"],"apiVersions":["v1alpha1"],"operations":["DELETE"],"resources":["clusteranalysistemplates"]}
+  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha1"],"operations":["DELETE"],"resources":["clusterservingruntimes"]}
   - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["clusterstoragecontainers"]}
-  - {"apiGroups":["mlops.seldon.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["experiments"]}
-  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1beta1"],"operations":["UPDATE","DELETE"],"resources":["inferenceservices"]}
-  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha2","v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["llminferenceserviceconfigs"]}
-  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha2","v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["llminferenceservices"]}
-  - {"apiGroups":["flagger.app"],"apiVersions":["v1beta1"],"operations":["UPDATE","DELETE"],"resources":["metrictemplates"]}
+  - {"apiGroups":["mlops.seldon.io"],"apiVersions":["v1alpha1"],"operations":["DELETE"],"resources":["experiments"]}
+  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1beta1"],"operations":["DELETE"],"resources":["inferenceservices"]}
+  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha2","v1alpha1"],"operations":["DELETE"],"resources":["llminferenceserviceconfigs"]}
+  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha2","v1alpha1"],"operations":["DELETE"],"resources":["llminferenceservices"]}
+  - {"apiGroups":["flagger.app"],"apiVersions":["v1beta1"],"operations":["DELETE"],"resources":["metrictemplates"]}
   - {"apiGroups":["mlops.seldon.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["models"]}
   - {"apiGroups":["mlops.seldon.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["pipelines"]}
-  - {"apiGroups":["argoproj.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["rollouts"]}
-  - {"apiGroups":["machinelearning.seldon.io"],"apiVersions":["v1","v1alpha3","v1alpha2"],"operations":["UPDATE","DELETE"],"resources":["seldondeployments"]}
-  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["servingruntimes"]}
-  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha1"],"operations":["UPDATE","DELETE"],"resources":["trainedmodels"]}
+  - {"apiGroups":["argoproj.io"],"apiVersions":["v1alpha1"],"operations":["DELETE"],"resources":["rollouts"]}
+  - {"apiGroups":["machinelearning.seldon.io"],"apiVersions":["v1","v1alpha3","v1alpha2"],"operations":["DELETE"],"resources":["seldondeployments"]}
+  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha1"],"operations":["DELETE"],"resources":["servingruntimes"]}
+  - {"apiGroups":["serving.kserve.io"],"apiVersions":["v1alpha1"],"operations":["DELETE"],"resources":["trainedmodels"]}
   matchConditions:
-  - name: not-terminating
-    expression: "oldObject != null && !has(oldObject.metadata.deletionTimestamp)"
-  - name: not-kubernetes-itself
-    expression: "!['system:kube-', 'system:serviceaccount:kube-system:'].exists(each, request.userInfo.username.startsWith(each))"
+  - expression: oldObject != null && !has(oldObject.metadata.deletionTimestamp)
+    name: not-terminating
+  - expression: '![''system:kube-'', ''system:serviceaccount:kube-system:''].exists(each,
+      request.userInfo.username.startsWith(each))'
+    name: not-kubernetes-itself
+  - expression: '!request.userInfo.username.startsWith(''system:serviceaccount:'') ||
+      !(type(oldObject.?metadata.?ownerReferences.orValue(null)) == list ? oldObject.metadata.ownerReferences
+      : []).exists(o, o.?controller.orValue(false))'
+    name: not-by-its-controller
+  - expression: object == null || !(object.?spec == oldObject.?spec && object.metadata.?labels
+      == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+      && [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before,
+      [['notified.notifications.argoproj.io', 'rollout.argoproj.io/revision', 'rollout.argoproj.io/workload-generation']].exists(noted,
+      now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k
+      in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in
+      noted)))))
+    name: a-change
 # Matches only the dry run of `servegate doctor`. Fail, so that the API server tells it the cause.
 - name: doctor.validate.servegate.io
   admissionReviewVersions: [v1]

@@ -15,6 +15,29 @@ mutating:
       apiVersions: [v1alpha1]
       resources: [rollouts]
       operations: [CREATE, UPDATE]
+    matchConditions:
+    - {name: may-be-rewritten, expression: 'object.kind == ''SeldonDeployment'' && ([(type(object.?spec.?predictors.orValue(null)) == list ? object.spec.predictors : [])].exists(now, ((now.size() > 100)
+        || now.filter(p, p.?shadow.orValue(null) == true).size() > 1 || now.exists(p, (type(p.?annotations.orValue(null)) == map && ''servegate.io/shadow-percent'' in p.annotations) && (!(!(p.?shadow.orValue(null)
+        == true) && ''getambassador.io/config'' in p.annotations && (type(p.?labels.orValue(null)) == map && ''seldon.io/shadow'' in p.labels) && p.labels[''seldon.io/shadow''] == ''true'') || [now.filter(p,
+        !(p.?shadow.orValue(null) == true) && !(type(p.?annotations.orValue(null)) == map && ''servegate.io/shadow-percent'' in p.annotations))].exists(live, live.size() == 1 && live.exists(p, p.?traffic.orValue(null)
+        != 100)))) || oldObject != null && [(type(oldObject.?spec.?predictors.orValue(null)) == list ? oldObject.spec.predictors : [])].exists(before, before.exists(o, (type(o.?annotations.orValue(null))
+        == map && ''servegate.io/shadow-percent'' in o.annotations) && ((now.size() > 100 || before.size() > 100) || now.exists(p, p.?name.orValue(null) == o.?name.orValue(null) && !(type(p.?annotations.orValue(null))
+        == map && ''servegate.io/shadow-percent'' in p.annotations)))))))) || object.kind == ''Rollout'' && ((((type(object.?metadata.?annotations.orValue(null)) == map && ''servegate.io/alb-ingresses''
+        in object.metadata.annotations) || oldObject != null && (type(oldObject.?metadata.?annotations.orValue(null)) == map && ''servegate.io/alb-ingresses'' in oldObject.metadata.annotations)) || ((type(object.?metadata.?annotations.orValue(null))
+        == map && ''servegate.io/added-alb-ingresses'' in object.metadata.annotations) || oldObject != null && (type(oldObject.?metadata.?annotations.orValue(null)) == map && ''servegate.io/added-alb-ingresses''
+        in oldObject.metadata.annotations))) || (((type(object.?metadata.?annotations.orValue(null)) == map && ''servegate.io/added-managed-routes'' in object.metadata.annotations) || oldObject != null
+        && (type(oldObject.?metadata.?annotations.orValue(null)) == map && ''servegate.io/added-managed-routes'' in oldObject.metadata.annotations)) || (type(object.?spec.?strategy.?canary.?trafficRouting.orValue(null))
+        == map && ''istio'' in object.spec.strategy.canary.trafficRouting) && [(type(object.?spec.?strategy.?canary.?steps.orValue(null)) == list ? object.spec.strategy.canary.steps : [])].exists(steps,
+        [(type(object.?spec.?strategy.?canary.?trafficRouting.?managedRoutes.orValue(null)) == list ? object.spec.strategy.canary.trafficRouting.managedRoutes : [])].exists(now, [oldObject == null ? []
+        : (type(oldObject.?spec.?strategy.?canary.?trafficRouting.?managedRoutes.orValue(null)) == list ? oldObject.spec.strategy.canary.trafficRouting.managedRoutes : [])].exists(before, ((steps.size()
+        > 100 || now.size() > 100 || before.size() > 100) || [steps.map(e, type(e) == map && (type(e.?setHeaderRoute.orValue(null)) == map && ''name'' in e.setHeaderRoute), e.setHeaderRoute.name) + steps.map(e,
+        type(e) == map && (type(e.?setMirrorRoute.orValue(null)) == map && ''name'' in e.setMirrorRoute), e.setMirrorRoute.name)].exists(used, [now.map(e, type(e) == map, e.?name.orValue(''''))].exists(listed,
+        [before.map(e, type(e) == map, e.?name.orValue(''''))].exists(had, used.exists(n, !(n in listed)) || had.exists(n, !(n in listed)) || listed.exists(n, !(n in used)) && !(type(object.?metadata.?managedFields.orValue(null))
+        == list ? object.metadata.managedFields : []).exists(m, m.?fieldsV1[?''f:spec''][?''f:strategy''][?''f:canary''][?''f:trafficRouting''][?''f:managedRoutes''].hasValue()))))))))))'}
+    - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && request.?options.?fieldManager.orValue('''') == '''' && object.?spec == oldObject.?spec
+        && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before,
+        [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted, now == before || !(now.size() > 100 || before.size() > 100)
+        && before.all(k, k in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in noted)))))'}
 - name: routes.mutate.servegate.io
   path: mutate
   failurePolicy: Ignore
@@ -31,8 +54,18 @@ mutating:
       resources: [httproutes]
       operations: [CREATE, UPDATE]
     matchConditions:
-    - {name: owned-by-a-model, expression: '(has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind in [''SeldonDeployment'', ''InferenceService''])) || (has(object.metadata.annotations)
-        && ''servegate.io/mirrored-services'' in object.metadata.annotations)'}
+    - {name: owned-by-a-model, expression: '((type(object.?metadata.?ownerReferences.orValue(null)) == list ? object.metadata.ownerReferences : []).exists(owner, owner.kind in [''SeldonDeployment'', ''InferenceService''])
+        || ((type(object.?metadata.?annotations.orValue(null)) == map && ''servegate.io/mirrored-services'' in object.metadata.annotations) || oldObject != null && (type(oldObject.?metadata.?annotations.orValue(null))
+        == map && ''servegate.io/mirrored-services'' in oldObject.metadata.annotations)))'}
+    - {name: may-be-rewritten, expression: 'object.kind == ''VirtualService'' && ([(type(object.?spec.?http.orValue(null)) == list ? object.spec.http : [])].exists(http, ((http.size() > 100) || http.exists(r,
+        r.?name.orValue(null) == ''servegate-mirrors'' || [(type(r.?route.orValue(null)) == list ? r.route : [])].exists(to, (to.size() > 100) || to.size() > 1 && to.exists(d, type(d.?weight.orValue(null))
+        != int || d.weight == 0)))))) || object.kind == ''HTTPRoute'' && (((type(object.?metadata.?ownerReferences.orValue(null)) == list ? object.metadata.ownerReferences : []).exists(o, o.?name.orValue(null)
+        == object.?metadata.?name.orValue(null)) || ((type(object.?metadata.?annotations.orValue(null)) == map && ''servegate.io/mirrored-services'' in object.metadata.annotations) || oldObject != null
+        && (type(oldObject.?metadata.?annotations.orValue(null)) == map && ''servegate.io/mirrored-services'' in oldObject.metadata.annotations))))'}
+    - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && request.?options.?fieldManager.orValue('''') == '''' && object.?spec == oldObject.?spec
+        && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before,
+        [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted, now == before || !(now.size() > 100 || before.size() > 100)
+        && before.all(k, k in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in noted)))))'}
 - name: shadows.explain.servegate.io
   path: validate
   failurePolicy: Ignore
@@ -45,7 +78,12 @@ mutating:
       resources: [seldondeployments]
       operations: [CREATE, UPDATE]
     matchConditions:
-    - {name: several-undemoted-shadows, expression: 'has(object.spec) && has(object.spec.predictors) && object.spec.predictors.filter(p, has(p.shadow) && p.shadow == true).size() > 1'}
+    - {name: several-undemoted-shadows, expression: '[(type(object.?spec.?predictors.orValue(null)) == list ? object.spec.predictors : [])].exists(now, now.filter(p, p.?shadow.orValue(null) == true).size()
+        > 1)'}
+    - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && !request.?options.?fieldManager.orValue('''').startsWith(''kubectl'') && request.?options.?fieldManager.orValue('''')
+        != ''helm'' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now,
+        [oldObject.metadata.?annotations.orValue({})].exists(before, [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted,
+        now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in noted)))))'}
 - name: skipped-pods.mutate.servegate.io
   path: mutate
   failurePolicy: Fail
@@ -146,6 +184,10 @@ validating:
       operations: [CREATE, UPDATE]
     matchConditions:
     - {name: not-terminating, expression: '!has(object.metadata.deletionTimestamp)'}
+    - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && !request.?options.?fieldManager.orValue('''').startsWith(''kubectl'') && request.?options.?fieldManager.orValue('''')
+        != ''helm'' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now,
+        [oldObject.metadata.?annotations.orValue({})].exists(before, [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted,
+        now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in noted)))))'}
 - name: policies.validate.servegate.io
   path: validate
   failurePolicy: Ignore
@@ -157,6 +199,11 @@ validating:
       apiVersions: [v1alpha1]
       resources: [servingpolicies]
       operations: [CREATE, UPDATE]
+    matchConditions:
+    - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && !request.?options.?fieldManager.orValue('''').startsWith(''kubectl'') && request.?options.?fieldManager.orValue('''')
+        != ''helm'' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now,
+        [oldObject.metadata.?annotations.orValue({})].exists(before, [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted,
+        now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in noted)))))'}
 - name: virtualservices.validate.servegate.io
   path: validate
   failurePolicy: Ignore
@@ -170,6 +217,10 @@ validating:
       operations: [CREATE, UPDATE]
     matchConditions:
     - {name: has-mirrors, expression: 'has(object.spec) && has(object.spec.http) && object.spec.http.exists(route, has(route.mirrors))'}
+    - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && !request.?options.?fieldManager.orValue('''').startsWith(''kubectl'') && request.?options.?fieldManager.orValue('''')
+        != ''helm'' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now,
+        [oldObject.metadata.?annotations.orValue({})].exists(before, [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted,
+        now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in noted)))))'}
 - name: httproutes.validate.servegate.io
   path: validate
   failurePolicy: Ignore
@@ -184,6 +235,10 @@ validating:
     matchConditions:
     - {name: has-a-mirror, expression: 'has(object.spec) && has(object.spec.rules) && object.spec.rules.exists(rule, (has(rule.filters) && rule.filters.exists(f, f.type == ''RequestMirror'')) || (has(rule.backendRefs)
         && rule.backendRefs.exists(backend, (has(backend.filters) && backend.filters.exists(f, f.type == ''RequestMirror'')))))'}
+    - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && !request.?options.?fieldManager.orValue('''').startsWith(''kubectl'') && request.?options.?fieldManager.orValue('''')
+        != ''helm'' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now,
+        [oldObject.metadata.?annotations.orValue({})].exists(before, [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted,
+        now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in noted)))))'}
 - name: shadows.validate.servegate.io
   path: validate
   failurePolicy: Fail
@@ -196,10 +251,15 @@ validating:
       resources: [seldondeployments]
       operations: [CREATE, UPDATE]
     matchConditions:
-    - {name: several-shadows-and-a-new-spec, expression: '!has(object.metadata.deletionTimestamp) && has(object.spec) && has(object.spec.predictors) && (oldObject == null || !has(oldObject.spec) || object.spec
-        != oldObject.spec) && (object.spec.predictors.filter(p, has(p.shadow) && p.shadow == true).size() > 1 || object.spec.predictors.exists(p, has(p.annotations) && ''servegate.io/shadow-percent'' in
-        p.annotations) || (oldObject != null && has(oldObject.spec) && has(oldObject.spec.predictors) && oldObject.spec.predictors.exists(o, has(o.name) && has(o.annotations) && ''servegate.io/shadow-percent''
-        in o.annotations && object.spec.predictors.exists(p, has(p.name) && p.name == o.name && !(has(p.shadow) && p.shadow == true) && !(has(p.traffic) && p.traffic > 0)))))'}
+    - {name: several-shadows-and-a-new-spec, expression: '!has(object.metadata.deletionTimestamp) && (oldObject == null || object.?spec != oldObject.?spec) && [(type(object.?spec.?predictors.orValue(null))
+        == list ? object.spec.predictors : [])].exists(now, (now.filter(p, p.?shadow.orValue(null) == true).size() > 1 || now.exists(p, (type(p.?annotations.orValue(null)) == map && ''servegate.io/shadow-percent''
+        in p.annotations)) || oldObject != null && [(type(oldObject.?spec.?predictors.orValue(null)) == list ? oldObject.spec.predictors : [])].exists(before, before.exists(o, (type(o.?annotations.orValue(null))
+        == map && ''servegate.io/shadow-percent'' in o.annotations) && ((now.size() > 100 || before.size() > 100) || now.exists(p, p.?name.orValue(null) == o.?name.orValue(null) && !(p.?shadow.orValue(null)
+        == true) && !(type(p.?traffic.orValue(null)) == int && p.traffic > 0)))))))'}
+    - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && !request.?options.?fieldManager.orValue('''').startsWith(''kubectl'') && request.?options.?fieldManager.orValue('''')
+        != ''helm'' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now,
+        [oldObject.metadata.?annotations.orValue({})].exists(before, [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted,
+        now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in noted)))))'}
 - name: seldon.validate.servegate.io
   path: validate
   failurePolicy: chosen
@@ -212,33 +272,38 @@ validating:
       resources: [seldondeployments]
       operations: [CREATE, UPDATE]
     matchConditions:
-    - {name: all-others, expression: '!(!has(object.metadata.deletionTimestamp) && has(object.spec) && has(object.spec.predictors) && (oldObject == null || !has(oldObject.spec) || object.spec != oldObject.spec)
-        && (object.spec.predictors.filter(p, has(p.shadow) && p.shadow == true).size() > 1 || object.spec.predictors.exists(p, has(p.annotations) && ''servegate.io/shadow-percent'' in p.annotations) ||
-        (oldObject != null && has(oldObject.spec) && has(oldObject.spec.predictors) && oldObject.spec.predictors.exists(o, has(o.name) && has(o.annotations) && ''servegate.io/shadow-percent'' in o.annotations
-        && object.spec.predictors.exists(p, has(p.name) && p.name == o.name && !(has(p.shadow) && p.shadow == true) && !(has(p.traffic) && p.traffic > 0))))))'}
+    - {name: all-others, expression: '!(!has(object.metadata.deletionTimestamp) && (oldObject == null || object.?spec != oldObject.?spec) && [(type(object.?spec.?predictors.orValue(null)) == list ? object.spec.predictors
+        : [])].exists(now, (now.filter(p, p.?shadow.orValue(null) == true).size() > 1 || now.exists(p, (type(p.?annotations.orValue(null)) == map && ''servegate.io/shadow-percent'' in p.annotations)) ||
+        oldObject != null && [(type(oldObject.?spec.?predictors.orValue(null)) == list ? oldObject.spec.predictors : [])].exists(before, before.exists(o, (type(o.?annotations.orValue(null)) == map && ''servegate.io/shadow-percent''
+        in o.annotations) && ((now.size() > 100 || before.size() > 100) || now.exists(p, p.?name.orValue(null) == o.?name.orValue(null) && !(p.?shadow.orValue(null) == true) && !(type(p.?traffic.orValue(null))
+        == int && p.traffic > 0))))))))'}
     - {name: not-terminating, expression: '!has(object.metadata.deletionTimestamp)'}
+    - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && !request.?options.?fieldManager.orValue('''').startsWith(''kubectl'') && request.?options.?fieldManager.orValue('''')
+        != ''helm'' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now,
+        [oldObject.metadata.?annotations.orValue({})].exists(before, [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted,
+        now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in noted)))))'}
 dependents:
   own:
   - apiGroups: [flagger.app]
     apiVersions: [v1beta1]
     resources: [alertproviders]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   - apiGroups: [argoproj.io]
     apiVersions: [v1alpha1]
     resources: [analysistemplates]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   - apiGroups: [flagger.app]
     apiVersions: [v1beta1]
     resources: [canaries]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   - apiGroups: [argoproj.io]
     apiVersions: [v1alpha1]
     resources: [clusteranalysistemplates]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   - apiGroups: [serving.kserve.io]
     apiVersions: [v1alpha1]
     resources: [clusterservingruntimes]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   - apiGroups: [serving.kserve.io]
     apiVersions: [v1alpha1]
     resources: [clusterstoragecontainers]
@@ -246,23 +311,23 @@ dependents:
   - apiGroups: [mlops.seldon.io]
     apiVersions: [v1alpha1]
     resources: [experiments]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   - apiGroups: [serving.kserve.io]
     apiVersions: [v1beta1]
     resources: [inferenceservices]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   - apiGroups: [serving.kserve.io]
     apiVersions: [v1alpha2, v1alpha1]
     resources: [llminferenceserviceconfigs]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   - apiGroups: [serving.kserve.io]
     apiVersions: [v1alpha2, v1alpha1]
     resources: [llminferenceservices]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   - apiGroups: [flagger.app]
     apiVersions: [v1beta1]
     resources: [metrictemplates]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   - apiGroups: [mlops.seldon.io]
     apiVersions: [v1alpha1]
     resources: [models]
@@ -274,19 +339,19 @@ dependents:
   - apiGroups: [argoproj.io]
     apiVersions: [v1alpha1]
     resources: [rollouts]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   - apiGroups: [machinelearning.seldon.io]
     apiVersions: [v1, v1alpha3, v1alpha2]
     resources: [seldondeployments]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   - apiGroups: [serving.kserve.io]
     apiVersions: [v1alpha1]
     resources: [servingruntimes]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   - apiGroups: [serving.kserve.io]
     apiVersions: [v1alpha1]
     resources: [trainedmodels]
-    operations: [UPDATE, DELETE]
+    operations: [DELETE]
   shared:
   - apiGroups: [apps]
     apiVersions: [v1]
@@ -320,6 +385,14 @@ dependents:
     apiVersions: [v1, v1beta1, v1alpha3]
     resources: [virtualservices]
     operations: [UPDATE, DELETE]
+  matchConditions:
+  - {name: not-terminating, expression: oldObject != null && !has(oldObject.metadata.deletionTimestamp)}
+  - {name: not-kubernetes-itself, expression: '![''system:kube-'', ''system:serviceaccount:kube-system:''].exists(each, request.userInfo.username.startsWith(each))'}
+  - {name: not-by-its-controller, expression: '!request.userInfo.username.startsWith(''system:serviceaccount:'') || !(type(oldObject.?metadata.?ownerReferences.orValue(null)) == list ? oldObject.metadata.ownerReferences
+      : []).exists(o, o.?controller.orValue(false))'}
+  - {name: a-change, expression: 'object == null || !(object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+      && [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before, [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted,
+      now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in noted)))))'}
 optional:
   events:
   - apiGroups: ['']

@@ -65,6 +65,9 @@ spec:
         - --metrics-port={{ .Values.metrics.port }}
         - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
         - {{ include "servegate.on" (list . .Values.events) | empty | ternary "--no-events" "--events" }}
+        {{- if include "servegate.on" (list . .Values.dependents) }}
+        - --dependents
+        {{- end }}
         {{- if .Values.writeReports }}
         - --write-reports
         {{- end }}

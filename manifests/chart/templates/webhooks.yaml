@@ -34,11 +34,7 @@ webhooks:
   {{- range $rules }}
   - {{ toJson . }}
   {{- end }}
-  matchConditions:
-  - name: not-terminating
-    expression: "oldObject != null && !has(oldObject.metadata.deletionTimestamp)"
-  - name: not-kubernetes-itself
-    expression: "!['system:kube-', 'system:serviceaccount:kube-system:'].exists(each, request.userInfo.username.startsWith(each))"
+  matchConditions: {{- toYaml $derived.dependents.matchConditions | nindent 2 }}
 {{- end }}
 {{ include "servegate.probe" (list $ $path) }}
 {{- end }}

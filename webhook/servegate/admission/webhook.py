@@ -9,8 +9,10 @@ from servegate.engine.cluster import Cluster
 from servegate.engine.evaluate import Engine
 from servegate.engine.findings import Finding
 from servegate.engine.objects import Json
+from servegate.engine.registration import remarks_on
 from servegate.engine.rule import Review, Stage
 from servegate.engine.settings import Policy
+from servegate.rules.registry import built_in_triggers
 
 
 class Decision(NamedTuple):
@@ -38,5 +40,5 @@ class Webhook:
                 outcome = self.engine.mutate(review)
                 findings, patch = outcome.findings, outcome.patch
             else:
-                findings = self.engine.validate(review)
+                findings = self.engine.validate(review) + remarks_on(review, built_in_triggers())
         return Decision(stage, request, findings, bool(patch), respond(request, findings, patch))

@@ -1,15 +1,25 @@
-"""When the API server is to call us. The chart's webhook configurations are made of these."""
+"""When the API server is to call us. The chart's webhook configurations are made of these.
 
-from collections.abc import Mapping
+A condition that fails to evaluate counts as a failed call: it skips a webhook that fails open, and
+refuses the write for any other. A mutating webhook comes before the schema check, so its conditions
+check each type, and call us for a list that is too long to search within CEL's cost limit.
+"""
+
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from servegate.engine import budget
 from servegate.engine.cluster import Resource
-from servegate.engine.rule import Stage
+from servegate.engine.findings import Action, Finding
+from servegate.engine.objects import is_terminating, kind_of
+from servegate.engine.rule import Check, Review, Rule, Stage
+from servegate.engine.verdicts import finding_of, problems_of
 
 # A finalizer can be removed without us, whatever the failurePolicy.
 NOT_TERMINATING = {"not-terminating": "!has(object.metadata.deletionTimestamp)"}
+LONGEST_SEARCHED = 100
 
 
 class OnFailure(StrEnum):
@@ -43,3 +53,83 @@ class OwnedRoutes(NamedTuple):
     owner: Resource
     # An annotation of ours, by which a route is known after it has lost its owner.
     record: str = ""
+
+
+class Trigger(NamedTuple):
+    """Beside a mutation: which writes need it. One without a Trigger is called for all of them."""
+
+    rule: Rule
+    # CEL that is true whenever the rule could change the object or say something, in any cluster
+    # and under any policy.
+    condition: str
+    # The warnings that `condition` leaves out. The validating webhook gives them.
+    remarks: Check | None = None
+
+
+def remarks_on(review: Review, triggers: Iterable[Trigger]) -> list[Finding]:
+    """What mutations say of an object that they were perhaps not called for."""
+    kind = kind_of(review.object)
+    return [
+        finding_of(rule, each, review, Action.WARN, each.message)
+        for rule, _, remarks in triggers
+        if remarks and any(on.kind == kind for on in rule.on) and not is_terminating(review.object)
+        for each in budget.meter.review(problems_of, rule, review, remarks)
+    ]
+
+
+def may_be_rewritten(
+    kinds: Iterable[Resource], rules: Iterable[Rule], triggers: Iterable[Trigger]
+) -> dict[str, str]:
+    """The condition of a mutating webhook. A rule that edits nothing speaks of others' edits."""
+    conditions = {each.rule: each.condition for each in triggers}
+    mutations = [
+        each
+        for each in rules
+        if each.stage is Stage.MUTATE and (each.action is Action.MUTATE or each in conditions)
+    ]
+    by_kind = {
+        kind.kind.name: [conditions.get(each, "true") for each in mutations if kind in each.on]
+        for kind in kinds
+    }
+    if all("true" in each for each in by_kind.values()):
+        return {}
+    cases = (f"object.kind == '{kind}' && {any_of(*each)}" for kind, each in by_kind.items())
+    return {"may-be-rewritten": " || ".join(cases)}
+
+
+# The functions below write CEL. A path is a variable and its fields, such as "object.spec.http".
+
+
+def any_of(*conditions: str) -> str:
+    return f"({' || '.join(conditions)})"
+
+
+def value_at(path: str) -> str:
+    """Null where it is absent."""
+    return f"{path.replace('.', '.?')}.orValue(null)"
+
+
+def list_at(path: str) -> str:
+    """Empty where there is no list."""
+    return f"(type({value_at(path)}) == list ? {path} : [])"
+
+
+def has_key(path: str, key: str) -> str:
+    return f"(type({value_at(path)}) == map && '{key}' in {path})"
+
+
+def annotated(key: str) -> str:
+    """The object has the annotation, or had it until this write."""
+    now, before = (has_key(f"{each}.metadata.annotations", key) for each in ("object", "oldObject"))
+    return any_of(now, f"oldObject != null && {before}")
+
+
+def too_long(*lists: str) -> str:
+    return any_of(*(f"{each}.size() > {LONGEST_SEARCHED}" for each in lists))
+
+
+def given(condition: str, **values: str) -> str:
+    """The condition, with names for values. Kubernetes has no `cel.bind`."""
+    for name, value in reversed(values.items()):
+        condition = f"[{value}].exists({name}, {condition})"
+    return condition

@@ -2,25 +2,40 @@
 
 import importlib
 import pkgutil
+from collections.abc import Iterator
 from functools import cache
 from itertools import chain
+from typing import TypeVar
 
 from servegate import ingress, rules, systems
 from servegate.engine.evaluate import Engine
+from servegate.engine.registration import Trigger
 from servegate.engine.rule import Rule
+
+T = TypeVar("T")
+
+
+def _declared(kind: type[T]) -> Iterator[T]:
+    packages = (ingress, systems, rules)
+    walks = (pkgutil.walk_packages(each.__path__, f"{each.__name__}.") for each in packages)
+    for module in chain.from_iterable(walks):
+        values = vars(importlib.import_module(module.name)).values()
+        yield from (each for each in values if isinstance(each, kind))
 
 
 @cache
 def built_in_rules() -> dict[str, Rule]:
     """By id, in the order of their ids."""
     found: dict[str, Rule] = {}
-    packages = (ingress, systems, rules)
-    walks = (pkgutil.walk_packages(each.__path__, f"{each.__name__}.") for each in packages)
-    for module in chain.from_iterable(walks):
-        for value in vars(importlib.import_module(module.name)).values():
-            if isinstance(value, Rule) and found.setdefault(value.id, value) is not value:
-                raise RuntimeError(f"two rules have the id {value.id!r}")
+    for rule in _declared(Rule):
+        if found.setdefault(rule.id, rule) is not rule:
+            raise RuntimeError(f"two rules have the id {rule.id!r}")
     return dict(sorted(found.items()))
+
+
+@cache
+def built_in_triggers() -> tuple[Trigger, ...]:
+    return tuple(dict.fromkeys(_declared(Trigger)))
 
 
 @cache

@@ -2,14 +2,15 @@
 
 import contextlib
 import logging
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
 
 import orjson
 
-from servegate.admission.request import API_VERSION, parse_request
-from servegate.engine.cluster import Index, Resource, Unreadable, expand
+from servegate.admission.request import API_VERSION, Request, parse_request
+from servegate.engine.cluster import Index, LiveReadNeeded, Resource, Unreadable, expand
 from servegate.engine.evaluate import Engine
 from servegate.engine.findings import Finding
 from servegate.engine.objects import (
@@ -23,6 +24,7 @@ from servegate.engine.objects import (
     namespace_of,
     text,
 )
+from servegate.engine.permissions import account_of
 from servegate.engine.resources import DEPLOYMENT, NAMESPACE
 from servegate.engine.settings import Policy
 from servegate.kube.client import Client
@@ -41,6 +43,9 @@ log = logging.getLogger(__name__)
 MOST_JUDGED = 25
 _MOST_SHOWN = 5
 _CPU_SECONDS = 0.5
+_SECONDS_IN_A_VALIDATION = 1.0
+# Advice must not take the threads of reviews, nor much of the interpreter. Further ones get none.
+_MOST_AT_ONCE = 3
 _ACCOUNT = "system:serviceaccount:"
 _CONTROLLERS = {
     each
@@ -62,30 +67,69 @@ class Dependents:
         self._api, self._store, self._readers = api, store, readers
         self._engine, self._policy, self._meter = engine, policy, meter
         self._resources = {each.kind: each for kinds in depended_on(engine) for each in kinds}
+        self._at_once = threading.Semaphore(_MOST_AT_ONCE)
         self.outcomes: Counter[str] = Counter()
 
     def review(self, body: bytes, deadline: float) -> bytes:
         """Raises BadReview."""
         response: Json = {"uid": parse_request(body).uid, "allowed": True}
-        try:
-            response["warnings"] = self._warnings(orjson.loads(body)["request"], deadline)
-            self.outcomes["warned" if response["warnings"] else "silent"] += 1
-        except Unreadable:
-            self.outcomes["failed"] += 1
-        except Exception:
-            self.outcomes["failed"] += 1
-            log.exception("cannot tell whom a change breaks")
+        response["warnings"] = self._advice(orjson.loads(body)["request"], deadline)
         review = {"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": response}
         return orjson.dumps(review)
 
-    def _warnings(self, request: Json, deadline: float) -> list[str]:
+    def added_to(self, answer: bytes, request: Request, body: bytes, until: float | None) -> bytes:
+        """The answer to a validation, which so saves the API server a second call.
+
+        Without `until` it never waits: it raises LiveReadNeeded if there is an object to judge.
+        """
+        resource = self._resources.get(kind_of(request.old)) if request.old else None
+        if resource is None or not resource.admitted:
+            return answer
+        deadline = until and min(until, time.monotonic() + _SECONDS_IN_A_VALIDATION)
+        if not (advice := self._advice(orjson.loads(body)["request"], deadline)):
+            return answer
+        review = orjson.loads(answer)
+        review["response"].setdefault("warnings", []).extend(advice)
+        return orjson.dumps(review)
+
+    def _advice(self, request: Json, deadline: float | None) -> list[str]:
+        try:
+            warnings = self._warnings(request, deadline)
+        except Exception as error:
+            self.outcomes["failed"] += 1
+            if not isinstance(error, Unreadable):
+                log.exception("cannot tell whom a change breaks")
+            return []
+        self.outcomes["warned" if warnings else "silent"] += 1
+        return warnings
+
+    def _warnings(self, request: Json, deadline: float | None) -> list[str]:
         old, new = mapping(request, "oldObject"), mapping(request, "object") or None
         resource, user = self._resources.get(kind_of(old)), mapping(request, "userInfo")
         if resource is None or request.get("subResource") or self._is_routine(old, user):
             return []
         if resource.slim:
             old, new = resource.slim(old), new and resource.slim(new)
-        places = self._touched(resource, old, new)
+        if not (places := self._touched(resource, old, new)):
+            return []
+        if deadline is None:
+            raise LiveReadNeeded
+        if not self._at_once.acquire(blocking=False):
+            raise Unreadable("too many changes are being judged")
+        try:
+            return self._judged(resource, places, old, new, user, deadline)
+        finally:
+            self._at_once.release()
+
+    def _judged(
+        self,
+        resource: Resource,
+        places: list[Place],
+        old: Json,
+        new: Json | None,
+        user: Json,
+        deadline: float,
+    ) -> list[str]:
         broken: list[tuple[Place, Finding]] = []
         judged: list[Place] = []
 
@@ -114,7 +158,7 @@ class Dependents:
         if not name.startswith(_ACCOUNT):
             return False
         return controller_of(old) is not None or any(
-            name == _account_of(each)
+            name == _ACCOUNT + ":".join(account_of(each))
             for index in _CONTROLLERS
             for each in self._store.members(index)
         )
@@ -184,8 +228,3 @@ class Dependents:
                 answer = self._api.request("POST", path, body={"spec": spec}, patience=patience)
                 return dig(answer, "status", "allowed") is True
         return False
-
-
-def _account_of(deployment: Json) -> str:
-    name = text(deployment, "spec", "template", "spec", "serviceAccountName") or "default"
-    return f"{_ACCOUNT}{namespace_of(deployment)}:{name}"

@@ -23,5 +23,6 @@ class Options:
     max_body_bytes: int
     heal: bool
     events: bool
+    dependents: bool
     write_reports: bool
     policy_files: tuple[str, ...]

@@ -125,10 +125,14 @@ class Runtime:
             return refusal(400, str(error))
         denied = denials(decision.findings)
         outcome = "denied" if denied else "patched" if decision.patched else "allowed"
+        response = decision.response
+        if self.options.dependents and stage is Stage.VALIDATE and not denied:
+            until = None if patience is None else started + patience
+            response = self._dependents.added_to(response, decision.request, body, until)
         seconds = time.monotonic() - started
         self.metrics.observe(decision, outcome, seconds)
         log_decision(decision, outcome, seconds)
-        return Answer(200, decision.response)
+        return Answer(200, response)
 
     def warn_of_dependents(self, body: bytes, deadline: float) -> Answer:
         try:

@@ -1,6 +1,15 @@
 """All our webhooks: the general ones, which derive from the kinds, and the systems' own."""
 
-from servegate.engine.registration import NOT_TERMINATING, OnFailure, Registration
+from servegate.engine.registration import (
+    NOT_TERMINATING,
+    OnFailure,
+    Registration,
+    annotated,
+    any_of,
+    given,
+    list_at,
+    too_long,
+)
 from servegate.engine.resources import SERVING_POLICY
 from servegate.engine.rule import Stage
 from servegate.systems.catalog import ADMITTED, SYSTEMS
@@ -8,16 +17,10 @@ from servegate.systems.catalog import ADMITTED, SYSTEMS
 OWNED = [each for system in SYSTEMS for each in system.owned_routes]
 _OWN = [each for system in SYSTEMS for each in system.registrations]
 _VALIDATED = {kind for each in _OWN if each.stage is Stage.VALIDATE for kind in each.kinds}
-_OWNED_BY_A_MODEL = " || ".join(
-    [
-        "(has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,"
-        f" owner.kind in {[each.owner.kind.name for each in OWNED]}))",
-        *(
-            f"(has(object.metadata.annotations) && '{each.record}' in object.metadata.annotations)"
-            for each in OWNED
-            if each.record
-        ),
-    ]
+_OWNED_BY_A_MODEL = any_of(
+    f"{list_at('object.metadata.ownerReferences')}.exists(owner,"
+    f" owner.kind in {[each.owner.kind.name for each in OWNED]})",
+    *(annotated(each.record) for each in OWNED if each.record),
 )
 
 # Those of the mutating phase are called in this order. They fail open unless they say otherwise:
@@ -41,3 +44,50 @@ REGISTRATIONS = (
     Registration("policies.validate", Stage.VALIDATE, (SERVING_POLICY,)),
     *_OWN,
 )
+
+# What controllers note on the objects that they run, and no rule reads.
+_BOOKKEEPING = [
+    "notified.notifications.argoproj.io",
+    "rollout.argoproj.io/revision",
+    "rollout.argoproj.io/workload-generation",
+]
+_SAME_ANNOTATIONS = given(
+    f"now == before || !{too_long('now', 'before')} && before.all(k, k in now || k in noted) &&"
+    " now.all(k, k in before && now[k] == before[k] || k in noted)",
+    now="object.metadata.?annotations.orValue({})",
+    before="oldObject.metadata.?annotations.orValue({})",
+    noted=str(_BOOKKEEPING),
+)
+_SAME = " && ".join(
+    [
+        *(
+            f"object.{each} == oldObject.{each}"
+            for each in ("?spec", "metadata.?labels", "metadata.?ownerReferences")
+        ),
+        _SAME_ANNOTATIONS,
+    ]
+)
+_MANAGER = "request.?options.?fieldManager.orValue('')"
+_BY_A_CONTROLLER = {
+    # An apply names its manager. It may take over a list that we added to, and is to converge.
+    Stage.MUTATE: f"{_MANAGER} == ''",
+    # These tools show our warnings to a pipeline's reader.
+    Stage.VALIDATE: f"!{_MANAGER}.startsWith('kubectl') && {_MANAGER} != 'helm'",
+}
+
+
+def not_routine(stage: Stage) -> dict[str, str]:
+    """False for a controller's write that changes nothing a rule reads. A person's is reviewed."""
+    controller = f"request.userInfo.username.startsWith('system:') && {_BY_A_CONTROLLER[stage]}"
+    return {"not-routine": f"oldObject == null || !({controller} && {_SAME})"}
+
+
+# Of the webhook that tells whom a change breaks. `object` is null on a delete.
+MAY_BREAK_OTHERS = {
+    "not-terminating": "oldObject != null && !has(oldObject.metadata.deletionTimestamp)",
+    "not-kubernetes-itself": "!['system:kube-', 'system:serviceaccount:kube-system:']"
+    ".exists(each, request.userInfo.username.startsWith(each))",
+    "not-by-its-controller": "!request.userInfo.username.startsWith('system:serviceaccount:') ||"
+    f" !{list_at('oldObject.metadata.ownerReferences')}.exists(o, o.?controller.orValue(false))",
+    "a-change": f"object == null || !({_SAME})",
+}

@@ -77,6 +77,11 @@ class _Duration(click.ParamType[timedelta]):
     help="Write an Event on a stored object when it gets a finding, and when that clears.",
 )
 @click.option(
+    "--dependents",
+    is_flag=True,
+    help="When validating an update, also warn of the other objects that it breaks.",
+)
+@click.option(
     "--write-reports", is_flag=True, help="Keep PolicyReports or openreports.io Reports current."
 )
 # For tests. Short, so that a connection gone silent is noticed within about a minute.

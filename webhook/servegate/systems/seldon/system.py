@@ -5,6 +5,7 @@ from servegate.engine.rule import Stage
 from servegate.engine.system import ControllerSettings, Detector, Reader, System, declared_in
 from servegate.ingress.kinds import VIRTUAL_SERVICE
 from servegate.systems.seldon import kinds, progress
+from servegate.systems.seldon.conditions import GUARDED, SEVERAL_FLAGGED
 from servegate.systems.seldon.controller import (
     DEFAULTS,
     INGRESS_NEEDS,
@@ -14,25 +15,10 @@ from servegate.systems.seldon.controller import (
 )
 from servegate.systems.seldon.dependences import DEPENDENCES
 from servegate.systems.seldon.features import SELDON
-from servegate.systems.seldon.model import MARKER, ingress
+from servegate.systems.seldon.model import ingress
 from servegate.systems.seldon.traffic import TRAFFIC
 
 _DEPLOYMENTS = (kinds.SELDON_DEPLOYMENT,)
-_SEVERAL_FLAGGED = "object.spec.predictors.filter(p, has(p.shadow) && p.shadow == true).size() > 1"
-_DEMOTED = f"object.spec.predictors.exists(p, has(p.annotations) && '{MARKER}' in p.annotations)"
-_LOST_ITS_MARKER = (
-    "(oldObject != null && has(oldObject.spec) && has(oldObject.spec.predictors) &&"
-    " oldObject.spec.predictors.exists(o,"
-    f" has(o.name) && has(o.annotations) && '{MARKER}' in o.annotations &&"
-    " object.spec.predictors.exists(p, has(p.name) && p.name == o.name &&"
-    " !(has(p.shadow) && p.shadow == true) && !(has(p.traffic) && p.traffic > 0))))"
-)
-_HAS_PREDICTORS = "has(object.spec) && has(object.spec.predictors)"
-_GUARDED = (
-    f"!has(object.metadata.deletionTimestamp) && {_HAS_PREDICTORS} &&"
-    " (oldObject == null || !has(oldObject.spec) || object.spec != oldObject.spec) &&"
-    f" ({_SEVERAL_FLAGGED} || {_DEMOTED} || {_LOST_ITS_MARKER})"
-)
 
 SYSTEM = System(
     "seldon",
@@ -55,7 +41,7 @@ SYSTEM = System(
             "shadows.explain",
             Stage.VALIDATE,
             _DEPLOYMENTS,
-            conditions={"several-undemoted-shadows": f"{_HAS_PREDICTORS} && {_SEVERAL_FLAGGED}"},
+            conditions={"several-undemoted-shadows": SEVERAL_FLAGGED},
             early=True,
         ),
         # Only we keep a demoted shadow from answering users.
@@ -64,14 +50,14 @@ SYSTEM = System(
             Stage.VALIDATE,
             _DEPLOYMENTS,
             OnFailure.FAIL,
-            {"several-shadows-and-a-new-spec": _GUARDED},
+            {"several-shadows-and-a-new-spec": GUARDED},
         ),
         Registration(
             "seldon.validate",
             Stage.VALIDATE,
             _DEPLOYMENTS,
             OnFailure.CHOSEN,
-            {"all-others": f"!({_GUARDED})", **NOT_TERMINATING},
+            {"all-others": f"!({GUARDED})", **NOT_TERMINATING},
         ),
     ),
     owned_routes=(OwnedRoutes(VIRTUAL_SERVICE, kinds.SELDON_DEPLOYMENT),),

@@ -17,6 +17,7 @@ from servegate.engine.objects import (
     name_of,
     text,
 )
+from servegate.engine.registration import Trigger, annotated, any_of, list_at, value_at
 from servegate.engine.resources import SERVICE
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
@@ -75,6 +76,11 @@ def route_mirrors(review: Review) -> Iterator[Problem]:
         mirrored = _write(review, _targets(review))
         done = f"mirrors to {quoted(mirrored)}" if mirrored else "removed the mirrors to shadows"
         yield Problem(review.spec["rules"], done)
+
+
+_OWNERS = list_at("object.metadata.ownerReferences")
+_OWNERS_NAME = f"{_OWNERS}.exists(o, {value_at('o.name')} == {value_at('object.metadata.name')})"
+MIRRORING = Trigger(route_mirrors, any_of(_OWNERS_NAME, annotated(MIRRORED)))
 
 
 def _is_primary_route(review: Review) -> bool:

@@ -8,6 +8,15 @@ from typing import NamedTuple
 from servegate.engine.cluster import Fetched, Unreadable
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, annotations_of, integer, mapping, mappings, text
+from servegate.engine.registration import (
+    Trigger,
+    annotated,
+    any_of,
+    given,
+    has_key,
+    list_at,
+    too_long,
+)
 from servegate.engine.rule import Review, rule
 from servegate.engine.verdicts import exception_from
 from servegate.engine.wording import quoted
@@ -18,6 +27,7 @@ from servegate.systems.rollouts.controller import CONTROLLER_NEEDS
 from servegate.systems.rollouts.ingresses import INGRESSES, existing
 from servegate.systems.rollouts.kinds import ROLLOUT
 from servegate.systems.rollouts.model import (
+    HEADER,
     MIRROR,
     Rollout,
     RouteStep,
@@ -220,6 +230,33 @@ def rollout_add_managed_route(review: Review) -> Iterator[Problem]:
         if names
     ]
     yield Problem(field, ", and ".join(done) or "noted that the listed names are now your own")
+
+
+def _lists_differ() -> str:
+    """CEL: a step's name is not listed, a name has left the list, or one of ours is not used."""
+    path = ".".join(ADDED_ROUTES.path)
+    steps = "steps.map(e, type(e) == map && {0}, e.{1}.name)"
+    entries = "{}.map(e, type(e) == map, e.?name.orValue(''))"
+    owned = "m.?fieldsV1" + "".join(f"[?'f:{key}']" for key in ADDED_ROUTES.path)
+    written = f"{list_at('object.metadata.managedFields')}.exists(m, {owned}.hasValue())"
+    differ = given(
+        "used.exists(n, !(n in listed)) || had.exists(n, !(n in listed)) ||"
+        f" listed.exists(n, !(n in used)) && !{written}",
+        used=" + ".join(steps.format(has_key(f"e.{k}", "name"), k) for k in (HEADER, MIRROR)),
+        listed=entries.format("now"),
+        had=entries.format("before"),
+    )
+    return f"{has_key('object.spec.strategy.canary.trafficRouting', 'istio')} && " + given(
+        any_of(too_long("steps", "now", "before"), differ),
+        steps=list_at("object.spec.strategy.canary.steps"),
+        now=list_at(f"object.{path}"),
+        before=f"oldObject == null ? [] : {list_at(f'oldObject.{path}')}",
+    )
+
+
+ADDING = Trigger(
+    rollout_add_managed_route, any_of(annotated(ADDED_ROUTES.annotation), _lists_differ())
+)
 
 
 @rule(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import annotations_of, is_terminating, text
+from servegate.engine.registration import Trigger, annotated, any_of
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
 from servegate.systems.rollouts.additions import ADDED_ALBS
@@ -150,6 +151,11 @@ def rollout_add_alb_ingresses(review: Review) -> Iterator[Problem]:
         yield from _handed_over(review, ours) if value is None else _not_possible(review, value)
     elif not review.derive(controller_of).one_alb_only:
         yield Problem(alb.field, _list_safe_albs(alb, ours, review))
+
+
+ADDING = Trigger(
+    rollout_add_alb_ingresses, any_of(annotated(AUTO), annotated(ADDED_ALBS.annotation))
+)
 
 
 def _list_safe_albs(alb: Alb, ours: set[str], review: Review) -> str:

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, mapping
+from servegate.engine.registration import Trigger
 from servegate.engine.rule import Review, rule
 from servegate.engine.settings import Mode
 from servegate.engine.verdicts import exception_from
 from servegate.engine.wording import quoted
 from servegate.ingress.istio import prunes_mirrors
 from servegate.ingress.kinds import VIRTUAL_SERVICE
+from servegate.systems.seldon.conditions import UNSETTLED
 from servegate.systems.seldon.controller import INGRESS_NEEDS
 from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
 from servegate.systems.seldon.model import (
@@ -123,6 +125,9 @@ def _unmirrored(review: Review) -> Iterator[Problem]:
         fix,
         action=Action.WARN,
     )
+
+
+DEMOTION = Trigger(shadow_demotion, UNSETTLED, remarks=_unmirrored)
 
 
 def _kept(review: Review, names: list[str], although: str) -> Problem:

@@ -16,6 +16,7 @@ from servegate.engine.objects import (
     sequence,
     text,
 )
+from servegate.engine.registration import Trigger, any_of, given, list_at, too_long, value_at
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import quoted
 from servegate.ingress.istio import prunes_mirrors
@@ -72,6 +73,18 @@ def route_mirrors(review: Review) -> Iterator[Problem]:
             route.update(name=ROUTE_NAME, mirrors=mirrors)
             mirrored |= dict.fromkeys(text(each, "destination", "subset") for each in mirrors)
     yield Problem(review.spec["http"], f"mirrors requests to {quoted(mirrored)}")
+
+
+# A route that we patched, or one with a destination that could be a demoted shadow.
+_NO_WEIGHT = f"type({value_at('d.weight')}) != int || d.weight == 0"
+_WEIGHTLESS = given(
+    f"{too_long('to')} || to.size() > 1 && to.exists(d, {_NO_WEIGHT})",
+    to=list_at("r.route"),
+)
+_ANY_ROUTE = f"http.exists(r, {value_at('r.name')} == '{ROUTE_NAME}' || {_WEIGHTLESS})"
+MIRRORING = Trigger(
+    route_mirrors, given(any_of(too_long("http"), _ANY_ROUTE), http=list_at("object.spec.http"))
+)
 
 
 def _take_back(route: Json, shadows: dict[str, Predictor]) -> None:
