@@ -432,7 +432,7 @@ spec:
             app.kubernetes.io/component: webhook
       containers:
       - name: servegate
-        image: "servegate:0.1.0"
+        image: "servegate:0.2.0"
         imagePullPolicy: IfNotPresent
         securityContext:
           allowPrivilegeEscalation: false

@@ -16,6 +16,9 @@ jobs:
           - {python: "3.13", kubernetes: 1.34.3}
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The upgrade test needs the first release's commit.
+          fetch-depth: 0
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}

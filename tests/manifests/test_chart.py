@@ -7,8 +7,9 @@ from datetime import timedelta
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
-from lab import ROOT, LabError, chart
+from lab import ROOT, LabError, chart, release
 from lab.cluster import load
 from lab.tools import installed, kubernetes_tools
 from servegate import __version__
@@ -216,3 +217,10 @@ def test_the_workflows_pass_actionlint():
     assert workflows
     result = subprocess.run([program, *workflows], capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, "")
+
+
+def test_a_release_is_refused_for_a_tag_that_is_not_the_version(tmp_path):
+    result = CliRunner().invoke(release.main, ["v0.1.0", str(tmp_path)])
+    assert result.exit_code == 1
+    assert f"the tag is v0.1.0, but the package has the version {__version__}" in result.stderr
+    assert list(tmp_path.iterdir()) == []

@@ -7,9 +7,9 @@ import pytest
 
 from lab.tools import installed
 
-_HELMS = {"helm3": ("helm-3", ["kubernetes-helm 3.*"]), "helm4": ("helm", ["kubernetes-helm"])}
+HELMS = {"helm3": ("helm-3", ["kubernetes-helm 3.*"]), "helm4": ("helm", ["kubernetes-helm"])}
 # `moved` applies client-side once, and server-side from then on.
-WAYS = ["client", "server", "moved", *_HELMS]
+WAYS = ["client", "server", "moved", *HELMS]
 every_way = pytest.mark.parametrize("way", WAYS)
 
 
@@ -23,7 +23,7 @@ class Applier:
     def attempt(self, *objects, flags=()):
         """The finished process. Warnings and denials are in its `stderr`."""
         manifest = "\n---\n".join(map(json.dumps, objects))
-        result = (self._helm if self.way in _HELMS else self._kubectl)(manifest, flags)
+        result = (self._helm if self.way in HELMS else self._kubectl)(manifest, flags)
         self._applied |= result.returncode == 0
         return result
 
@@ -45,7 +45,7 @@ class Applier:
         # As a file, since JSON has braces that a template would read.
         (chart / "manifest.txt").write_text(manifest)
         (chart / "templates/all.yaml").write_text('{{ .Files.Get "manifest.txt" }}')
-        program = installed(*_HELMS[self.way]) / "helm"
+        program = installed(*HELMS[self.way]) / "helm"
         command = ["upgrade", "--install", "app", chart, f"--namespace={self.namespace}", *flags]
         environment = {"HOME": str(self.folder), "KUBECONFIG": str(self.cluster.kubeconfig)}
         return subprocess.run([program, *command], env=environment, capture_output=True, text=True)

@@ -88,6 +88,15 @@ annotations:
 {{- $release -}}
 {{- end }}
 
+{{/*
+Replicas of two releases share the ConfigMap during an upgrade, so a pinned policy has a file of its
+own. 0.1 could not start with that key, and a rollback removes the file, which leaves the pin in
+force in the replicas that are yet to go.
+*/}}
+{{- define "servegate.policyFile" -}}
+{{ hasKey .Values.policy "rulesAsOf" | ternary "pinned.yaml" "policy.yaml" }}
+{{- end }}
+
 {{/* Not empty if a value of true, false or auto means on. Takes (list $ value). */}}
 {{- define "servegate.on" -}}
 {{- if kindIs "bool" (last .) }}{{ if last . }}on{{ end }}

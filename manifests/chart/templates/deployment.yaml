@@ -82,7 +82,7 @@ spec:
         - {{ printf "--client-name=%s" . | quote }}
         {{- end }}
         {{- if .Values.policy }}
-        - --policy=/etc/servegate/config/policy.yaml
+        - --policy=/etc/servegate/config/{{ include "servegate.policyFile" . }}
         {{- end }}
         {{- range .Values.extraArgs }}
         - {{ quote . }}
