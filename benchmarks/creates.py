@@ -2,20 +2,25 @@
 
 import random
 import time
+from collections.abc import Callable
 
 from benchmarks import workload
 from benchmarks.bench import FLOOR_SERVICE, bench
 from benchmarks.meters import median, row
 from lab import seldon
+from lab.calls import calls_during
 from lab.cluster import LocalCluster, namespace, reference
 from lab.processes import eventually
 from lab.webhook import local_service, point_at
 from servegate.engine.objects import Json
-from servegate.kube.client import ApiError
+from servegate.kube.client import MERGE_PATCH, ApiError, Client
+from servegate.kube.connection import connect
 
-_CREATES = 500
+_CREATES = 250
+_COUNTED = 10
+_TARGET = 1.3
 _WARM_UP = 50
-_NAMESPACES = ("servegate-on", "floor", "policy", "none")
+_NAMESPACES = ("servegate-on", "floor", "none", "policy")
 _API = "admissionregistration.k8s.io/v1"
 # What a ValidatingAdmissionPolicy can say of the object alone, without knowing the backend.
 _EXPRESSIONS = [
@@ -68,30 +73,80 @@ def _is_denied(cluster: LocalCluster, name: str) -> bool:
     return False
 
 
+def _placed(obj: Json, name: str) -> Json:
+    return obj | {"metadata": obj["metadata"] | {"namespace": name}}
+
+
+def _times(cluster: LocalCluster, objects: list[Json], namespaces: list[str]) -> list[float]:
+    """The median in each namespace. They take turns, so that all meet the same noise."""
+    for name in namespaces:
+        cluster.apply(*(_placed(e, name) for obj in objects for e in workload.neighbours(obj)))
+    times: dict[str, list[float]] = {name: [] for name in namespaces}
+    for number, obj in enumerate(objects):
+        for name in random.Random(number).sample(namespaces, len(namespaces)):
+            placed, started = _placed(obj, name), time.perf_counter()
+            cluster.create(placed)
+            times[name].append(1000 * (time.perf_counter() - started))
+    return [median(times[name][_WARM_UP:]) for name in namespaces]
+
+
+def _calls(cluster: LocalCluster, objects: list[Json]) -> None:
+    account = reference("v1", "ServiceAccount", "controller", "default")
+    binding = "--clusterrole=cluster-admin", "--serviceaccount=default:controller"
+    cluster.apply(account)
+    cluster.kubectl("create", "clusterrolebinding", "controller", *binding)
+    controller = Client(connect(str(cluster.kubeconfig_of("default", "controller"))))
+    notes = {
+        "finalizers": ["example.org/hold"],
+        "annotations": {"rollout.argoproj.io/revision": "2"},
+    }
+
+    def note(obj: Json) -> None:
+        path = cluster.path_of(obj)
+        controller.request("PATCH", path, body={"metadata": notes}, content_type=MERGE_PATCH)
+
+    def each_costs(write: Callable[[Json], object]) -> float:
+        return calls_during(cluster, lambda: list(map(write, objects))).total() / len(objects)
+
+    create = each_costs(cluster.create)
+    update = each_costs(lambda obj: cluster.patch(obj, {"metadata": {"labels": {"tier": "1"}}}))
+    noted = each_costs(note)
+    controller.close()
+    row(
+        "Webhook calls for a create; an update; a controller's finalizer and annotation",
+        f"**{create:g}; {update:g}; {noted:g}**",
+        "1; 1; 0",
+        (create, update, noted) == (1, 1, 0),
+    )
+
+
 def creates() -> None:
     with bench() as stand:
         cluster, servegate, floor = stand.cluster, stand.servegate(), stand.floor()
+        runtimes = [each for each in workload.platform() if each["kind"] == "ServingRuntime"]
         cluster.apply(
             *map(namespace, _NAMESPACES),
+            *(_placed(each, name) for each in runtimes for name in _NAMESPACES),
             local_service("default", FLOOR_SERVICE),
             *(_confined(each, "servegate-on") for each in servegate.configurations()),
             *(_as_floor(each, floor.port, cluster) for each in servegate.configurations()),
             *_admission_policy(),
         )
-        denials = [True, False, True, False]
+        denials = [True, False, False, True]
         eventually(lambda: [_is_denied(cluster, name) for name in _NAMESPACES] == denials)
-        times: dict[str, list[float]] = {name: [] for name in _NAMESPACES}
-        for number in range(_WARM_UP + _CREATES):
-            for name in random.Random(number).sample(_NAMESPACES, len(_NAMESPACES)):
-                model = workload.seldon_deployment(f"model-{number}", random.Random(number), name)
-                started = time.perf_counter()
-                cluster.create(model)
-                times[name].append(1000 * (time.perf_counter() - started))
-    ours, least, policy, none = (median(times[name][_WARM_UP:]) for name in _NAMESPACES)
-    row(
-        "Median create through the API server, both webhooks on",
-        f"{ours:.1f} ms; floor {least:.1f}; ValidatingAdmissionPolicy {policy:.1f}; no webhook"
-        f" {none:.1f}: **{ours / least:.2f} times** the floor",
-        "at most 1.15 times",
-        ours <= 1.15 * least,
-    )
+        models = list(workload.models(4 * (_WARM_UP + _CREATES + _COUNTED)))
+        counted, timed = models[: 4 * _COUNTED], models[4 * _COUNTED :]
+        for kind in dict.fromkeys(each["kind"] for each in timed):
+            # The admission policy is about SeldonDeployments only.
+            namespaces = list(_NAMESPACES[: 4 if kind == "SeldonDeployment" else 3])
+            objects = [each for each in timed if each["kind"] == kind]
+            ours, least, none, *policy = _times(cluster, objects, namespaces)
+            row(
+                f"Median create, {kind}",
+                f"{ours:.1f} ms; no webhook {none:.1f}: **{ours / none:.2f} times**. An empty"
+                f" webhook {least:.1f}"
+                + "".join(f"; ValidatingAdmissionPolicy {each:.1f}" for each in policy),
+                f"at most {_TARGET} times",
+                ours <= _TARGET * none,
+            )
+        _calls(cluster, [_placed(each, "servegate-on") for each in counted])

@@ -131,8 +131,10 @@ def test_one_call_for_what_needs_no_rewrite_and_none_for_bookkeeping(
         (cluster.patch, noting(annotations={REVISION: "4"})),
     ]
     found = calls(lambda obj: [write(obj, *arguments) for write, *arguments in reviewed])
-    assert found.total() == len(reviewed) * len(objects)
-    assert found["models.validate"] == len(reviewed) * once["models.validate"]
+    # The API server admits a write again if it began from a cache that lacked the one before.
+    assert found["models.validate"] >= len(reviewed) * once["models.validate"]
+    assert found["seldon.validate"] + found["shadows.validate"] >= len(reviewed) * 2
+    assert found.keys() == once.keys()
 
 
 def test_an_owned_route_is_seen_only_when_it_could_need_mirrors(

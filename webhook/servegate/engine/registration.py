@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from servegate.engine import budget
 from servegate.engine.cluster import Resource
 from servegate.engine.findings import Action, Finding
 from servegate.engine.objects import is_terminating, kind_of
@@ -68,12 +67,13 @@ class Trigger(NamedTuple):
 
 def remarks_on(review: Review, triggers: Iterable[Trigger]) -> list[Finding]:
     """What mutations say of an object that they were perhaps not called for."""
-    kind = kind_of(review.object)
     return [
         finding_of(rule, each, review, Action.WARN, each.message)
         for rule, _, remarks in triggers
-        if remarks and any(on.kind == kind for on in rule.on) and not is_terminating(review.object)
-        for each in budget.meter.review(problems_of, rule, review, remarks)
+        if remarks
+        for on in rule.on
+        if on.kind == kind_of(review.object) and not is_terminating(review.object)
+        for each in problems_of(rule, review, remarks)
     ]
 
 

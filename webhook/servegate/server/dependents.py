@@ -82,7 +82,7 @@ class Dependents:
 
         Without `until` it never waits: it raises LiveReadNeeded if there is an object to judge.
         """
-        resource = self._resources.get(kind_of(request.old)) if request.old else None
+        resource = self._resources.get(kind_of(request.old))
         if resource is None or not resource.admitted:
             return answer
         deadline = until and min(until, time.monotonic() + _SECONDS_IN_A_VALIDATION)

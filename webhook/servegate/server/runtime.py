@@ -126,7 +126,8 @@ class Runtime:
         denied = denials(decision.findings)
         outcome = "denied" if denied else "patched" if decision.patched else "allowed"
         response = decision.response
-        if self.options.dependents and stage is Stage.VALIDATE and not denied:
+        is_admitted_update = decision.request.old and stage is Stage.VALIDATE and not denied
+        if is_admitted_update and self.options.dependents:
             until = None if patience is None else started + patience
             response = self._dependents.added_to(response, decision.request, body, until)
         seconds = time.monotonic() - started

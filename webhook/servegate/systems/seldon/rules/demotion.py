@@ -1,6 +1,6 @@
 """Getting several shadows past Seldon's webhook, which allows one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from servegate.engine.findings import Action, Problem
 from servegate.engine.objects import Json, mapping
@@ -127,7 +127,11 @@ def _unmirrored(review: Review) -> Iterator[Problem]:
     )
 
 
-DEMOTION = Trigger(shadow_demotion, UNSETTLED, remarks=_unmirrored)
+def _remarks(review: Review) -> Iterable[Problem]:
+    return _unmirrored(review) if any(each.demoted for each in review.derive(shadows)) else ()
+
+
+DEMOTION = Trigger(shadow_demotion, UNSETTLED, _remarks)
 
 
 def _kept(review: Review, names: list[str], although: str) -> Problem:
