@@ -166,6 +166,21 @@ def test_a_mistake_is_named(words, told):
     assert told in result.stderr
 
 
+def test_a_fault_of_a_template_is_a_cause(cluster, namespace):
+    release = argo.rollout(argo.ISTIO, [{"setWeight": 20}, {"analysis": CHECKS}])
+    objects = [release, *argo.services(), argo.virtual_service(), template(failureLimit=5)]
+    unused = template(failureLimit=5) | {"metadata": {"name": "unused"}}
+    stored = argo.placed(namespace, *objects, unused)
+    cluster.apply(*stored)
+    live = run(
+        "describe", "ro/shop", "-n", namespace, "-o", "json", "--kubeconfig", cluster.kubeconfig
+    )
+    cluster.delete(*stored)
+    for said in (described("ro/shop", *objects, unused), json.loads(live.stdout)):
+        [cause] = [each for each in said["causes"] if each["source"] == "analysis-cannot-fail"]
+        assert cause["message"].startswith("AnalysisTemplate checks: spec.metrics[0]")
+
+
 def test_one_namespace_is_enough_to_find_the_causes(cluster, namespace):
     rbac = "rbac.authorization.k8s.io"
     role = reference(f"{rbac}/v1", "Role", "reader")

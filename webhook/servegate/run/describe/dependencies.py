@@ -68,6 +68,15 @@ class Recorder:
         self._asked[key] = absent if found is None else State.FOUND
         return found
 
+    def reviewed(self, obj: Json) -> list[Json]:
+        """Those that were found and have rules of their own, such as templates; but `obj`."""
+        found = (
+            self._store.get(*key)
+            for key, state in self._asked.items()
+            if state is State.FOUND and key[0].admitted and not _is(obj, key[0], key[2])
+        )
+        return [each for each in found if each]
+
     def dependencies(self, obj: Json, findings: list[Finding]) -> list[Dependency]:
         """Rules also look for what should not exist, so absence alone does not make one."""
         written = set(_strings(obj.get("spec")))
@@ -75,7 +84,7 @@ class Recorder:
         kept = set()
         for (resource, namespace, name), state in self._asked.items():
             each = Dependency(resource.kind.name, namespace, name, state)
-            itself = (resource.kind, name) == (kind_of(obj), name_of(obj))
+            itself = _is(obj, resource, name)
             if itself or resource is NAMESPACE or resource.kind.group == "apiextensions.k8s.io":
                 continue
             if state is State.MISSING:
@@ -85,6 +94,10 @@ class Recorder:
             if counts:
                 kept.add(each)
         return sorted(kept, key=lambda each: (list(State).index(each.state), each))
+
+
+def _is(obj: Json, resource: Resource, name: str) -> bool:
+    return (resource.kind, name) == (kind_of(obj), name_of(obj))
 
 
 def _strings(value: object) -> Iterator[str]:

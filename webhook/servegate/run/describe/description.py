@@ -60,10 +60,11 @@ class Description:
 
 
 def describe(source: Source, policy: Policies, now: float) -> Description:
-    obj, recorder, in_files = source.object, Recorder(source.store), source.findings is not None
+    obj, recorder = source.object, Recorder(source.store)
     runner = Runner(built_in_engine(), policy, cast(Store, recorder), source.namespace)
-    judged = runner.standing(obj)
-    findings = judged if source.findings is None else source.findings
+    # Judged in files too, for the recorder's sake.
+    judged, written = runner.standing(obj), source.findings_of(obj)
+    findings, in_files = (judged, False) if written is None else (written, True)
     dependencies = recorder.dependencies(obj, findings)
     review = runner.review(obj)
     status = status_of(review) or NO_STATUS
@@ -88,6 +89,7 @@ def describe(source: Source, policy: Policies, now: float) -> Description:
         *others(Action.DENY),
         *(events + recorded if status.vague else recorded + events),
         *others(Action.WARN),
+        *_of_dependencies(source, runner, recorder.reviewed(obj)),
         *(() if in_files else others(Action.MUTATE)),
     ]
     return Description(
@@ -100,6 +102,16 @@ def describe(source: Source, policy: Policies, now: float) -> Description:
 
 def _of(finding: Finding) -> Cause:
     return Cause(finding.rule, f"{finding.field}: {finding.message}".lstrip(": "), finding.fix)
+
+
+def _of_dependencies(source: Source, runner: Runner, objects: list[Json]) -> Iterator[Cause]:
+    """A template that cannot pass stops the release, though the finding is the template's."""
+    for obj in objects:
+        written = source.findings_of(obj)
+        for each in runner.standing(obj) if written is None else written:
+            if each.action in (Action.DENY, Action.WARN) and not (each.incomplete or each.once_per):
+                cause = _of(each)
+                yield cause._replace(message=f"{each.kind} {each.name}: {cause.message}")
 
 
 def _faults(source: Source, review: Review) -> tuple[list[Cause], list[Json]]:

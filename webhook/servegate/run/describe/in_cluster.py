@@ -73,7 +73,6 @@ class InCluster:
         resource, self.namespace, name = wanted
         inventory = _OnDemand(api, self.namespace)
         self.store: Store = inventory
-        self.findings: list[Finding] | None = None
         self._api, self.unread = api, inventory.unread
         if not api.discover(resource):
             raise InputError(f"the cluster does not serve {resource}")
@@ -84,6 +83,9 @@ class InCluster:
             raise InputError(f"there is no {resource.kind.name} {name!r} in {where}; {hint}")
         self.object = found
         add_chart_policy(inventory, policy)
+
+    def findings_of(self, obj: Json) -> list[Finding] | None:
+        return None
 
     def parts(self, part: Part) -> list[Json]:
         labels = ",".join(f"{key}={value}" for key, value in (part.labels or {}).items())

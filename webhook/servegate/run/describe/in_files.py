@@ -1,5 +1,7 @@
 """One object among files, beside the others of its unit."""
 
+from dataclasses import replace
+
 from servegate.engine.cluster import Resource
 from servegate.engine.findings import Finding
 from servegate.engine.objects import Json, kind_of, labels_of, name_of, namespace_of
@@ -53,7 +55,12 @@ class InFiles:
         results = judge([unit], files, default_namespace)
         own = next(each for each in results if each.document is document)
         self.object, self.namespace = own.object, own.namespace
-        self.findings: list[Finding] | None = own.findings
+        self._findings, self._unit, self._files, self._default = (
+            own.findings,
+            unit,
+            files,
+            default_namespace,
+        )
         self.unread: dict[str, str] = {}
         store = _Supplied(needs(), of_files=True)
         store.unsupplied = unit.unsupplied
@@ -66,6 +73,21 @@ class InFiles:
                 store.add(obj, default_namespace)
         self.store: Store = store
         self._near = [e for e in objects if (namespace_of(e) or default_namespace) == own.namespace]
+
+    def findings_of(self, obj: Json) -> list[Finding] | None:
+        if obj is self.object:
+            return self._findings
+        unit = self._unit
+        others = [*unit.documents, *unit.neighbours]
+        for document in others:
+            if self._identity(document.object) == self._identity(obj):
+                others.remove(document)
+                alone = replace(unit, documents=[document], neighbours=others)
+                return judge([alone], self._files, self._default)[0].findings
+        return []
+
+    def _identity(self, obj: Json) -> tuple[object, ...]:
+        return kind_of(obj), namespace_of(obj) or self._default, name_of(obj)
 
     def parts(self, part: Part) -> list[Json]:
         return [

@@ -26,10 +26,11 @@ class Source(Protocol):
     object: Json
     namespace: str
     store: Store
-    # None to have the object judged as a stored one.
-    findings: list[Finding] | None
     # Why, by resource.
     unread: dict[str, str]
+
+    def findings_of(self, obj: Json) -> list[Finding] | None:
+        """Of the object, or of one in its store. None to have it judged as a stored one."""
 
     def parts(self, part: Part) -> Iterable[Json]: ...
 
