@@ -11,6 +11,7 @@ _ONLY_IN = {
     Stage.SCHEMA: "Files only",
     Stage.INSPECT: "`servegate audit` only",
 }
+_MOST_KINDS = 10
 _GUARDED = "Where a demoted shadow is at stake, no policy changes this rule."
 
 
@@ -44,7 +45,9 @@ def as_json(rule: Rule) -> Json:
 
 def paragraphs(rule: Rule) -> list[str]:
     """The rule's whole entry, as plain text that is also Markdown."""
-    facts = [f"Default: {rule.action}", f"On: {', '.join(kinds_of(rule))}"]
+    kinds = list(dict.fromkeys(kinds_of(rule)))
+    on = ", ".join(kinds) if len(kinds) <= _MOST_KINDS else f"{len(kinds)} kinds that have a CRD"
+    facts = [f"Default: {rule.action}", f"On: {on}"]
     if rule.since:
         facts.append(f"Since: {rule.since}")
     if rule.stage in _ONLY_IN:

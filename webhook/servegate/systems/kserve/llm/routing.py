@@ -232,7 +232,7 @@ def shadow_unsupported(review: Review) -> Iterator[Problem]:
     """`servegate.io/shadow-of` is on an LLMInferenceService, where it mirrors nothing.
 
     A copied request names the primary's model, so a shadow would have to serve that name. KServe's
-    route for it would then compete for the primary's users. See [LLM serving](../llm.md#shadows).
+    route for it would then compete for the primary's users.
     """
     field = annotation(review, SHADOW_OF)
     if field.given:

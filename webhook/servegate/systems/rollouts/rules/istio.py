@@ -171,7 +171,9 @@ def rollout_istio_destination(review: Review) -> Iterator[Problem]:
         listed = {
             name for e in rollout.virtual_services if e.name == reference.name for name in e.routes
         }
-        for route in own_routes(found, rollout) if listed else ():
+        routes = own_routes(found, rollout)
+        # A listed name that is not there may be meant for it, and has a finding of its own.
+        for route in routes if listed and listed <= {text(e, "name") for e in routes} else ():
             reached = {
                 e["subset"].text if pair else _service(e)
                 for e in Field(route).select("route[].destination")
