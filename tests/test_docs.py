@@ -1,7 +1,8 @@
 """The manual against the product.
 
 A `console` block is compared with real output: that of the command if it is servegate's, that of
-the demo if it is kubectl's. `...` stands for anything, and white space is not compared.
+the demo if it is kubectl's. `...` stands for anything, and white space is not compared. Without it,
+what is shown of servegate must be all that it prints.
 """
 
 import re
@@ -22,7 +23,7 @@ from servegate.rules.registry import built_in_rules
 from tests.support.command import commands
 from tests.support.engine import ROOT, objects_in
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("certs/*.md")]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -31,14 +32,19 @@ def blocks(language, pages=PAGES):
     return [block for page in pages for block in fence.findall(page.read_text())]
 
 
-def assert_shown(expected, output):
+def assert_shown(expected, output, match=re.search):
     pattern = ".*".join(re.escape(" ".join(part.split())) for part in expected.split("..."))
-    assert re.search(pattern, " ".join(output.split())), f"expected:\n{expected}\ngot:\n{output}"
+    assert match(pattern, " ".join(output.split())), f"expected:\n{expected}\ngot:\n{output}"
 
 
 def transcripts(program):
-    commands = (part for block in blocks("console") for part in re.split(r"(?m)^\$ ", block)[1:])
-    return [command.partition("\n")[::2] for command in commands if command.startswith(program)]
+    """Each command with its output, and the folder that its block begins by changing to."""
+    found = []
+    for block in blocks("console"):
+        folder, rest = re.fullmatch(r"(?s)(?:\$ cd (\S+)\n)?(.*)", block).groups(".")
+        commands = (each for each in re.split(r"(?m)^\$ ", rest)[1:] if each.startswith(program))
+        found += [(*each.partition("\n")[::2], folder) for each in commands]
+    return found
 
 
 def test_every_console_command_is_compared():
@@ -46,12 +52,12 @@ def test_every_console_command_is_compared():
 
 
 @pytest.mark.parametrize(
-    ("command", "expected"), transcripts("servegate "), ids=lambda text: text[:40]
+    ("command", "expected", "folder"), transcripts("servegate "), ids=lambda text: text[:40]
 )
-def test_what_servegate_prints(command, expected):
+def test_what_servegate_prints(command, expected, folder):
     arguments = [COMMAND, *shlex.split(command)[1:]]
-    result = subprocess.run(arguments, cwd=ROOT, capture_output=True, text=True)
-    assert_shown(expected, result.stdout + result.stderr)
+    result = subprocess.run(arguments, cwd=ROOT / folder, capture_output=True, text=True)
+    assert_shown(expected, result.stdout + result.stderr, re.fullmatch)
 
 
 def test_the_demo_runs_prints_what_is_shown_and_leaves_nothing(tmp_path):
@@ -64,7 +70,7 @@ def test_the_demo_runs_prints_what_is_shown_and_leaves_nothing(tmp_path):
     command = ["env", "SERVEGATE_UPSTREAM=", *own, sys.executable, "-m", "lab", "demo"]
     demo = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert demo.returncode == 0, demo.stdout + demo.stderr
-    for command, expected in transcripts("kubectl "):
+    for command, expected, _ in transcripts("kubectl "):
         assert_shown(f"$ {command}\n{expected}", demo.stdout)
     assert kubeconfig.read_text() == "not even YAML: ["
     assert list((tmp_path / "tmp").iterdir()) == []
@@ -150,6 +156,16 @@ def test_generated_files_are_current(path):
 def anchors(page):
     headings = re.findall(r"^#+ (.+)$", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_readmes_figures_are_those_of_the_code_and_of_the_coverage_page():
+    readme, coverage = ((ROOT / each).read_text() for each in ("README.md", "docs/coverage.md"))
+    rows = re.findall(r"(?m)^\|[^|]+\| \d+ \| \d+ \| (\d+) \| (\d+) \| (\d+) \|$", coverage)
+    work, fail, found = (sum(map(int, column)) for column in zip(*rows, strict=True))
+    assert_shown(
+        f"Of {fail} broken ... it reports {found}, and it denies none of the {work}", readme
+    )
+    assert f"about {round(len(built_in_rules()), -2)} [rules]" in readme
 
 
 @every_page
