@@ -37,6 +37,12 @@ class ApiError(Unreadable):
         self.status = status
         self.body = body or {}
 
+    @property
+    def has_no_place(self) -> bool:
+        """What a write is for has gone, or its namespace is going."""
+        causes = {each.get("reason") for each in mappings(self.body, "details", "causes")}
+        return self.status == 404 or "NamespaceTerminating" in causes
+
 
 class OtherVersion(ApiError):
     """The cluster has the resource, in no version that we read."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from servegate.engine.cluster import Resource
 from servegate.engine.findings import Action, Finding
-from servegate.engine.objects import Json, Kind, mappings, name_of, namespace_of, text
+from servegate.engine.objects import Json, Kind, name_of, namespace_of, text
 from servegate.errors import InputError
 from servegate.kube.client import ApiError, Client
 from servegate.run.report import Entry, Report, Subject
@@ -92,8 +92,7 @@ def _reconcile(
                 api.request(method, path, body=body)
             written.counts[outcome] += 1
         except ApiError as error:
-            causes = {each.get("reason") for each in mappings(error.body, "details", "causes")}
-            if error.status == 404 or "NamespaceTerminating" in causes:
+            if error.has_no_place:
                 continue  # Deleted since we looked.
             # The next write would fare no better.
             if error.status in (0, 401, 403):

@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable
 from itertools import takewhile
 from typing import Generic, TypeVar
 
-from servegate.engine.objects import mappings
 from servegate.kube.client import ApiError, Client
 from servegate.server.standing import Place, Verdict
 from servegate.server.turns import Lane, Turns
@@ -90,8 +89,7 @@ class Outbox(ABC, Generic[Key]):
         try:
             self._write(key)
         except ApiError as error:
-            causes = {each.get("reason") for each in mappings(error.body, "details", "causes")}
-            if error.status == 404 or "NamespaceTerminating" in causes:
+            if error.has_no_place:
                 return
             # After a conflict with another replica, a second look finds the work done.
             self._schedule(key)
