@@ -148,6 +148,11 @@ def test_a_model_has_a_plan_and_no_traffic_that_was_not_read(release, obj):
     assert not any(each["read"] for each in said["traffic"])
 
 
+def test_files_without_seldons_route_do_not_show_a_model_as_starved():
+    result = run("describe", "sdep/shop", "-", "--backend", "istio@1.22", stdin=json.dumps(SELDON))
+    assert "No route was read. Intended: main 100%" in result.stdout
+
+
 @pytest.mark.parametrize(
     ("words", "told"),
     [

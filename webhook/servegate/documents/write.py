@@ -11,12 +11,11 @@ import yaml
 
 from servegate.documents.scalars import resolve
 from servegate.engine.cutting import MASK
-from servegate.engine.objects import Json, kind_of, mapping
+from servegate.engine.objects import LAST_APPLIED, Json, kind_of, mapping
 from servegate.engine.resources import SECRET
 from servegate.errors import InputError
 
 _NOT_A_TIME = "<masked: to apply this Secret, render it with --show-secrets>"
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class _Dumper(yaml.SafeDumper):
@@ -78,7 +77,7 @@ def masked(obj: Json) -> Json:
         result["data"] = dict.fromkeys(keys, MASK) or MASK
         result["metadata"] = mapping(obj, "metadata") | {"creationTimestamp": _NOT_A_TIME}
     annotations = mapping(obj, "metadata", "annotations")
-    if _LAST_APPLIED in annotations:
-        hidden = {**annotations, _LAST_APPLIED: MASK}
+    if LAST_APPLIED in annotations:
+        hidden = {**annotations, LAST_APPLIED: MASK}
         result["metadata"] = {**result["metadata"], "annotations": hidden}
     return result

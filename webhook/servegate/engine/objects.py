@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import orjson
 
 Json = dict[str, Any]
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class Kind(NamedTuple):

@@ -20,11 +20,18 @@ from servegate.engine.cluster import (
     expand,
     sources,
 )
-from servegate.engine.objects import Json, Kind, kind_of, mapping, name_of, namespace_of
+from servegate.engine.objects import (
+    LAST_APPLIED,
+    Json,
+    Kind,
+    kind_of,
+    mapping,
+    name_of,
+    namespace_of,
+)
 
 T = TypeVar("T")
 _Key = tuple[str, str]
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _DEFINITION = Kind("apiextensions.k8s.io", "CustomResourceDefinition")
 _revisions = count(1)
 
@@ -93,9 +100,9 @@ def _essentials(obj: Json, namespace: str) -> Json:
     metadata = dict(mapping(obj, "metadata"))
     metadata.pop("managedFields", None)
     metadata.pop("resourceVersion", None)
-    if _LAST_APPLIED in mapping(metadata, "annotations"):
+    if LAST_APPLIED in mapping(metadata, "annotations"):
         metadata["annotations"] = dict(metadata["annotations"])
-        del metadata["annotations"][_LAST_APPLIED]
+        del metadata["annotations"][LAST_APPLIED]
     if namespace:
         metadata["namespace"] = namespace
     return {**obj, "metadata": metadata}

@@ -36,7 +36,7 @@ class Checked:
     build: str = ""
 
 
-class _FileStore(Store):
+class FileStore(Store):
     # Names of the kinds of which the files may have objects that could not be read or built.
     unsupplied: frozenset[str] = frozenset()
 
@@ -56,7 +56,7 @@ class Files:
     ) -> None:
         self._engine, self._policy, self.schemas = engine, policy, schemas or Schemas()
         self.needs = [*engine.needs(*FILE_STAGES), *policy.needs]
-        self._base = _FileStore(self.needs, of_files=True)
+        self._base = FileStore(self.needs, of_files=True)
         if snapshot:
             snapshot.fill(self._base)
         policy.pin(self._base)
@@ -70,7 +70,7 @@ class Files:
         unsupplied: frozenset[str] = frozenset(),
     ) -> Runner:
         """For a new set. `neighbours` are there to be found, and are not judged."""
-        store = cast(_FileStore, self._base.fork())
+        store = cast(FileStore, self._base.fork())
         store.unsupplied = unsupplied
         for obj in neighbours:
             store.add(obj, namespace)

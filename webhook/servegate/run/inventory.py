@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from servegate.engine.cluster import Need, Resource, Served, Unreadable, expand
-from servegate.engine.objects import Json, annotations_of, name_of, text
+from servegate.engine.objects import LAST_APPLIED, Json, annotations_of, name_of, text
 from servegate.engine.resources import NAMESPACE
 from servegate.engine.rule import Rule
 from servegate.engine.store import Store
 from servegate.errors import InputError
 from servegate.kube.client import ApiError, Client, OtherVersion
 from servegate.schemas.held import DEFINITIONS, OF_THE_CLUSTER, row_from
-from servegate.schemas.pruned import LAST_APPLIED, vanished
+from servegate.schemas.pruned import vanished
 
 # The operator keeps a second copy of each Deployment in this annotation.
 _SELDONS_COPY = "seldon.io/last-applied"
@@ -84,7 +84,7 @@ class Inventory(Store):
                         annotations_of(obj)[LAST_APPLIED] = applied
                     yield obj
             except Unreadable as error:
-                self.unread.setdefault(str(resource), _cause(error))
+                self.unread.setdefault(str(resource), why_unread(error))
 
     def namespaces(self) -> list[str]:
         """Empty if we may not list them."""
@@ -105,7 +105,7 @@ class Inventory(Store):
             except ApiError as error:
                 self._definitions[name] = error
         if isinstance(found := self._definitions[name], ApiError):
-            raise Unreadable(f"cannot get the CRD {name}: {_cause(found)}")
+            raise Unreadable(f"cannot get the CRD {name}: {why_unread(found)}")
         return found
 
     def scan(self, resource: Resource, namespace: str | None = None) -> Iterator[Json]:
@@ -129,7 +129,7 @@ class Inventory(Store):
         except OtherVersion:
             self.served[str(resource)] = True
         except ApiError as error:
-            self.unread[str(resource)] = _cause(error)
+            self.unread[str(resource)] = why_unread(error)
 
     def _fill(self, resource: Resource) -> None:
         if resource.live:
@@ -138,7 +138,7 @@ class Inventory(Store):
         try:
             self.replace(resource, self._counted(f"Reading {resource}", self._listed(resource, "")))
         except ApiError as error:
-            self.unread[str(resource)] = _cause(error)
+            self.unread[str(resource)] = why_unread(error)
             self.fail(resource, f"cannot list {resource}")
             if error.status == 403 and self.namespace and resource.namespaced:
                 self._fill_own_namespace(resource)
@@ -169,5 +169,5 @@ class Inventory(Store):
             yield obj
 
 
-def _cause(error: Unreadable) -> str:
+def why_unread(error: Unreadable) -> str:
     return "forbidden" if isinstance(error, ApiError) and error.status == 403 else str(error)

@@ -4,12 +4,10 @@ from typing import Any
 
 import orjson
 
-from servegate.engine.objects import Json, annotations_of, kind_of, text
+from servegate.engine.objects import LAST_APPLIED, Json, annotations_of, kind_of, text
 from servegate.schemas.definition import Definition
 from servegate.schemas.faults import Fault, Sort
 from servegate.schemas.validation import faults_of
-
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def vanished(stored: Json) -> Json | None:

@@ -16,13 +16,9 @@ from servegate.kube.client import ApiError, Client
 from servegate.policy.source import Policies
 from servegate.run.chart_policy import add_chart_policy
 from servegate.run.describe.source import Wanted, needs
-from servegate.run.inventory import Inventory
+from servegate.run.inventory import Inventory, why_unread
 
 T = TypeVar("T")
-
-
-def _cause(error: Unreadable) -> str:
-    return "forbidden" if isinstance(error, ApiError) and error.status == 403 else str(error)
 
 
 class _OnDemand(Inventory):
@@ -39,7 +35,7 @@ class _OnDemand(Inventory):
             try:
                 found = self.api.discover(resource) and self.api.get(resource, namespace, name)
             except ApiError as error:
-                self.unread[str(resource)] = _cause(error)
+                self.unread[str(resource)] = why_unread(error)
                 raise Unreadable(f"cannot get {resource}") from None
             self._got[key] = (resource.slim(found) if resource.slim else found) if found else None
         return self._got[key]
@@ -97,7 +93,7 @@ class InCluster:
         try:
             listed = self._api.request("GET", path, query={"fieldSelector": "type=Warning"})
         except ApiError as error:
-            self.unread["events"] = _cause(error)
+            self.unread["events"] = why_unread(error)
             return []
         return mappings(listed, "items")
 
@@ -106,4 +102,4 @@ class InCluster:
             if self._api.discover(resource):
                 yield from self._api.list(resource, self.namespace, labels=labels)
         except ApiError as error:
-            self.unread[title or str(resource)] = _cause(error)
+            self.unread[title or str(resource)] = why_unread(error)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from servegate.engine.cluster import Resource
 from servegate.engine.findings import Finding
 from servegate.engine.objects import Json, kind_of, labels_of, name_of, namespace_of
 from servegate.engine.progress import Part
@@ -11,17 +10,10 @@ from servegate.engine.store import Store
 from servegate.engine.wording import did_you_mean, quoted
 from servegate.errors import InputError
 from servegate.run.describe.source import Wanted, needs
-from servegate.run.files import Files
+from servegate.run.files import Files, FileStore
 from servegate.run.repository.judging import judge
 from servegate.run.repository.units import Repository
 from servegate.run.snapshot import Snapshot
-
-
-class _Supplied(Store):
-    unsupplied: frozenset[str] = frozenset()
-
-    def supplies(self, resource: Resource) -> bool:
-        return resource.kind.name not in self.unsupplied and super().supplies(resource)
 
 
 class InFiles:
@@ -62,7 +54,7 @@ class InFiles:
             default_namespace,
         )
         self.unread: dict[str, str] = {}
-        store = _Supplied(needs(), of_files=True)
+        store = FileStore(needs(), of_files=True)
         store.unsupplied = unit.unsupplied
         if snapshot:
             snapshot.fill(store)

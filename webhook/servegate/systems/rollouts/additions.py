@@ -10,12 +10,20 @@ from dataclasses import dataclass
 
 import orjson
 
-from servegate.engine.objects import Json, annotations_of, dig, mapping, mappings, sequence, text
+from servegate.engine.objects import (
+    LAST_APPLIED,
+    Json,
+    annotations_of,
+    dig,
+    mapping,
+    mappings,
+    sequence,
+    text,
+)
 from servegate.engine.rule import Review
 from servegate.systems.rollouts.model import names_in, parsed
 
 _ROUTING = ("spec", "strategy", "canary", "trafficRouting")
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @dataclass(frozen=True)
@@ -69,7 +77,7 @@ ADDED_ALBS = Additions("servegate.io/added-alb-ingresses", (*_ROUTING, "alb", "i
 
 def last_applied(obj: Json | None) -> Json:
     """The manifest. Only a client-side apply records it."""
-    return mapping(parsed(annotations_of(obj).get(_LAST_APPLIED)))
+    return mapping(parsed(annotations_of(obj).get(LAST_APPLIED)))
 
 
 def has_record(obj: Json) -> bool:

@@ -25,7 +25,9 @@ def _routes(review: Review) -> Iterator[Route]:
     else:
         backends = review.derive(ingress)
         ambassador = backends.named("ambassador")
-        if backends.named("istio") and not ambassador:
+        # Files seldom hold the route, which the operator writes.
+        listed = review.cluster.has_seen_all(VIRTUAL_SERVICE)
+        if listed and backends.named("istio") and not ambassador:
             source, actual = "no VirtualService yet", Split({}, {})
         else:
             source, actual = _NOT_READ, wanted

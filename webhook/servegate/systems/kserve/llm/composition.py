@@ -7,6 +7,7 @@ import orjson
 
 from servegate.engine.findings import Action, Problem
 from servegate.engine.fixes import unsafe
+from servegate.engine.objects import LAST_APPLIED
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import nearest, quoted
 from servegate.systems.kserve.kinds import LLM_CONFIG, LLM_SERVICE
@@ -29,7 +30,6 @@ _ROOTS = {
 _LITERAL = re.compile(r"`[^`]*+`|'[^']'")
 _WORD = re.compile(r"(?<![\w.$])[A-Za-z_]\w*+")
 _ROOT = re.compile(r"(?<![\w.$)])\.([A-Za-z_]\w*+)")
-_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @rule(
@@ -100,7 +100,7 @@ def template_invalid(review: Review) -> Iterator[Problem]:
     if BUILT_IN in review.name or b"{{" not in orjson.dumps(review.object):
         return
     annotations = review.root["metadata"]["annotations"].entries
-    waiting = [review.spec, *(each for each in annotations if each.key != _APPLIED)]
+    waiting = [review.spec, *(each for each in annotations if each.key != LAST_APPLIED)]
     while waiting:
         field = waiting.pop()
         waiting += reversed([*field, *field.entries])
