@@ -10,7 +10,9 @@ from servegate.systems.kserve.controller import REACH_NEEDS, reach_in
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 from servegate.systems.kserve.model import own_components, storage_uris
 from servegate.systems.kserve.rules.mirrors import MIRRORED
-from servegate.systems.kserve.rules.shadows import SHADOW_OF
+from servegate.systems.kserve.shadows import (
+    SHADOW_OF,
+)
 
 
 def _service(review: Review) -> Iterator[Dependence]:

@@ -18,7 +18,11 @@ from servegate.ingress.kinds import HTTP_ROUTE
 from servegate.ingress.traffic import stored_split
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 from servegate.systems.kserve.model import workload_name
-from servegate.systems.kserve.rules.shadows import entry_of, percent_of, primary_name
+from servegate.systems.kserve.shadows import (
+    entry_of,
+    percent_of,
+    primary_name,
+)
 
 
 def _primary_key(service: Json) -> Iterator[str]:

@@ -17,7 +17,9 @@ from servegate.systems.kserve.llm.controller import STABLE_POOLS, release
 from servegate.systems.kserve.llm.kinds import INFERENCE_POOL
 from servegate.systems.kserve.llm.presets import PRESET_NEEDS, combined, is_templated, located
 from servegate.systems.kserve.pods import annotation, install_of
-from servegate.systems.kserve.rules.shadows import SHADOW_OF
+from servegate.systems.kserve.shadows import (
+    SHADOW_OF,
+)
 
 _NOT_READY = "the service never gets ready"
 

@@ -17,7 +17,10 @@ from servegate.systems.kserve.model import (
     own_components,
 )
 from servegate.systems.kserve.pods import PUBLIC, annotation, install_of
-from servegate.systems.kserve.rules.shadows import SHADOW_OF, SHADOW_PERCENT
+from servegate.systems.kserve.shadows import (
+    SHADOW_OF,
+    SHADOW_PERCENT,
+)
 
 _S3_NAMES = {annotation for annotation, _ in S3_SETTINGS.values()}
 _TOP_LEVEL_ONLY = (MODE_ANNOTATION, SHADOW_OF, SHADOW_PERCENT)

@@ -27,8 +27,8 @@ from servegate.systems.kserve.controller import INSTALL
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 from servegate.systems.kserve.model import STANDARD, mode_of, recorded_mode, workload_name
 from servegate.systems.kserve.pods import install_of
-from servegate.systems.kserve.rules.shadows import (
-    MOST_FILTERS,
+from servegate.systems.kserve.rules.shadows import MOST_FILTERS
+from servegate.systems.kserve.shadows import (
     SHADOWS,
     entry_of,
     percent_of,

@@ -1,6 +1,5 @@
-"""Shadow InferenceServices: which there are, and whether they can get their copies."""
+"""Whether a shadow InferenceService can get its copies."""
 
-import re
 from collections.abc import Iterator
 from itertools import takewhile
 
@@ -14,7 +13,6 @@ from servegate.engine.objects import (
     labels_of,
     name_of,
     namespace_of,
-    text,
 )
 from servegate.engine.rule import Review, rule
 from servegate.engine.wording import counted, quoted
@@ -25,20 +23,25 @@ from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 from servegate.systems.kserve.model import (
     STANDARD,
     is_custom,
-    is_stopped,
     mode,
     mode_of,
     server_of,
     variable_of,
 )
 from servegate.systems.kserve.pods import annotation, install_of
+from servegate.systems.kserve.shadows import (
+    SHADOW_OF,
+    SHADOW_PERCENT,
+    age_of,
+    entry_of,
+    percent_of,
+    primary_name,
+    takes_copies,
+)
 
-SHADOW_OF = "servegate.io/shadow-of"
-SHADOW_PERCENT = "servegate.io/shadow-percent"
 # The HTTPRoute CRD allows a rule 16 filters, and KServe has one of its own there.
 MOST_FILTERS = 16
 
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _MLSERVER = "MLSERVER_MODEL_NAME"
 _DECLARE = (
     "Declare the backend gateway-api as `one` or `many`, in a policy or with --backend, if the"
@@ -50,49 +53,14 @@ def _field(review: Review) -> Field:
     return annotation(review, SHADOW_OF)
 
 
-def primary_name(service: Json) -> str:
-    """Empty unless the annotation validly names another InferenceService."""
-    written = text(annotations_of(service), SHADOW_OF)
-    return written if _NAME.fullmatch(written) and written != name_of(service) else ""
-
-
-def percent_of(shadow: Json) -> int | None:
-    """None if the annotation is not a percentage."""
-    written = text(annotations_of(shadow).get(SHADOW_PERCENT, "100"))
-    return int(written) if re.fullmatch(r"[0-9]{1,3}", written) and int(written) <= 100 else None
-
-
-def _takes_copies(service: Json) -> bool:
-    wanted = primary_name(service) and percent_of(service)
-    # KServe deletes the Service of one that is stopped.
-    return bool(wanted) and not is_stopped(service) and not is_terminating(service)
-
-
-def _primary_key(service: Json) -> Iterator[str]:
-    if _takes_copies(service):
-        yield f"{namespace_of(service)}/{primary_name(service)}"
-
-
-SHADOWS = Index(INFERENCE_SERVICE, _primary_key)
-
-
-def _age(shadow: Json) -> str:
-    return text(shadow, "metadata", "creationTimestamp") or "~"
-
-
-def shadows_of(primary: str, review: Review) -> list[Json]:
-    """Oldest first, so that a newcomer past the limit displaces none."""
-    return sorted(review.cluster.lookup(SHADOWS, f"{review.namespace}/{primary}"), key=_age)
-
-
 def _queues(cluster: Cluster) -> dict[tuple[str, str], list[str]]:
     queues: dict[tuple[str, str], list[str]] = {}
-    for each in sorted(cluster.lookup(_ALL_SHADOWS, ""), key=_age):
+    for each in sorted(cluster.lookup(_ALL_SHADOWS, ""), key=age_of):
         queues.setdefault((namespace_of(each), primary_name(each)), []).append(name_of(each))
     return queues
 
 
-_ALL_SHADOWS = Index(INFERENCE_SERVICE, lambda service: [""] if _takes_copies(service) else [])
+_ALL_SHADOWS = Index(INFERENCE_SERVICE, lambda service: [""] if takes_copies(service) else [])
 # The names that `shadows_of` would give, so that each of many shadows need not read all the others.
 _QUEUES = View(_queues, reads=(_ALL_SHADOWS,))
 
@@ -159,7 +127,7 @@ def shadow_unsupported(review: Review) -> Iterator[Problem]:
     mirror or several, and a percentage. Where the set-up is unknown, or the gateway is known only
     by its `controllerName`, this warns.
     """
-    if _takes_copies(review.object) and (problem := _set_up_fault(review) or _limit_fault(review)):
+    if takes_copies(review.object) and (problem := _set_up_fault(review) or _limit_fault(review)):
         yield problem
 
 
@@ -265,7 +233,7 @@ def _percent_fault(review: Review, support: MirrorSupport) -> Problem | None:
 def _still_shadows(name: str, primary: str, review: Review) -> bool:
     """One apply may pause a shadow and add the next, a moment ahead of the cache."""
     found = review.cluster.fetch(INFERENCE_SERVICE, review.namespace, name)
-    return found is not None and primary_name(found) == primary and _takes_copies(found)
+    return found is not None and primary_name(found) == primary and takes_copies(found)
 
 
 @rule(
@@ -333,12 +301,6 @@ def shadow_model_name(review: Review) -> Iterator[Problem]:
                 else f"Add --model_name={called} to its args.",
                 subject=role,
             )
-
-
-def entry_of(service: Json) -> Field:
-    """The component that takes the requests."""
-    spec = Field(service)["spec"]
-    return spec["transformer"] if spec["transformer"].mapping else spec["predictor"]
 
 
 def _served_name(name: str, component: Field) -> str:
