@@ -29,7 +29,7 @@ def dig(value: Any, *path: str) -> Any:
     return value
 
 
-# These three repeat the loop of `dig`: a review calls them fifty times, and a call costs more than
+# These four repeat the loop of `dig`: a review calls them fifty times, and a call costs more than
 # the loop does.
 
 
@@ -51,14 +51,16 @@ def text(value: Any, *path: str) -> str:
     return value if type(value) is str else ""
 
 
+def mappings(value: Any, *path: str) -> list[Json]:
+    """The objects in a list."""
+    for key in path:
+        value = value.get(key) if type(value) is dict else None
+    return [item for item in value if type(item) is dict] if type(value) is list else []
+
+
 def entries(value: Any, *path: str) -> list[tuple[int, Json]]:
     """The objects in a list, each with its index."""
     return [(i, item) for i, item in enumerate(sequence(value, *path)) if type(item) is dict]
-
-
-def mappings(value: Any, *path: str) -> list[Json]:
-    """The objects in a list."""
-    return [item for item in sequence(value, *path) if type(item) is dict]
 
 
 def integer(value: Any, *path: str) -> int | None:

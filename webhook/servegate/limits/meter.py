@@ -143,9 +143,9 @@ class CpuMeter(Meter):
             return
         try:
             own, stop_own = get_ident(), None
-            frames = {**sys._current_frames(), own: frame}
             for thread, account in list(self._accounts.items()):
-                if not self._overdrawn(thread, account, frames.get(thread)):
+                at = frame if thread == own else sys._current_frames().get(thread)
+                if not self._overdrawn(thread, account, at):
                     continue
                 stop = TooCostly if account.trial else OverBudget
                 if thread == own:

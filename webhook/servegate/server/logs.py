@@ -21,7 +21,7 @@ _MOST_FINDINGS = 30
 _LONGEST_TEXT = 500
 _LONGEST_TRACEBACK = 8000
 # Under load, lines gather for this long: waking a thread for each would slow the reviews.
-_GATHER_SECONDS = 0.01
+_GATHER_SECONDS = 0.05
 
 
 class Backlog:

@@ -160,6 +160,8 @@ def _preferred(runtimes: list[Json], wanted: Wanted) -> list[Json]:
         spoken = sequence(runtime, "spec", "protocolVersions")
         return -priority, next((i for i, x in enumerate(PROTOCOLS) if x in spoken), len(PROTOCOLS))
 
+    if len(runtimes) < 2:
+        return runtimes
     newest = sorted(runtimes, key=lambda x: text(x, "metadata", "creationTimestamp"), reverse=True)
     return sorted(newest, key=rank)
 

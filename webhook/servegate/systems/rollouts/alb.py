@@ -1,8 +1,9 @@
 """A Rollout's ALB settings, and what listing a further Ingress would do."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from servegate.engine.cluster import Cluster
 from servegate.engine.fields import Field
@@ -44,8 +45,7 @@ LISTENER_OR_SERVICE_PORT = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Alb:
+class Alb(Struct, frozen=True):
     config: Field
     # The name that the Ingress's rules must use, and that the action is named after.
     action_service: str
@@ -55,15 +55,12 @@ class Alb:
     entry_services: frozenset[str]
     canary_service: str
     auto: bool
+    # The names of its Ingresses.
+    listed: list[str]
 
     @property
     def port(self) -> str:
         return str(self.config["servicePort"].integer or "")
-
-    @property
-    def listed(self) -> list[str]:
-        names = [*self.config["ingresses"], self.config["ingress"]]
-        return list(dict.fromkeys(each.text for each in names if each.text))
 
     @property
     def uses_list(self) -> bool:
@@ -97,6 +94,7 @@ def _alb(obj: Json, rollout: Rollout) -> Alb | None:
     action_service = config["rootService"].text or rollout.stable
     if not isinstance(config.value, dict) or not action_service:
         return None
+    names = [*config["ingresses"], config["ingress"]]
     return Alb(
         config=config,
         action_service=action_service,
@@ -106,6 +104,7 @@ def _alb(obj: Json, rollout: Rollout) -> Alb | None:
         entry_services=frozenset({action_service, rollout.stable, *rollout.ping_pong} - {""}),
         canary_service=rollout.canary_service,
         auto=annotations_of(obj).get(AUTO) == "auto",
+        listed=list(dict.fromkeys(each.text for each in names if each.text)),
     )
 
 

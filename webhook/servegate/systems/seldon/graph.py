@@ -143,6 +143,10 @@ def pods(review: Review) -> list[tuple[Layout, Pod]]:
     return [(each, pod) for each in review.derive(layouts) for pod in each.pods if pod.runs]
 
 
+def deployments(review: Review) -> list[tuple[Layout, Pod, str]]:
+    return [(each, pod, each.deployment(pod, review.name)) for each, pod in review.derive(pods)]
+
+
 def explained(review: Review) -> list[tuple[Layout, Field]]:
     found = review.derive(layouts)
     return [(each, explainer) for each in found if (explainer := each.explainer) is not None]

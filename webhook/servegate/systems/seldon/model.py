@@ -28,6 +28,8 @@ MARKER = "servegate.io/shadow-percent"
 AMBASSADOR_CONFIG = "getambassador.io/config"
 SHADOW_LABEL = "seldon.io/shadow"
 SERVICE_NAME = "seldon.io/svc-name"
+# Starts the name that replaces one which is too long.
+HASHED = "seldon-"
 
 _PERCENT = re.compile(r"100|[1-9][0-9]?")
 
@@ -98,7 +100,7 @@ def shortened(name: str) -> str:
     """Seldon replaces a name that is too long for a label; it does not cut it."""
     if len(name) <= 63:
         return name
-    return "seldon-" + hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()
+    return HASHED + hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()
 
 
 def setting(review: Review, key: str) -> Field:
@@ -121,6 +123,10 @@ def has_separate_orchestrator(deployment: Json) -> bool:
 
 def predictors(review: Review) -> list[Predictor]:
     return predictors_of(review.object)
+
+
+def services(review: Review) -> list[tuple[Predictor, str]]:
+    return [(each, each.service(review.object)) for each in review.derive(predictors)]
 
 
 def shadows(review: Review) -> list[Predictor]:

@@ -25,6 +25,7 @@ from servegate.systems.seldon.controller import (
 from servegate.systems.seldon.faults import fault
 from servegate.systems.seldon.features import LABEL_PER_NODE
 from servegate.systems.seldon.graph import (
+    deployments,
     explained,
     layouts,
     pods,
@@ -35,6 +36,7 @@ from servegate.systems.seldon.model import (
     predictors,
     predictors_of,
     release,
+    services,
     setting,
     shortened,
 )
@@ -130,8 +132,7 @@ def name_taken(review: Review) -> Iterator[Problem]:
     """
     if not review.name:
         return
-    for each in review.derive(predictors):
-        service = each.service(review.object)
+    for each, service in review.derive(services):
         custom = each.field["annotations"][SERVICE_NAME]
         field = custom if custom.given else each.field["name"]
         users = review.cluster.names(_BY_SERVICE, f"{review.namespace}/{service}")
@@ -140,8 +141,7 @@ def name_taken(review: Review) -> Iterator[Problem]:
             yield fault(field, f"{message}, so either model may answer the other's requests")
         else:
             yield from _taken(review, field, SERVICE, service)
-    for layout, pod in review.derive(pods):
-        name = layout.deployment(pod, review.name)
+    for layout, _, name in review.derive(deployments):
         for resource in (DEPLOYMENT, AUTOSCALER):
             yield from _taken(review, layout.predictor.field["name"], resource, name)
 

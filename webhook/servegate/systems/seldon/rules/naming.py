@@ -1,6 +1,7 @@
 """Names and labels from which the operator builds a Service or a route that cannot work."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from servegate.engine.findings import Action, Problem
@@ -12,11 +13,13 @@ from servegate.systems.seldon.faults import go_integer
 from servegate.systems.seldon.graph import layout_of
 from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
 from servegate.systems.seldon.model import (
+    HASHED,
     SERVICE_NAME,
     Predictor,
     has_separate_orchestrator,
     ingress,
     predictors,
+    services,
     setting,
     shortened,
 )
@@ -52,8 +55,8 @@ def invalid_name(review: Review) -> Iterator[Problem]:
     fails later, in the reconciler. A Service name that starts with a digit only warns: Kubernetes
     accepts one by default from 1.36.
     """
-    for each in review.derive(predictors):
-        custom, service = SERVICE_NAME in each.annotations, each.service(review.object)
+    for each, service in review.derive(services):
+        custom = SERVICE_NAME in each.annotations
         if (custom or review.name) and not _SERVICE.fullmatch(service):
             yield Problem(
                 each.field["annotations" if custom else "name"],
@@ -95,11 +98,12 @@ def service_clash(review: Review) -> Iterator[Problem]:
     clashes with a predictor `xgb` whose model is called `v2`; the operator then deletes that
     Service and fails to make it again.
     """
-    taken: dict[str, Predictor] = {}
-    for each in review.derive(predictors):
-        for shared in (f"name {each.name!r}", f"Service {each.service(review.object)!r}"):
-            other = taken.setdefault(shared, each)
+    taken: dict[tuple[str, str], Predictor] = {}
+    for each, service in review.derive(services):
+        for key in (("name", each.name), ("Service", service)):
+            other = taken.setdefault(key, each)
             if other is not each:
+                shared = f"{key[0]} {key[1]!r}"
                 yield Problem(
                     each.field,
                     f"{other.name!r} and {each.name!r} both have the {shared}",
@@ -108,23 +112,35 @@ def service_clash(review: Review) -> Iterator[Problem]:
                     guard=each.demoted or other.demoted,
                 )
                 break
-    # Only a dash or a name of its own can make a predictor's Service look like a model's.
-    found = review.derive(predictors)
-    if len(found) > 1 and any("-" in p.name or SERVICE_NAME in p.annotations for p in found):
-        for each in found:
-            for model in _models(each):
-                service = shortened(f"{review.name}-{each.name}-{model}")
-                other = taken.get(shared := f"Service {service!r}", each)
-                if other is not each:
-                    yield Problem(
-                        other.field,
-                        f"{other.name!r} and the model {model!r} of {each.name!r} both have the"
-                        f" {shared}",
-                        "Rename one of the two predictors, or the model.",
-                        subject=shared,
-                        magnitude=each.shadow + other.shadow == 1,
-                        guard=each.demoted or other.demoted,
-                    )
+    for each in _extended(review):
+        for model in _models(each):
+            service = shortened(f"{review.name}-{each.name}-{model}")
+            other = taken.get(("Service", service), each)
+            if other is not each:
+                shared = f"Service {service!r}"
+                yield Problem(
+                    other.field,
+                    f"{other.name!r} and the model {model!r} of {each.name!r} both have the"
+                    f" {shared}",
+                    "Rename one of the two predictors, or the model.",
+                    subject=shared,
+                    magnitude=each.shadow + other.shadow == 1,
+                    guard=each.demoted or other.demoted,
+                )
+
+
+def _extended(review: Review) -> Iterator[Predictor]:
+    """Those whose models' Services could be a predictor's: one starts as they do, or is a hash."""
+    names = sorted([service for _, service in review.derive(services)])
+
+    def any_starts(prefix: str) -> bool:
+        place = bisect_left(names, prefix)
+        return place < len(names) and names[place].startswith(prefix)
+
+    hashed = any_starts(HASHED)
+    for each in review.derive(predictors):
+        if hashed or any_starts(f"{review.name}-{each.name}-"):
+            yield each
 
 
 def _models(predictor: Predictor) -> Iterator[str]:

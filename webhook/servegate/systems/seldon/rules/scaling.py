@@ -33,6 +33,7 @@ from servegate.systems.seldon.graph import (
     TF_SERVING,
     Layout,
     Pod,
+    deployments,
     layouts,
     pods,
 )
@@ -340,16 +341,11 @@ def foreign_autoscaler(review: Review) -> Iterator[Problem]:
     """
     for title in _scalers(review, "SeldonDeployment", review.name):
         yield fault(review.spec, f"{title} targets this object, whose scale has no selector")
-    for layout, pod in review.derive(pods):
-        rivals = (
-            pod.autoscaler,
-            pod.field["replicas"],
-            layout.predictor.field["replicas"],
-            review.spec["replicas"],
-        )
-        if (rival := next((each for each in rivals if each.given), None)) is not None:
-            name = layout.deployment(pod, review.name)
-            for title in _scalers(review, "Deployment", name):
+    for layout, pod, name in review.derive(deployments):
+        for title in _scalers(review, "Deployment", name):
+            counts = (each["replicas"] for each in (pod.field, layout.predictor.field, review.spec))
+            rival = next((each for each in (pod.autoscaler, *counts) if each.given), None)
+            if rival is not None:
                 yield fault(rival, f"works against {title}, which scales the Deployment {name!r}")
 
 
