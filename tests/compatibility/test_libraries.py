@@ -2,12 +2,15 @@
 
 import inspect
 import re
+from types import SimpleNamespace
 
 import pytest
 from gunicorn.asgi.protocol import ASGIProtocol
+from gunicorn.config import Config
 from gunicorn.workers.gasgi import ASGIWorker
 
 from servegate.server import worker
+from servegate.server.worker import _Connection
 
 
 @pytest.mark.parametrize(
@@ -22,3 +25,10 @@ def test_gunicorn_has_the_private_parts_that_we_use(ours, theirs, overridden):
     )
     assert used - set(vars(ours)) <= there
     assert overridden in there
+
+
+def test_connections_use_the_c_parser_where_it_is_installed():
+    fast = pytest.importorskip("gunicorn_h1c")
+    connection = _Connection(SimpleNamespace(cfg=Config(), log=None, asgi=None))
+    connection._setup_callback_parser()
+    assert isinstance(connection._callback_parser, fast.H1CProtocol)

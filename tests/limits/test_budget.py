@@ -57,6 +57,34 @@ def test_costly_rules_share_one_budget_and_the_others_still_run(machine):
     assert REVIEW_SECONDS / 2 < machine.seconds < REVIEW_SECONDS + 0.3
 
 
+def test_rules_do_not_each_repeat_a_shared_reading_that_was_stopped(machine):
+    attempts = []
+
+    def reading(review):
+        attempts.append(review)
+        machine.endless()
+
+    sharing = [made(f"rule-{n}", Action.DENY, lambda r: r.derive(reading)) for n in range(40)]
+    findings = run(sharing, {}).findings
+    assert len(attempts) == 2
+    assert [each.incomplete for each in findings] == [True] * 40
+
+
+def test_a_reading_that_is_stopped_for_its_rules_fault_is_tried_again(machine):
+    def reading(_):
+        for _ in range(10):
+            machine.work()
+        return [Problem(parse_path("spec"), "found")]
+
+    def wasteful(review):
+        machine.work()
+        machine.work(REVIEW_SECONDS / 2 - 0.05)
+        return review.derive(reading)
+
+    rules = [made("a", Action.DENY, wasteful), made("b", Action.DENY, lambda r: r.derive(reading))]
+    assert verdicts(run(rules, {}).findings) == [("a", "warn"), ("b", "deny")]
+
+
 def test_a_rule_is_stopped_by_its_memory(machine):
     def hoard(review):
         while True:

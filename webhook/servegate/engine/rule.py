@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, TypeVar
 
+from servegate.engine.budget import OverBudget
 from servegate.engine.cluster import Cluster, Need, Resource
 from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Problem
@@ -17,6 +18,8 @@ T = TypeVar("T")
 
 # Of servegate, oldest first.
 RELEASES = ("0.1", "0.2")
+# The first may have begun when its rule's share was nearly spent.
+_MOST_ATTEMPTS = 2
 
 
 class Stage(StrEnum):
@@ -31,8 +34,8 @@ class Review:
     """One object under evaluation. A mutation edits `object` in place; it is given a copy."""
 
     __slots__ = (
-        *("_derived", "cluster", "name", "namespace", "object", "old", "root", "settings"),
-        "submitted",
+        *("_derived", "_stopped", "cluster", "name", "namespace", "object", "old", "root"),
+        *("settings", "submitted"),
     )
 
     def __init__(
@@ -54,6 +57,7 @@ class Review:
         # The object before any of our mutations.
         self.submitted = obj if submitted is None else submitted
         self._derived: dict[Callable[[Review], Any], Any] = {}
+        self._stopped: tuple[object, ...] = ()
 
     @property
     def spec(self) -> Field:
@@ -62,7 +66,14 @@ class Review:
     def derive(self, compute: Callable[["Review"], T]) -> T:
         """`compute(self)`, done once however many rules ask."""
         if compute not in self._derived:
-            self._derived[compute] = compute(self)
+            # Or each of dozens of rules would spend its own share on the same work in vain.
+            if self._stopped.count(compute) >= _MOST_ATTEMPTS:
+                raise OverBudget
+            try:
+                self._derived[compute] = compute(self)
+            except OverBudget:
+                self._stopped += (compute,)
+                raise
         value: T = self._derived[compute]
         return value
 

@@ -28,7 +28,7 @@ _METHOD_OF = {
 TYPES = tuple(_METHOD_OF)
 
 
-class Node(Struct):
+class Node(Struct, gc=False):
     field: Field
     name: str
     # Empty for a container of the user's own.
@@ -49,7 +49,7 @@ class Node(Struct):
         return {by_type or "", *by_method} & set(_METHOD_OF.values())
 
 
-class Pod(Struct):
+class Pod(Struct, gc=False):
     """A componentSpec, written or not, of which the operator makes a Deployment."""
 
     field: Field
@@ -68,7 +68,7 @@ class Pod(Struct):
         return keda if keda.given else self.field["hpaSpec"]
 
 
-class Layout(Struct):
+class Layout(Struct, gc=False):
     predictor: Predictor
     # The root is first.
     nodes: list[Node]

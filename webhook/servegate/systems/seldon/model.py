@@ -34,7 +34,7 @@ HASHED = "seldon-"
 _PERCENT = re.compile(r"100|[1-9][0-9]?")
 
 
-class Predictor(Struct):
+class Predictor(Struct, gc=False):
     field: Field
     index: int
     raw: Json
