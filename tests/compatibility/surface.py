@@ -1,4 +1,7 @@
-"""What scripts can rely on, as lines. Run on release 0.1, this wrote 0.1/surface.txt."""
+"""What scripts can rely on, as lines. Run on release 0.1, this wrote 0.1/surface.txt.
+
+`python -m tests.compatibility.surface` records what this release adds, but for its metrics.
+"""
 
 import json
 from pathlib import Path
@@ -7,6 +10,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from lab import ROOT
+from servegate.engine.rule import RELEASES
 from tests.support.command import commands, run
 
 KEPT = Path(__file__).with_name("0.1")
@@ -82,8 +86,24 @@ def grants(objects):
                 )
 
 
-def recorded(section):
-    lines = (KEPT / "surface.txt").read_text().splitlines()
+def recorded(section, release="0.1"):
+    lines = KEPT.with_name(release).joinpath("surface.txt").read_text().splitlines()
     found = {line.partition(": ")[2] for line in lines if line.startswith(f"{section}: ")}
     assert found
     return found
+
+
+def record():
+    folder = KEPT.with_name(RELEASES[-1])
+    folder.mkdir(exist_ok=True)
+    lines = []
+    for section in (flags, rules, values, fields):
+        name = section.__name__
+        added = set(section()).difference(*(recorded(name, each) for each in RELEASES[:-1]))
+        lines += [f"{name}: {each}\n" for each in sorted(added)]
+    (folder / "surface.txt").write_text("".join(lines))
+    run("check", folder / "known.yaml", f"--write-baseline={folder / 'baseline.json'}")
+
+
+if __name__ == "__main__":
+    record()

@@ -49,6 +49,7 @@ NO_TRIALS = policy(
 
 
 class Way(NamedTuple):
+    # Empty to apply the rendered chart with kubectl, as install.yaml is.
     helm: str
     flags: tuple[str, ...]
     applies_crd: bool
@@ -59,6 +60,7 @@ class Way(NamedTuple):
 WAYS = {
     "pinned": Way("helm4", ("--reset-then-reuse-values", PIN), applies_crd=True, rolls_back=True),
     "helm3": Way("helm3", ("--reuse-values",), False, True, OLDEST_KUBERNETES),
+    "kubectl": Way("", VALUES, applies_crd=True, rolls_back=False),
     "old-chart-again": Way("helm4", VALUES, applies_crd=False, rolls_back=False),
 }
 
@@ -182,6 +184,11 @@ def test_there_and_back(name, first_release, tmp_path):
         pods, writes = [], Writes(cluster, pinned=PIN in way.flags)
 
         def helm(*arguments):
+            if not way.helm:
+                flags = (f"--namespace={HOME}", "--include-crds", "--set=createNamespace=true")
+                manifest = chart.helm("template", *arguments[1:], *flags)
+                cluster.kubectl("apply", "-f-", stdin=manifest)
+                return
             command = [installed(*HELMS[way.helm]) / "helm", *arguments, f"--namespace={HOME}"]
             environment = {"HOME": str(tmp_path), "KUBECONFIG": str(cluster.kubeconfig)}
             done = subprocess.run(command, env=environment, capture_output=True, text=True)
@@ -222,6 +229,7 @@ def test_there_and_back(name, first_release, tmp_path):
         cluster.apply(NO_TRIALS)
         eventually(lambda: writes.refusal("trial"), "the policy")
         demoted = cluster.create(three_shadows(name="at-rest"))
+        later = policy("later", controllers=[{"name": "flagger", "version": "1.44"}])
         authority, trusted = cluster.get(CA)["data"], bundles(cluster)
 
         with without_failure(writes):
@@ -234,9 +242,12 @@ def test_there_and_back(name, first_release, tmp_path):
             first.mount()
             validate = [first.command, "policy", "validate", first.folder / "config/policy.yaml"]
             assert subprocess.run(validate, capture_output=True).returncode == 0
+            cluster.apply(later)
             helm(*(("rollback", HOME) if way.rolls_back else ("upgrade", HOME, old, *VALUES)))
             roll()
         assert writes.refusal("new") == ""
+        eventually(lambda: mapping(cluster.get(later), "status").get("inForce") == "Partly")
+        assert cluster.get(later)["spec"] == later["spec"]
         assert [each.command == webhook.COMMAND for each in pods] == [False, True, False]
         for each in pods:
             assert '"traceback"' not in each.log()

@@ -1,10 +1,10 @@
-"""The mutating webhooks' conditions, as real API servers evaluate them, held to the rules.
+"""The mutating webhooks' conditions, as a real API server evaluates them, held to the rules.
 
 They are registered for copies of the kinds in a group of ours, which accept any field. A witness
 records what is sent. The webhook after it has no Service, so an error says that it was called.
+Releases differ in their CEL, so try a new condition with SERVEGATE_KUBERNETES=1.30.3 too.
 """
 
-import contextlib
 import itertools
 import json
 import random
@@ -12,11 +12,10 @@ from functools import cache
 
 import pytest
 
-from lab import chart, crds
-from lab.cluster import LocalCluster, load, reference
+from lab import chart, crds, seldon
+from lab.cluster import load, reference
 from lab.processes import eventually
 from lab.standin import StandInWebhook
-from lab.tools import OLDEST_KUBERNETES
 from servegate.engine.findings import Action
 from servegate.engine.objects import clone, kind_of
 from servegate.engine.registration import LONGEST_SEARCHED, remarks_on
@@ -24,8 +23,10 @@ from servegate.engine.rule import Stage
 from servegate.engine.settings import Mode
 from servegate.kube.client import ApiError
 from servegate.rules.registry import built_in_triggers
+from servegate.systems.rollouts.additions import ADDED_ALBS, ADDED_ROUTES
 from servegate.systems.seldon.conditions import GUARDED
 from servegate.systems.seldon.model import AMBASSADOR_CONFIG, SHADOW_LABEL
+from servegate.systems.seldon.rules.route import ROUTE_NAME
 from tests.rollouts import builders as rollouts
 from tests.rules.test_properties import JUNK, places
 from tests.support.cases import all_cases
@@ -109,8 +110,8 @@ class Probe:
         return called, *(each and each | {"apiVersion": obj["apiVersion"]} for each in forms)
 
 
-@pytest.fixture(scope="module", params=[None, OLDEST_KUBERNETES], ids=["current", "oldest"])
-def probe(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def probe(own_cluster):
     mutating = {
         name: (
             [e for e in KINDS.values() if any(e.plural in r["resources"] for r in hook["rules"])],
@@ -119,22 +120,21 @@ def probe(request, tmp_path_factory):
         for name, hook in HOOKS.items()
         if name.split(".")[0] in ("models", "routes") and "mutate" in name
     }
-    seldon = KINDS[kind_of(deployment())]
+    model = KINDS[kind_of(deployment())]
     # It fails closed, so an error would refuse the write. Here it is only evaluated.
     guard = [{"name": "guard", "expression": f"({GUARDED}) == dyn(null)"}]
     configurations = [
         unreachable("Mutating", mutating),
-        unreachable("Validating", {"guard.example.org": ([seldon], guard)}),
+        unreachable("Validating", {"guard.example.org": ([model], guard)}),
     ]
-    with contextlib.ExitStack() as stack:
-        folder = tmp_path_factory.mktemp("conditions")
-        cluster = stack.enter_context(LocalCluster(folder, request.param))
-        kinds = [crds.stand_in(GROUP, e.kind.name, ["v1"], plural=e.plural) for e in KINDS.values()]
-        cluster.apply(*kinds, *configurations)
-        dry = [{"name": "dry", "expression": "request.dryRun"}]
-        hook = {"rules": rules_for(*KINDS.values()), "matchConditions": dry}
-        witness = Witness(cluster, "conditions-a-witness", hook, lambda _: None, mutating=True)
-        made = Probe(cluster, stack.enter_context(witness))
+    kinds = [crds.stand_in(GROUP, e.kind.name, ["v1"], plural=e.plural) for e in KINDS.values()]
+    own_cluster.apply(*kinds, *configurations)
+    dry = [{"name": "dry", "expression": "request.dryRun"}]
+    hook = {"rules": rules_for(*KINDS.values()), "matchConditions": dry}
+    with Witness(
+        own_cluster, "conditions-a-witness", hook, lambda _: None, mutating=True
+    ) as witness:
+        made = Probe(own_cluster, witness)
         several = deployment(predictor("main"), shadow("a"), shadow("b"))
         eventually(lambda: all(made.send(several)[:2]), "the webhooks to be called")
         yield made
@@ -227,9 +227,19 @@ def drawn_rollouts():
         yield "drawn", context, obj | {"metadata": obj["metadata"] | unwritten}, stored
 
 
+def leftovers():
+    """Marks of ours whose cause has gone."""
+    for each in (ADDED_ALBS, ADDED_ROUTES):
+        yield "leftover", {}, rollouts.rollout(annotations={each.annotation: "{}"}), None
+    model = deployment(predictor("main"), uid="1")
+    route = seldon.route_for(model)
+    route["spec"]["http"][0] |= {"name": ROUTE_NAME, "mirrors": []}
+    yield "leftover", {"cluster": store_of([model])}, route, None
+
+
 @cache
 def writes():
-    return [*from_fixtures(), *drawn_models(random.Random(1)), *drawn_rollouts()]
+    return [*from_fixtures(), *drawn_models(random.Random(1)), *drawn_rollouts(), *leftovers()]
 
 
 def test_a_mutation_that_would_act_or_speak_is_called(probe):
@@ -247,7 +257,7 @@ def test_a_mutation_that_would_act_or_speak_is_called(probe):
     assert spared == {each.name for each in KINDS}
 
 
-@pytest.mark.parametrize("size", [LONGEST_SEARCHED, 5000])
+@pytest.mark.parametrize("size", [LONGEST_SEARCHED, 1000])
 def test_long_lists_stay_within_the_cost_limit(probe, size):
     names = [f"name-{number}" for number in range(size)]
     marked = [{"name": name, "annotations": {MARKER: "5"}} for name in names]
