@@ -103,7 +103,7 @@ class Pod(webhook.Servegate):
 
     def __init__(self, cluster, first_release):
         self._installed[cluster] = []
-        super().__init__(cluster, ["--shutdown-delay=1s"])
+        super().__init__(cluster, ["--shutdown-delay=2s"])
         self.spec = mapping(cluster.get(DEPLOYMENT), "spec", "template", "spec")
         is_old = self.spec["containers"][0]["image"].endswith(":0.1.0")
         self.command = first_release / "servegate" if is_old else webhook.COMMAND
@@ -157,7 +157,7 @@ class Writes:
 
     def some_more(self):
         enough = self.rounds + 3
-        eventually(lambda: self.rounds >= enough, "rounds of writes without a failure", 20)
+        eventually(lambda: self.rounds >= enough, "rounds of writes without a failure")
 
 
 def is_reached(cluster):
