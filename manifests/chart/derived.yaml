@@ -16,24 +16,33 @@ mutating:
       resources: [rollouts]
       operations: [CREATE, UPDATE]
     matchConditions:
-    - {name: may-be-rewritten, expression: 'object.kind == ''SeldonDeployment'' && ([(type(object.?spec.?predictors.orValue(null)) == list ? object.spec.predictors : [])].exists(now, ((now.size() > 100)
-        || now.filter(p, p.?shadow.orValue(null) == true).size() > 1 || now.exists(p, (type(p.?annotations.orValue(null)) == map && ''servegate.io/shadow-percent'' in p.annotations) && (!(!(p.?shadow.orValue(null)
-        == true) && ''getambassador.io/config'' in p.annotations && (type(p.?labels.orValue(null)) == map && ''seldon.io/shadow'' in p.labels) && p.labels[''seldon.io/shadow''] == ''true'') || [now.filter(p,
-        !(p.?shadow.orValue(null) == true) && !(type(p.?annotations.orValue(null)) == map && ''servegate.io/shadow-percent'' in p.annotations))].exists(live, live.size() == 1 && live.exists(p, p.?traffic.orValue(null)
-        != 100)))) || oldObject != null && [(type(oldObject.?spec.?predictors.orValue(null)) == list ? oldObject.spec.predictors : [])].exists(before, before.exists(o, (type(o.?annotations.orValue(null))
-        == map && ''servegate.io/shadow-percent'' in o.annotations) && ((now.size() > 100 || before.size() > 100) || now.exists(p, p.?name.orValue(null) == o.?name.orValue(null) && !(type(p.?annotations.orValue(null))
-        == map && ''servegate.io/shadow-percent'' in p.annotations)))))))) || object.kind == ''Rollout'' && ((((type(object.?metadata.?annotations.orValue(null)) == map && ''servegate.io/alb-ingresses''
-        in object.metadata.annotations) || oldObject != null && (type(oldObject.?metadata.?annotations.orValue(null)) == map && ''servegate.io/alb-ingresses'' in oldObject.metadata.annotations)) || ((type(object.?metadata.?annotations.orValue(null))
-        == map && ''servegate.io/added-alb-ingresses'' in object.metadata.annotations) || oldObject != null && (type(oldObject.?metadata.?annotations.orValue(null)) == map && ''servegate.io/added-alb-ingresses''
-        in oldObject.metadata.annotations))) || (((type(object.?metadata.?annotations.orValue(null)) == map && ''servegate.io/added-managed-routes'' in object.metadata.annotations) || oldObject != null
-        && (type(oldObject.?metadata.?annotations.orValue(null)) == map && ''servegate.io/added-managed-routes'' in oldObject.metadata.annotations)) || (type(object.?spec.?strategy.?canary.?trafficRouting.orValue(null))
-        == map && ''istio'' in object.spec.strategy.canary.trafficRouting) && [(type(object.?spec.?strategy.?canary.?steps.orValue(null)) == list ? object.spec.strategy.canary.steps : [])].exists(steps,
-        [(type(object.?spec.?strategy.?canary.?trafficRouting.?managedRoutes.orValue(null)) == list ? object.spec.strategy.canary.trafficRouting.managedRoutes : [])].exists(now, [oldObject == null ? []
-        : (type(oldObject.?spec.?strategy.?canary.?trafficRouting.?managedRoutes.orValue(null)) == list ? oldObject.spec.strategy.canary.trafficRouting.managedRoutes : [])].exists(before, ((steps.size()
-        > 100 || now.size() > 100 || before.size() > 100) || [steps.map(e, type(e) == map && (type(e.?setHeaderRoute.orValue(null)) == map && ''name'' in e.setHeaderRoute), e.setHeaderRoute.name) + steps.map(e,
-        type(e) == map && (type(e.?setMirrorRoute.orValue(null)) == map && ''name'' in e.setMirrorRoute), e.setMirrorRoute.name)].exists(used, [now.map(e, type(e) == map, e.?name.orValue(''''))].exists(listed,
-        [before.map(e, type(e) == map, e.?name.orValue(''''))].exists(had, used.exists(n, !(n in listed)) || had.exists(n, !(n in listed)) || listed.exists(n, !(n in used)) && !(type(object.?metadata.?managedFields.orValue(null))
-        == list ? object.metadata.managedFields : []).exists(m, m.?fieldsV1[?''f:spec''][?''f:strategy''][?''f:canary''][?''f:trafficRouting''][?''f:managedRoutes''].hasValue()))))))))))'}
+    - {name: may-be-rewritten, expression: 'object.kind == ''SeldonDeployment'' && ([(has(object.spec) && type(object.spec) == map && has(object.spec.predictors) && type(object.spec.predictors) == list
+        ? object.spec.predictors : [])].exists(now, ((now.size() > 100) || now.filter(p, (type(p) == map && has(p.shadow) ? p.shadow : null) == true).size() > 1 || now.exists(p, (type(p) == map && has(p.annotations)
+        && type(p.annotations) == map && ''servegate.io/shadow-percent'' in p.annotations) && (!(!((type(p) == map && has(p.shadow) ? p.shadow : null) == true) && ''getambassador.io/config'' in p.annotations
+        && (type(p) == map && has(p.labels) && type(p.labels) == map && ''seldon.io/shadow'' in p.labels) && p.labels[''seldon.io/shadow''] == ''true'') || [now.filter(p, !((type(p) == map && has(p.shadow)
+        ? p.shadow : null) == true) && !(type(p) == map && has(p.annotations) && type(p.annotations) == map && ''servegate.io/shadow-percent'' in p.annotations))].exists(live, live.size() == 1 && live.exists(p,
+        (type(p) == map && has(p.traffic) ? p.traffic : null) != 100)))) || [(type(oldObject) == map && has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.predictors) && type(oldObject.spec.predictors)
+        == list ? oldObject.spec.predictors : [])].exists(before, before.exists(o, (type(o) == map && has(o.annotations) && type(o.annotations) == map && ''servegate.io/shadow-percent'' in o.annotations)
+        && ((now.size() > 100 || before.size() > 100) || now.exists(p, (type(p) == map && has(p.name) ? p.name : null) == (type(o) == map && has(o.name) ? o.name : null) && !(type(p) == map && has(p.annotations)
+        && type(p.annotations) == map && ''servegate.io/shadow-percent'' in p.annotations)))))))) || object.kind == ''Rollout'' && ((((has(object.metadata.annotations) && type(object.metadata.annotations)
+        == map && ''servegate.io/alb-ingresses'' in object.metadata.annotations) || (type(oldObject) == map && has(oldObject.metadata) && type(oldObject.metadata) == map && has(oldObject.metadata.annotations)
+        && type(oldObject.metadata.annotations) == map && ''servegate.io/alb-ingresses'' in oldObject.metadata.annotations)) || ((has(object.metadata.annotations) && type(object.metadata.annotations) ==
+        map && ''servegate.io/added-alb-ingresses'' in object.metadata.annotations) || (type(oldObject) == map && has(oldObject.metadata) && type(oldObject.metadata) == map && has(oldObject.metadata.annotations)
+        && type(oldObject.metadata.annotations) == map && ''servegate.io/added-alb-ingresses'' in oldObject.metadata.annotations))) || (((has(object.metadata.annotations) && type(object.metadata.annotations)
+        == map && ''servegate.io/added-managed-routes'' in object.metadata.annotations) || (type(oldObject) == map && has(oldObject.metadata) && type(oldObject.metadata) == map && has(oldObject.metadata.annotations)
+        && type(oldObject.metadata.annotations) == map && ''servegate.io/added-managed-routes'' in oldObject.metadata.annotations)) || (has(object.spec) && type(object.spec) == map && has(object.spec.strategy)
+        && type(object.spec.strategy) == map && has(object.spec.strategy.canary) && type(object.spec.strategy.canary) == map && has(object.spec.strategy.canary.trafficRouting) && type(object.spec.strategy.canary.trafficRouting)
+        == map && ''istio'' in object.spec.strategy.canary.trafficRouting) && [(has(object.spec) && type(object.spec) == map && has(object.spec.strategy) && type(object.spec.strategy) == map && has(object.spec.strategy.canary)
+        && type(object.spec.strategy.canary) == map && has(object.spec.strategy.canary.steps) && type(object.spec.strategy.canary.steps) == list ? object.spec.strategy.canary.steps : [])].exists(steps,
+        [(has(object.spec) && type(object.spec) == map && has(object.spec.strategy) && type(object.spec.strategy) == map && has(object.spec.strategy.canary) && type(object.spec.strategy.canary) == map &&
+        has(object.spec.strategy.canary.trafficRouting) && type(object.spec.strategy.canary.trafficRouting) == map && has(object.spec.strategy.canary.trafficRouting.managedRoutes) && type(object.spec.strategy.canary.trafficRouting.managedRoutes)
+        == list ? object.spec.strategy.canary.trafficRouting.managedRoutes : [])].exists(now, [(type(oldObject) == map && has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.strategy)
+        && type(oldObject.spec.strategy) == map && has(oldObject.spec.strategy.canary) && type(oldObject.spec.strategy.canary) == map && has(oldObject.spec.strategy.canary.trafficRouting) && type(oldObject.spec.strategy.canary.trafficRouting)
+        == map && has(oldObject.spec.strategy.canary.trafficRouting.managedRoutes) && type(oldObject.spec.strategy.canary.trafficRouting.managedRoutes) == list ? oldObject.spec.strategy.canary.trafficRouting.managedRoutes
+        : [])].exists(before, ((steps.size() > 100 || now.size() > 100 || before.size() > 100) || [steps.map(e, (type(e) == map && has(e.setHeaderRoute) && type(e.setHeaderRoute) == map && ''name'' in e.setHeaderRoute),
+        e.setHeaderRoute.name) + steps.map(e, (type(e) == map && has(e.setMirrorRoute) && type(e.setMirrorRoute) == map && ''name'' in e.setMirrorRoute), e.setMirrorRoute.name)].exists(used, [now.map(e,
+        type(e) == map, e.?name.orValue(''''))].exists(listed, [before.map(e, type(e) == map, e.?name.orValue(''''))].exists(had, used.exists(n, !(n in listed)) || had.exists(n, !(n in listed)) || listed.exists(n,
+        !(n in used)) && !(has(object.metadata.managedFields) && type(object.metadata.managedFields) == list ? object.metadata.managedFields : []).exists(m, m.?fieldsV1[?''f:spec''][?''f:strategy''][?''f:canary''][?''f:trafficRouting''][?''f:managedRoutes''].hasValue()))))))))))'}
     - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && request.?options.?fieldManager.orValue('''') == '''' && object.?spec == oldObject.?spec
         && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before,
         [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted, now == before || !(now.size() > 100 || before.size() > 100)
@@ -54,14 +63,17 @@ mutating:
       resources: [httproutes]
       operations: [CREATE, UPDATE]
     matchConditions:
-    - {name: owned-by-a-model, expression: '((type(object.?metadata.?ownerReferences.orValue(null)) == list ? object.metadata.ownerReferences : []).exists(owner, owner.kind in [''SeldonDeployment'', ''InferenceService''])
-        || ((type(object.?metadata.?annotations.orValue(null)) == map && ''servegate.io/mirrored-services'' in object.metadata.annotations) || oldObject != null && (type(oldObject.?metadata.?annotations.orValue(null))
-        == map && ''servegate.io/mirrored-services'' in oldObject.metadata.annotations)))'}
-    - {name: may-be-rewritten, expression: 'object.kind == ''VirtualService'' && ([(type(object.?spec.?http.orValue(null)) == list ? object.spec.http : [])].exists(http, ((http.size() > 100) || http.exists(r,
-        r.?name.orValue(null) == ''servegate-mirrors'' || [(type(r.?route.orValue(null)) == list ? r.route : [])].exists(to, (to.size() > 100) || to.size() > 1 && to.exists(d, type(d.?weight.orValue(null))
-        != int || d.weight == 0)))))) || object.kind == ''HTTPRoute'' && (((type(object.?metadata.?ownerReferences.orValue(null)) == list ? object.metadata.ownerReferences : []).exists(o, o.?name.orValue(null)
-        == object.?metadata.?name.orValue(null)) || ((type(object.?metadata.?annotations.orValue(null)) == map && ''servegate.io/mirrored-services'' in object.metadata.annotations) || oldObject != null
-        && (type(oldObject.?metadata.?annotations.orValue(null)) == map && ''servegate.io/mirrored-services'' in oldObject.metadata.annotations))))'}
+    - {name: owned-by-a-model, expression: '((has(object.metadata.ownerReferences) && type(object.metadata.ownerReferences) == list ? object.metadata.ownerReferences : []).exists(owner, owner.kind in [''SeldonDeployment'',
+        ''InferenceService'']) || ((has(object.metadata.annotations) && type(object.metadata.annotations) == map && ''servegate.io/mirrored-services'' in object.metadata.annotations) || (type(oldObject)
+        == map && has(oldObject.metadata) && type(oldObject.metadata) == map && has(oldObject.metadata.annotations) && type(oldObject.metadata.annotations) == map && ''servegate.io/mirrored-services'' in
+        oldObject.metadata.annotations)))'}
+    - {name: may-be-rewritten, expression: 'object.kind == ''VirtualService'' && ([(has(object.spec) && type(object.spec) == map && has(object.spec.http) && type(object.spec.http) == list ? object.spec.http
+        : [])].exists(http, ((http.size() > 100) || http.exists(r, (type(r) == map && has(r.name) ? r.name : null) == ''servegate-mirrors'' || [(type(r) == map && has(r.route) && type(r.route) == list ?
+        r.route : [])].exists(to, (to.size() > 100) || to.size() > 1 && to.exists(d, type((type(d) == map && has(d.weight) ? d.weight : null)) != int || d.weight == 0)))))) || object.kind == ''HTTPRoute''
+        && (((has(object.metadata.ownerReferences) && type(object.metadata.ownerReferences) == list ? object.metadata.ownerReferences : []).exists(o, (type(o) == map && has(o.name) ? o.name : null) == (has(object.metadata.name)
+        ? object.metadata.name : null)) || ((has(object.metadata.annotations) && type(object.metadata.annotations) == map && ''servegate.io/mirrored-services'' in object.metadata.annotations) || (type(oldObject)
+        == map && has(oldObject.metadata) && type(oldObject.metadata) == map && has(oldObject.metadata.annotations) && type(oldObject.metadata.annotations) == map && ''servegate.io/mirrored-services'' in
+        oldObject.metadata.annotations))))'}
     - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && request.?options.?fieldManager.orValue('''') == '''' && object.?spec == oldObject.?spec
         && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before,
         [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted, now == before || !(now.size() > 100 || before.size() > 100)
@@ -78,8 +90,8 @@ mutating:
       resources: [seldondeployments]
       operations: [CREATE, UPDATE]
     matchConditions:
-    - {name: several-undemoted-shadows, expression: '[(type(object.?spec.?predictors.orValue(null)) == list ? object.spec.predictors : [])].exists(now, now.filter(p, p.?shadow.orValue(null) == true).size()
-        > 1)'}
+    - {name: several-undemoted-shadows, expression: '[(has(object.spec) && type(object.spec) == map && has(object.spec.predictors) && type(object.spec.predictors) == list ? object.spec.predictors : [])].exists(now,
+        now.filter(p, (type(p) == map && has(p.shadow) ? p.shadow : null) == true).size() > 1)'}
     - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && !request.?options.?fieldManager.orValue('''').startsWith(''kubectl'') && request.?options.?fieldManager.orValue('''')
         != ''helm'' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now,
         [oldObject.metadata.?annotations.orValue({})].exists(before, [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted,
@@ -251,11 +263,13 @@ validating:
       resources: [seldondeployments]
       operations: [CREATE, UPDATE]
     matchConditions:
-    - {name: several-shadows-and-a-new-spec, expression: '!has(object.metadata.deletionTimestamp) && (oldObject == null || object.?spec != oldObject.?spec) && [(type(object.?spec.?predictors.orValue(null))
-        == list ? object.spec.predictors : [])].exists(now, (now.filter(p, p.?shadow.orValue(null) == true).size() > 1 || now.exists(p, (type(p.?annotations.orValue(null)) == map && ''servegate.io/shadow-percent''
-        in p.annotations)) || oldObject != null && [(type(oldObject.?spec.?predictors.orValue(null)) == list ? oldObject.spec.predictors : [])].exists(before, before.exists(o, (type(o.?annotations.orValue(null))
-        == map && ''servegate.io/shadow-percent'' in o.annotations) && ((now.size() > 100 || before.size() > 100) || now.exists(p, p.?name.orValue(null) == o.?name.orValue(null) && !(p.?shadow.orValue(null)
-        == true) && !(type(p.?traffic.orValue(null)) == int && p.traffic > 0)))))))'}
+    - {name: several-shadows-and-a-new-spec, expression: '!has(object.metadata.deletionTimestamp) && (oldObject == null || object.?spec != oldObject.?spec) && [(has(object.spec) && type(object.spec) ==
+        map && has(object.spec.predictors) && type(object.spec.predictors) == list ? object.spec.predictors : [])].exists(now, (now.filter(p, (type(p) == map && has(p.shadow) ? p.shadow : null) == true).size()
+        > 1 || now.exists(p, (type(p) == map && has(p.annotations) && type(p.annotations) == map && ''servegate.io/shadow-percent'' in p.annotations)) || [(type(oldObject) == map && has(oldObject.spec)
+        && type(oldObject.spec) == map && has(oldObject.spec.predictors) && type(oldObject.spec.predictors) == list ? oldObject.spec.predictors : [])].exists(before, before.exists(o, (type(o) == map &&
+        has(o.annotations) && type(o.annotations) == map && ''servegate.io/shadow-percent'' in o.annotations) && ((now.size() > 100 || before.size() > 100) || now.exists(p, (type(p) == map && has(p.name)
+        ? p.name : null) == (type(o) == map && has(o.name) ? o.name : null) && !((type(p) == map && has(p.shadow) ? p.shadow : null) == true) && !(type((type(p) == map && has(p.traffic) ? p.traffic : null))
+        == int && p.traffic > 0)))))))'}
     - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && !request.?options.?fieldManager.orValue('''').startsWith(''kubectl'') && request.?options.?fieldManager.orValue('''')
         != ''helm'' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now,
         [oldObject.metadata.?annotations.orValue({})].exists(before, [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted,
@@ -272,11 +286,12 @@ validating:
       resources: [seldondeployments]
       operations: [CREATE, UPDATE]
     matchConditions:
-    - {name: all-others, expression: '!(!has(object.metadata.deletionTimestamp) && (oldObject == null || object.?spec != oldObject.?spec) && [(type(object.?spec.?predictors.orValue(null)) == list ? object.spec.predictors
-        : [])].exists(now, (now.filter(p, p.?shadow.orValue(null) == true).size() > 1 || now.exists(p, (type(p.?annotations.orValue(null)) == map && ''servegate.io/shadow-percent'' in p.annotations)) ||
-        oldObject != null && [(type(oldObject.?spec.?predictors.orValue(null)) == list ? oldObject.spec.predictors : [])].exists(before, before.exists(o, (type(o.?annotations.orValue(null)) == map && ''servegate.io/shadow-percent''
-        in o.annotations) && ((now.size() > 100 || before.size() > 100) || now.exists(p, p.?name.orValue(null) == o.?name.orValue(null) && !(p.?shadow.orValue(null) == true) && !(type(p.?traffic.orValue(null))
-        == int && p.traffic > 0))))))))'}
+    - {name: all-others, expression: '!(!has(object.metadata.deletionTimestamp) && (oldObject == null || object.?spec != oldObject.?spec) && [(has(object.spec) && type(object.spec) == map && has(object.spec.predictors)
+        && type(object.spec.predictors) == list ? object.spec.predictors : [])].exists(now, (now.filter(p, (type(p) == map && has(p.shadow) ? p.shadow : null) == true).size() > 1 || now.exists(p, (type(p)
+        == map && has(p.annotations) && type(p.annotations) == map && ''servegate.io/shadow-percent'' in p.annotations)) || [(type(oldObject) == map && has(oldObject.spec) && type(oldObject.spec) == map
+        && has(oldObject.spec.predictors) && type(oldObject.spec.predictors) == list ? oldObject.spec.predictors : [])].exists(before, before.exists(o, (type(o) == map && has(o.annotations) && type(o.annotations)
+        == map && ''servegate.io/shadow-percent'' in o.annotations) && ((now.size() > 100 || before.size() > 100) || now.exists(p, (type(p) == map && has(p.name) ? p.name : null) == (type(o) == map && has(o.name)
+        ? o.name : null) && !((type(p) == map && has(p.shadow) ? p.shadow : null) == true) && !(type((type(p) == map && has(p.traffic) ? p.traffic : null)) == int && p.traffic > 0))))))))'}
     - {name: not-terminating, expression: '!has(object.metadata.deletionTimestamp)'}
     - {name: not-routine, expression: 'oldObject == null || !(request.userInfo.username.startsWith(''system:'') && !request.?options.?fieldManager.orValue('''').startsWith(''kubectl'') && request.?options.?fieldManager.orValue('''')
         != ''helm'' && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && [object.metadata.?annotations.orValue({})].exists(now,
@@ -388,8 +403,8 @@ dependents:
   matchConditions:
   - {name: not-terminating, expression: oldObject != null && !has(oldObject.metadata.deletionTimestamp)}
   - {name: not-kubernetes-itself, expression: '![''system:kube-'', ''system:serviceaccount:kube-system:''].exists(each, request.userInfo.username.startsWith(each))'}
-  - {name: not-by-its-controller, expression: '!request.userInfo.username.startsWith(''system:serviceaccount:'') || !(type(oldObject.?metadata.?ownerReferences.orValue(null)) == list ? oldObject.metadata.ownerReferences
-      : []).exists(o, o.?controller.orValue(false))'}
+  - {name: not-by-its-controller, expression: '!request.userInfo.username.startsWith(''system:serviceaccount:'') || !(type(oldObject) == map && has(oldObject.metadata) && type(oldObject.metadata) == map
+      && has(oldObject.metadata.ownerReferences) && type(oldObject.metadata.ownerReferences) == list ? oldObject.metadata.ownerReferences : []).exists(o, o.?controller.orValue(false))'}
   - {name: a-change, expression: 'object == null || !(object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
       && [object.metadata.?annotations.orValue({})].exists(now, [oldObject.metadata.?annotations.orValue({})].exists(before, [[''notified.notifications.argoproj.io'', ''rollout.argoproj.io/revision'', ''rollout.argoproj.io/workload-generation'']].exists(noted,
       now == before || !(now.size() > 100 || before.size() > 100) && before.all(k, k in now || k in noted) && now.all(k, k in before && now[k] == before[k] || k in noted)))))'}

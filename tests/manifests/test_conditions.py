@@ -41,6 +41,7 @@ POLICIES = [{}, {"mode": Mode.OBSERVE}, {"actions": dict.fromkeys(MUTATIONS, Act
 # What the mutations read. Damage elsewhere would seldom matter.
 READ = {"predictors", "shadow", "traffic", "annotations", "labels", "name", "http", "route"}
 READ |= {"weight", "steps", "setMirrorRoute", "setHeaderRoute", "managedRoutes", "istio", MARKER}
+READ |= {"strategy", "canary", "trafficRouting"}
 
 
 def rules_for(*resources):
@@ -227,6 +228,20 @@ def drawn_rollouts():
         yield "drawn", context, obj | {"metadata": obj["metadata"] | unwritten}, stored
 
 
+def misshapen():
+    """A list where a mapping belongs is what CEL's own optional fields fail on."""
+    steps = [{"setMirrorRoute": {"name": "m"}}]
+    release = rollouts.rollout(rollouts.ISTIO, steps, managed=["m"])
+    model = deployment(predictor("main"), predictor("a", annotations={MARKER: "5"}, labels={}))
+    for whole in (release, model, seldon.route_for(model)):
+        for number, (parent, key) in enumerate(places(whole["spec"])):
+            if isinstance(parent[key], dict) and (key in READ or key in (0, 1)):
+                obj = clone(whole)
+                parent, key = list(places(obj["spec"]))[number]
+                parent[key] = []
+                yield "misshapen", {}, obj, None
+
+
 def leftovers():
     """Marks of ours whose cause has gone."""
     for each in (ADDED_ALBS, ADDED_ROUTES):
@@ -239,7 +254,8 @@ def leftovers():
 
 @cache
 def writes():
-    return [*from_fixtures(), *drawn_models(random.Random(1)), *drawn_rollouts(), *leftovers()]
+    drawn = [*drawn_models(random.Random(1)), *drawn_rollouts()]
+    return [*from_fixtures(), *drawn, *misshapen(), *leftovers()]
 
 
 def test_a_mutation_that_would_act_or_speak_is_called(probe):

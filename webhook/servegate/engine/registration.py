@@ -8,6 +8,7 @@ check each type, and call us for a list that is too long to search within CEL's 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from servegate.engine.cluster import Resource
@@ -19,6 +20,7 @@ from servegate.engine.verdicts import finding_of, problems_of
 # A finalizer can be removed without us, whatever the failurePolicy.
 NOT_TERMINATING = {"not-terminating": "!has(object.metadata.deletionTimestamp)"}
 LONGEST_SEARCHED = 100
+_MAPS = ("object", "object.metadata")
 
 
 class OnFailure(StrEnum):
@@ -104,24 +106,36 @@ def any_of(*conditions: str) -> str:
     return f"({' || '.join(conditions)})"
 
 
+def _present(path: str) -> str:
+    """Step by step, since even `a.?b` is an error where `a` is a list."""
+    steps = pairwise(accumulate(path.split("."), "{}.{}".format))
+    checks = (
+        f"has({inner})" if outer in _MAPS else f"type({outer}) == map && has({inner})"
+        for outer, inner in steps
+        if inner not in _MAPS
+    )
+    return " && ".join(checks)
+
+
 def value_at(path: str) -> str:
     """Null where it is absent."""
-    return f"{path.replace('.', '.?')}.orValue(null)"
+    return f"({_present(path)} ? {path} : null)"
 
 
 def list_at(path: str) -> str:
     """Empty where there is no list."""
-    return f"(type({value_at(path)}) == list ? {path} : [])"
+    return f"({_present(path)} && type({path}) == list ? {path} : [])"
 
 
 def has_key(path: str, key: str) -> str:
-    return f"(type({value_at(path)}) == map && '{key}' in {path})"
+    return f"({_present(path)} && type({path}) == map && '{key}' in {path})"
 
 
 def annotated(key: str) -> str:
     """The object has the annotation, or had it until this write."""
-    now, before = (has_key(f"{each}.metadata.annotations", key) for each in ("object", "oldObject"))
-    return any_of(now, f"oldObject != null && {before}")
+    return any_of(
+        *(has_key(f"{each}.metadata.annotations", key) for each in ("object", "oldObject"))
+    )
 
 
 def too_long(*lists: str) -> str:

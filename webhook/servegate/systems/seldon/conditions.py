@@ -15,7 +15,7 @@ def _was_marked(condition: str) -> str:
     namesake = f"now.exists(p, {value_at('p.name')} == {value_at('o.name')} && {condition})"
     found = any_of(too_long("now", "before"), namesake)
     marked = has_key("o.annotations", MARKER)
-    return "oldObject != null && " + given(f"before.exists(o, {marked} && {found})", before=_BEFORE)
+    return given(f"before.exists(o, {marked} && {found})", before=_BEFORE)
 
 
 SEVERAL_FLAGGED = given(_SEVERAL_FLAGGED, now=_NOW)

@@ -235,7 +235,7 @@ def rollout_add_managed_route(review: Review) -> Iterator[Problem]:
 def _lists_differ() -> str:
     """CEL: a step's name is not listed, a name has left the list, or one of ours is not used."""
     path = ".".join(ADDED_ROUTES.path)
-    steps = "steps.map(e, type(e) == map && {0}, e.{1}.name)"
+    steps = "steps.map(e, {0}, e.{1}.name)"
     entries = "{}.map(e, type(e) == map, e.?name.orValue(''))"
     owned = "m.?fieldsV1" + "".join(f"[?'f:{key}']" for key in ADDED_ROUTES.path)
     written = f"{list_at('object.metadata.managedFields')}.exists(m, {owned}.hasValue())"
@@ -250,7 +250,7 @@ def _lists_differ() -> str:
         any_of(too_long("steps", "now", "before"), differ),
         steps=list_at("object.spec.strategy.canary.steps"),
         now=list_at(f"object.{path}"),
-        before=f"oldObject == null ? [] : {list_at(f'oldObject.{path}')}",
+        before=list_at(f"oldObject.{path}"),
     )
 
 
