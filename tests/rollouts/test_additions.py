@@ -63,6 +63,15 @@ def test_whoever_changes_the_list_owns_it():
     assert result == rollout(ISTIO, [PAUSE], managed=["shadow", "mine"])
 
 
+@pytest.mark.parametrize("used", [True, False])
+@pytest.mark.parametrize(("live", "back"), [(generated(), True), (route("shadow"), False)])
+def test_a_name_dropped_in_our_absence_returns_for_a_route_of_the_controllers(used, live, back):
+    synced = clone(STORED) if used else without_step(STORED)
+    routing_of(synced)["managedRoutes"] = [{"name": "mine"}]
+    result = admitted(synced, synced, virtual_service(live, route()))
+    assert ADDED_ROUTES.listed(result) == ["mine", *["shadow"] * back]
+
+
 def test_a_backup_that_was_taken_during_a_release_is_restored_as_it_is():
     assert admitted(STORED, None, virtual_service(generated(), route())) == STORED
 

@@ -41,6 +41,11 @@ class Additions:
             return set()
         return set(names_in(record, "names"))
 
+    def dropped(self, obj: Json | None) -> set[str]:
+        """What a write took from the list while we were away, leaving the record behind."""
+        record = parsed(annotations_of(obj).get(self.annotation))
+        return set(names_in(record, "names")).difference(self.listed(obj)) if record else set()
+
     def ours(self, review: Review) -> set[str]:
         """The recorded names, less those that this request shows to be in the user's manifest."""
         obj, old = review.object, review.old

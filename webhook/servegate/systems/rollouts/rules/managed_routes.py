@@ -95,6 +95,7 @@ class _Guards:
         self._review, self._rollout = review, review.derive(rollout_of)
         # Without an older form, as in an audit or a restore, the object speaks for itself.
         self._stored = Rollout(review.old or review.submitted)
+        self._dropped = ADDED_ROUTES.dropped(review.old or review.submitted)
         self._references = self._rollout.virtual_services
         self._weighted = {name for each in self._references for name in each.routes}
         known = {(each.namespace, each.name) for each in self._stored.virtual_services}
@@ -110,7 +111,9 @@ class _Guards:
         if not self._references or self._rollout.routers & {"apisix", "plugins"}:
             return _Obstacle("it can be done only for Istio's routes")
         # While a release runs, the route of that name is the controller's own.
-        listed = name in self._stored.managed_routes
+        listed = name in self._stored.managed_routes or (
+            name in self._dropped and self.is_live(name)
+        )
         references = self._further if listed else self._references
         try:
             found = [each for ref in references if (each := self._in_virtual_service(name, ref))]
@@ -170,7 +173,7 @@ class _Guards:
 def _added_before(stored: Json | None) -> set[str]:
     """By the record, or for a Rollout stored without one, by what its manifest did not have."""
     if ADDED_ROUTES.annotation in annotations_of(stored):
-        return ADDED_ROUTES.recorded(stored)
+        return ADDED_ROUTES.recorded(stored) | ADDED_ROUTES.dropped(stored)
     rollout, manifest = Rollout(stored), Rollout(last_applied(stored))
     if ADDED_ROUTES.unwritten(stored):
         return set(rollout.managed_routes - manifest.managed_routes)
