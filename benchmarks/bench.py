@@ -46,36 +46,36 @@ class Bench:
         return self._stack.enter_context(Servegate(self.cluster, [f"--policy={file}"]))
 
     def opa(self) -> Target:
-        port, (certificate, key) = free_port(), self._certificate("opa")
+        port, (certificate, key) = free_port(), self.certificate("opa")
         command = [
             *(str(peer("opa")), "run", "--server", f"--addr={LOOPBACK}:{port}"),
             *("--skip-version-check", "--log-level=error", "--optimize-store-for-read-speed"),
             *(f"--tls-cert-file={certificate}", f"--tls-private-key-file={key}"),
             *(str(REGO), str(backend_file(self.folder))),
         ]
-        return self._started("opa", command, port, "/v0/data/main/review")
+        return self.started("opa", command, port, "/v0/data/main/review")
 
     def floor(self) -> Target:
-        port, (certificate, key) = free_port(), self._certificate(FLOOR_SERVICE)
+        port, (certificate, key) = free_port(), self.certificate(FLOOR_SERVICE)
         command = [
             *(sys.executable, "-m", "gunicorn", "benchmarks.floor:application", f"--chdir={ROOT}"),
             *(f"--bind={LOOPBACK}:{port}", "--worker-class=asgi", "--asgi-lifespan=off"),
             *(f"--certfile={certificate}", f"--keyfile={key}", "--keep-alive=120"),
             "--no-control-socket",
         ]
-        return self._started("floor", command, port, "/validate")
+        return self.started("floor", command, port, "/validate")
 
     def reviews(self, objects: Sequence[Json]) -> Path:
         file = self.folder / f"{objects[0]['kind']}.jsonl"
         file.write_bytes(b"\n".join(map(workload.template, objects)))
         return file
 
-    def _certificate(self, name: str) -> tuple[str, str]:
+    def certificate(self, name: str) -> tuple[str, str]:
         (self.folder / name).mkdir()
         leaf = issue_leaf(self.cluster.ca, [LOOPBACK, f"{name}.default.svc"])
         return write_pair(leaf, self.folder / name)
 
-    def _started(self, name: str, command: list[str], port: int, path: str) -> Target:
+    def started(self, name: str, command: list[str], port: int, path: str) -> Target:
         process = Process(command, self.folder / f"{name}.log")
         self._stack.callback(process.kill)
         process.wait_until(lambda: listens(port), "its port")

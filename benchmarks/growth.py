@@ -20,11 +20,14 @@ import orjson
 from benchmarks import workload
 from benchmarks.meters import in_turn, median, pss_of, row
 from lab import LabError
+from lab.processes import LOOPBACK
 from servegate.admission.webhook import Webhook
 from servegate.engine.objects import Json
 from servegate.engine.rule import Stage
 from servegate.engine.settings import Settings
-from servegate.kube.observed import ObservedStore
+from servegate.kube.cache import Cache
+from servegate.kube.client import Client
+from servegate.kube.connection import Connection
 from servegate.rules.registry import built_in_engine
 from servegate.server.memory import trim
 from servegate.server.needs import cache_needs
@@ -45,9 +48,11 @@ def _objects() -> Iterator[Json]:
 class _Replica:
     def __init__(self, size: int) -> None:
         engine = built_in_engine()
-        self.store = ObservedStore(cache_needs(engine))
+        # Its watches are never started, so it calls no server.
+        self.store = Cache(Client(Connection({"server": LOOPBACK}, {})), cache_needs(engine))
         for obj in chain(workload.platform(), islice(_objects(), size)):
             self.store.add(obj)
+        self.store.compute_slow_views()
         self.webhook = Webhook(engine, Settings())
         self.standing = Standing(self.store, engine, Settings())
         self.settle()

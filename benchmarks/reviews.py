@@ -5,6 +5,7 @@ from functools import partial
 
 from benchmarks import workload
 from benchmarks.bench import bench, target_of
+from benchmarks.gatekeeper import gatekeeper
 from benchmarks.meters import in_turn, median, pss_mib, row
 from lab import LabError
 
@@ -29,6 +30,8 @@ def throughput() -> None:
         files = {kind[0]["kind"]: stand.reviews(kind) for kind in (models, *others)}
         reviews = files["SeldonDeployment"]
         targets = {"pinned": target_of(stand.pinned()), "OPA": stand.opa(), "floor": stand.floor()}
+        if real := gatekeeper(stand, models):
+            targets["Gatekeeper"] = real
         runs = {name: partial(target.load, reviews, 4) for name, target in targets.items()}
         runs |= {kind: partial(servegate.load, file, 4) for kind, file in files.items()}
         loads = dict(zip(runs, in_turn(list(runs.values())), strict=True))

@@ -137,7 +137,7 @@ class Cache(ObservedStore):
                 self._follow(demand.wanted(self))
             complete = not self.waiting_for()
             if complete or self.synced.is_set():
-                self._compute_slow_views()
+                self.compute_slow_views()
                 if demand and complete:
                     demand.held()
                 self.synced.set()
@@ -157,7 +157,7 @@ class Cache(ObservedStore):
                 self.watchers = [*self.watchers, watcher]
                 _spawn(str(need), watcher.run, self._stops[need])
 
-    def _compute_slow_views(self) -> None:
+    def compute_slow_views(self) -> None:
         for view in self.views:
             if view.slow:
                 try:
