@@ -55,12 +55,16 @@ class Alb(Struct, frozen=True):
     entry_services: frozenset[str]
     canary_service: str
     auto: bool
-    # The names of its Ingresses.
-    listed: list[str]
 
     @property
     def port(self) -> str:
         return str(self.config["servicePort"].integer or "")
+
+    @property
+    def listed(self) -> list[str]:
+        """Read anew each time, since a mutation appends to them."""
+        names = [*self.config["ingresses"], self.config["ingress"]]
+        return list(dict.fromkeys(each.text for each in names if each.text))
 
     @property
     def uses_list(self) -> bool:
@@ -94,7 +98,6 @@ def _alb(obj: Json, rollout: Rollout) -> Alb | None:
     action_service = config["rootService"].text or rollout.stable
     if not isinstance(config.value, dict) or not action_service:
         return None
-    names = [*config["ingresses"], config["ingress"]]
     return Alb(
         config=config,
         action_service=action_service,
@@ -104,7 +107,6 @@ def _alb(obj: Json, rollout: Rollout) -> Alb | None:
         entry_services=frozenset({action_service, rollout.stable, *rollout.ping_pong} - {""}),
         canary_service=rollout.canary_service,
         auto=annotations_of(obj).get(AUTO) == "auto",
-        listed=list(dict.fromkeys(each.text for each in names if each.text)),
     )
 
 
