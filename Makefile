@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without bytecode, each start of the editable install compiles it anew, as no real install does.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help bench demo cluster test kind lint generated outputs clean
+.PHONY: help bench demo cluster test quick kind lint generated outputs clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -17,6 +17,9 @@ cluster: .venv/.lab ## Leave the demo's set-up running, to play with
 test: .venv/.dev ## Run the tests; SERVEGATE_UPSTREAM=DIR uses upstream's real CRDs
 	@# Three processes keep two cores busy, because many tests wait for a server.
 	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
+
+quick: .venv/.dev ## Run the tests that need no API server, browser or install
+	$(BIN)/pytest -q -n 2 -m 'not slow' $(PYTEST_ARGS)
 
 kind: .venv/.dev ## Build the image, install the chart in kind, and run the end-to-end tests there
 	$(BIN)/python -m lab.kind

@@ -26,7 +26,13 @@ IN_KIND = kind.VARIABLE in os.environ
 _numbers = itertools.count(1)
 # The folders of each group share an API server, which is costly to start.
 _SHARING = {"e2e": "e2e", "describe": "e2e", "faults": "faults", "audit": "audit"}
-_SLOW_FIRST = [*_SHARING, "test_docs.py", "test_install.py", "manifests", "certs", "standing"]
+_SLOW_FIRST = [
+    *(*_SHARING, "compatibility", "test_docs.py", "test_install.py"),
+    *("manifests", "certs", "standing"),
+]
+# `make quick` leaves these out, and what is marked `slow` by hand.
+_SLOW_PLACES = {"e2e", "faults", "interop", "test_install.py", "test_upgrade.py"}
+_SLOW_FIXTURES = {"cluster", "own_cluster", "estate", "browser"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -39,6 +45,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         parts = place(item)
         item.add_marker(pytest.mark.xdist_group(_SHARING.get(parts[0], parts[-1])))
+        if _SLOW_PLACES.intersection(parts) or _SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
     ranks = {name: rank for rank, name in enumerate(_SLOW_FIRST)}
     items.sort(key=lambda item: ranks.get(place(item)[0], len(ranks)))
 

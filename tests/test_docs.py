@@ -60,6 +60,7 @@ def test_what_servegate_prints(command, expected, folder):
     assert_shown(expected, result.stdout + result.stderr, re.fullmatch)
 
 
+@pytest.mark.slow
 def test_the_demo_runs_prints_what_is_shown_and_leaves_nothing(tmp_path):
     """It fails by itself if a story's outcome is not the one that it tells of."""
     kubeconfig = tmp_path / "own.kubeconfig"
