@@ -129,3 +129,36 @@ def test_an_invalid_crd_is_named_as_such(widget, widget_crd, broken):
 def test_a_patch_of_a_crd_is_no_crd(widget_crd):
     del widget_crd["spec"]["versions"][1]["schema"]
     assert schema_of(widget_crd) is None
+
+
+def with_field(crd, name, schema):
+    root = Field(crd).at("spec.versions[1].schema.openAPIV3Schema")
+    return apply_edits(crd, [root.at("properties.spec.properties")[name].set(schema)])
+
+
+def test_labels_at_the_top_are_the_objects_own_even_if_the_spec_has_some(widget, widget_crd):
+    crd = with_field(widget_crd, "labels", {"type": "object", "additionalProperties": True})
+    [fault] = judged({"labels": {"team": "a"}} | widget, crd)
+    assert (fault.fix, fault.remedy) == ("Merge it into metadata.labels.", None)
+
+    stray = {"labels": widget["metadata"].pop("labels")}
+    [fault] = judged(stray | widget, crd)
+    assert apply_edits(stray | widget, fault.remedy.edits)["metadata"]["labels"] == stray["labels"]
+
+    del widget["status"]
+    [after_the_spec] = judged(widget | stray, crd)
+    assert "under metadata or under spec" in after_the_spec.message
+    assert not after_the_spec.remedy
+
+
+def test_a_like_name_of_another_type_is_no_remedy(widget, widget_crd):
+    crd = with_field(widget_crd, "blueprints", {"type": "array", "items": {"type": "object"}})
+    [fault] = judged(edited(widget, lambda s: s["blueprintName"].set("a")), crd)
+    assert "did you mean 'blueprints'?" in fault.message
+    assert not fault.remedy
+
+
+def test_a_far_place_that_the_object_lacks_is_only_a_guess(widget, widget_crd):
+    widget["spec"]["steps"] = widget["spec"].pop("strategy")["canary"]["steps"]
+    [fault] = judged(widget, widget_crd)
+    assert "this may belong under spec.strategy.canary" in fault.message

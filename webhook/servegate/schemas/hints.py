@@ -10,6 +10,7 @@ from servegate.engine.paths import Path
 from servegate.engine.wording import nearest
 from servegate.schemas.decoding import Level
 from servegate.schemas.definition import Node
+from servegate.schemas.metadata import METADATA
 from servegate.schemas.spelling import folded, slip_of
 
 # Helm and Argo CD store the object without the unknown field. Once it is known it takes effect,
@@ -21,6 +22,7 @@ _STEERS_TRAFFIC = re.compile(
 )
 _DEEPEST = 3
 _MOST_NAMED = 3
+_JUST_BEFORE = 0.9
 _TYPES = {"object": dict, "array": list}
 
 
@@ -47,6 +49,8 @@ def hint_for(field: Field, above: list[Level], *, certain: bool) -> Hint:
     slip = slip_of(key, names)
     if slip and folded(slip) == folded(key):
         return renamed(field, slip, sure=True)
+    if len(above) == 1 and key in METADATA.nodes[-1].properties and key in field.beside("metadata"):
+        return Hint("; this belongs under metadata", f"Merge it into metadata.{key}.")
     homes = sorted(_homes(field, above), key=lambda home: home[:2])
     best = [home for home in homes if home[:2] == homes[0][:2]]
     if best and not best[0].missing:
@@ -55,10 +59,18 @@ def hint_for(field: Field, above: list[Level], *, certain: bool) -> Hint:
         return renamed(field, slip, sure=True)
     # A plural for its singular is no slip to go by alone, but the CRD has said that it is wrong.
     if not best and (name := nearest(key, names, cutoff=0.75)):
+        nodes = above[0][0]
+        if not _takes(nodes[names[name]], field.value):
+            return Hint(f"; did you mean {name!r}?", f"Write it as {name!r}, whose type differs.")
         return renamed(
             field, name, sure=certain and key.removesuffix("s") == name.removesuffix("s")
         )
     return _moved(field, best, sure=False) if best else Hint()
+
+
+def _takes(node: Node, value: Any) -> bool:
+    shape = type(value) if isinstance(value, dict | list) else None
+    return not node.type or value is None or _TYPES.get(node.type) is shape
 
 
 class _Home(NamedTuple):
@@ -78,10 +90,9 @@ def _homes(field: Field, above: list[Level]) -> Iterator[_Home]:
 
     def fits(place: Field, nodes: list[Node], node: Node) -> bool:
         wanted = nodes[node.properties[key]] if key in node.properties else None
-        shape = type(field.value) if isinstance(field.value, dict | list) else None
         if wanted is None or key in place or not isinstance(place.value, dict | None):
             return False
-        return not wanted.type or field.value is None or _TYPES.get(wanted.type) is shape
+        return _takes(wanted, field.value)
 
     def below(place: Field, node: Node, missing: int, depth: float) -> Iterator[_Home]:
         for name, index in node.properties.items() if depth < _DEEPEST - 0.5 else ():
@@ -94,11 +105,14 @@ def _homes(field: Field, above: list[Level]) -> Iterator[_Home]:
                     continue
                 child, inner = child.objects[-1], nodes[inner.items]
             lacks = missing + (name not in place)
-            further = depth + (0.9 if place is holder and name == before else 1)
+            further = depth + (_JUST_BEFORE if place is holder and name == before else 1)
             if fits(child, nodes, inner):
                 yield _Home(lacks, further, child)
             yield from below(child, inner, lacks, further)
 
+    # No CRD spells out `metadata`. It is as near as what comes just before, wherever it stands.
+    if len(above) == 1 and fits(holder["metadata"], METADATA.nodes, METADATA.nodes[-1]):
+        yield _Home(0, _JUST_BEFORE, holder["metadata"])
     yield from below(holder, own, 0, 0)
     place, distance = holder, 0
     for level in above[1:]:
@@ -112,7 +126,8 @@ def _moved(field: Field, homes: list[_Home], *, sure: bool) -> Hint:
     if len(homes) > _MOST_NAMED:
         return Hint()
     places = [f"under {home.mapping.path}" if home.mapping.path else "at the top" for home in homes]
-    remark = f"; this belongs {' or '.join(places)}"
+    verb = "may belong" if homes[0].missing and homes[0].distance > 1 else "belongs"
+    remark = f"; this {verb} {' or '.join(places)}"
     if len(homes) > 1:
         return Hint(remark, "Move it to where it belongs.")
     target = homes[0].mapping[field.key]
