@@ -166,3 +166,10 @@ def test_a_damaged_cache_is_named(mirror, tmp_path):
     [file] = tmp_path.rglob("1.44.0.json")
     file.write_text("{")
     assert f"{file} is damaged" in checked().stderr
+
+
+@pytest.mark.parametrize("faulty", [True, False])
+def test_a_crd_in_the_input_is_named_once_it_finds_a_fault(tmp_path, faulty):
+    (tmp_path / "old-copy.yaml").write_text(CRD.read_text())
+    (tmp_path / "shop.yaml").write_text(CANARY if faulty else CANARY.replace(", colour: red", ""))
+    assert ("old-copy.yaml; if the cluster" in run("check", str(tmp_path)).stderr) == faulty

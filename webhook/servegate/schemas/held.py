@@ -9,6 +9,7 @@ from servegate.engine.rule import Rule
 from servegate.schemas.definition import CRD_KIND, Definition, decode, encode, schema_of
 
 OF_THE_CLUSTER = "of the cluster"
+IN_THE_INPUT = "in the input"
 _decoded = lru_cache(maxsize=64)(decode)
 
 
@@ -24,7 +25,7 @@ def row_from(crd: Json, origin: str) -> Json:
 
 def _slim(crd: Json) -> Json:
     # A CRD has a kind, and a row has none.
-    return row_from(crd, "in the input") if "kind" in crd else crd
+    return row_from(crd, IN_THE_INPUT) if "kind" in crd else crd
 
 
 DEFINITIONS = Resource(

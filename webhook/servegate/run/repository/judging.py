@@ -9,11 +9,13 @@ from operator import getitem
 from servegate.documents.read import Document
 from servegate.engine.fields import Field
 from servegate.engine.findings import Action, Finding
+from servegate.engine.objects import Kind, kind_of, text
 from servegate.run.files import Checked, Files
 from servegate.run.report import Entry, Report, Subject, without_repeats
 from servegate.run.repository.units import Repository, Unit
 from servegate.run.repository.unknowns import trials
 from servegate.run.repository.walk import real_path
+from servegate.schemas.held import IN_THE_INPUT
 
 
 def judge(
@@ -34,7 +36,7 @@ def judge(
         own = check(unit)
         remarks = dict(files.remarks)
         _keep_certain(own, unit, check)
-        files.remarks = remarks
+        files.remarks = remarks | dict.fromkeys(_own_crds(own, unit))
         # A loop in a template makes several objects from one line, each with its own faults.
         counts: Counter[tuple[object, ...]] = Counter()
         for result in own:
@@ -47,6 +49,22 @@ def judge(
                     kept.append(_unless_unset(finding, result) if unit.on_defaults else finding)
             results.append(replace(result, findings=kept, build=unit.build))
     return results
+
+
+def _own_crds(results: list[Checked], unit: Unit) -> Iterator[str]:
+    """A stub or an old copy denies what the real CRD takes, so say where it is."""
+    faulted = {
+        kind_of(result.object)
+        for result in results
+        if any(f"CRD {IN_THE_INPUT}" in each.message for each in result.findings)
+    }
+    for each in (*unit.documents, *unit.neighbours) if faulted else ():
+        kind = Kind(text(each.object, "spec", "group"), text(each.object, "spec", "names", "kind"))
+        if kind in faulted:
+            yield (
+                f"the CRD {IN_THE_INPUT} for {kind.name} is in {each.file}; "
+                "if the cluster has another, pass that with --crds"
+            )
 
 
 def report_of(results: list[Checked], repository: Repository) -> Report:
