@@ -38,6 +38,11 @@ LAYOUTS = {
         {"a": f"{USER}---\n{WRONG}", "b": f"{USER}---\n{GOOD}"},
         [(SELECTOR, "a")],
     ),
+    "a folder of variants": ({"app/r": USER, "app/s": GOOD, "try/a": USER, "try/b": USER}, []),
+    "variants in each environment": (
+        {"dev/a": USER, "dev/b": USER, "dev/s": GOOD, "prod/a": USER, "prod/b": USER},
+        [(MISSING, "prod/a"), (MISSING, "prod/b")],
+    ),
     "a later step": ({"1": f"{USER}---\n{GOOD}", "2": USER}, []),
     "a templated neighbour": ({"r": USER, "s": service("{{ name }}")}, []),
     "a neighbour with a variable": ({"r": USER, "s": service("${APP}xt")}, []),
@@ -182,3 +187,11 @@ def test_what_flux_brings_from_elsewhere_is_not_supplied(built):
     assert [each for each in check(files).found if each[0] == MISSING] == [
         (MISSING, "other/a.yaml")
     ]
+
+
+def test_of_broken_namesakes_only_the_nearest_is_an_error():
+    broken = GOOD + "spec: {}\n"
+    outcome = check({"app/r.yaml": USER, "app/s.yaml": broken, "other/s.yaml": broken})
+    assert outcome.status == 2
+    assert "app/s.yaml" in outcome.said
+    assert "other/s.yaml" not in outcome.said

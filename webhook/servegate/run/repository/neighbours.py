@@ -7,7 +7,7 @@ a namesake is then judged by itself, with the nearest of the objects that it nam
 import fnmatch
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -222,9 +222,14 @@ class _Layout:
         found = _Within()
         for item in own:
             if item.identity in self._contested and not item.is_platform:
-                for other in self._holders[item.identity]:
+                holders = self._holders[item.identity]
+                files = {each.document.file: each.folder for each in holders}
+                count = Counter(files.values())
+                for other in holders:
                     differs = item.is_ours or other.document.object != item.document.object
-                    if differs and other.folder != folder:
+                    # A folder of variants, each to be applied over the one that is elsewhere.
+                    replaces = count[folder] > 1 and count[other.folder] == 1
+                    if differs and other.folder != folder and not replaces:
                         found.add(other.folder, folder)
         return found
 
@@ -258,16 +263,23 @@ def _words_of(items: list[_Item]) -> set[str]:
     return {word for each in items if each.is_read for word in each.words}
 
 
-def _nearest(items: list[_Item], folder: _Folder) -> list[_Item]:
-    def nearness(item: _Item) -> tuple[int, int, int]:
-        same = [*map(str.__eq__, folder, item.folder), False]
-        shared = same.index(False)
-        # From rollouts/prod, services/prod is nearer than services/dev.
-        alike = len(set(folder[shared:]) & set(item.folder[shared:]))
-        return shared, alike, -len(item.folder)
+def _nearness(folder: _Folder, other: _Folder) -> tuple[int, int, int]:
+    same = [*map(str.__eq__, folder, other), False]
+    shared = same.index(False)
+    # From rollouts/prod, services/prod is nearer than services/dev.
+    alike = len(set(folder[shared:]) & set(other[shared:]))
+    return shared, alike, -len(other)
 
+
+def nearest_files(files: Iterable[str], to: str) -> set[str]:
+    scores = {each: _nearness(_folder_of(to), _folder_of(each)) for each in files}
+    best = max(scores.values())
+    return {each for each, score in scores.items() if score == best}
+
+
+def _nearest(items: list[_Item], folder: _Folder) -> list[_Item]:
     if len(items) < 2:
         return items
-    scores = [nearness(each) for each in items]
+    scores = [_nearness(folder, each.folder) for each in items]
     best = max(scores)
     return [each for each, score in zip(items, scores, strict=True) if score == best]

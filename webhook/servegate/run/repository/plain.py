@@ -18,7 +18,7 @@ from servegate.documents.read import (
 from servegate.engine.objects import Kind, kind_of, name_of, text
 from servegate.engine.wording import quoted
 from servegate.run.repository.kinds import Kinds, held
-from servegate.run.repository.neighbours import Gap, group, words_in
+from servegate.run.repository.neighbours import Gap, group, nearest_files, words_in
 from servegate.run.repository.units import Repository
 from servegate.run.repository.unknowns import PLACEHOLDER
 
@@ -120,12 +120,25 @@ class PlainFiles:
     def finish(self, lent: dict[str, list[Document]]) -> None:
         errors = self._repository.errors
         if self._doubtful:
-            ours = (each.object for each in self.documents if self._kinds.is_ours(each.object))
-            named = {word for obj in ours for word in words_in(obj.get("spec"))}
-            errors += [problem for gap, problem in self._doubtful if gap.name in named]
+            meant = self._meant_gaps()
+            errors += [problem for gap, problem in self._doubtful if gap in meant]
         errors[:] = dict.fromkeys(errors)
         if self.documents:
             self._repository.units[:0] = group(self.documents, lent, self._gaps, self._kinds)
+
+    def _meant_gaps(self) -> set[Gap]:
+        """The broken documents that one of our objects names; of namesakes, the nearest."""
+        files: dict[str, dict[str, set[str]]] = {}
+        for gap, _ in self._doubtful:
+            files.setdefault(gap.name, {}).setdefault(gap.kind, set()).add(gap.file)
+        return {
+            Gap(file, kind, name)
+            for each in self.documents
+            if self._kinds.is_ours(each.object)
+            for name in files.keys() & words_in(each.object.get("spec"))
+            for kind, holders in files[name].items()
+            for file in nearest_files(holders, each.file)
+        }
 
 
 def not_checked(kinds: set[str]) -> str:
