@@ -140,3 +140,15 @@ def test_a_field_that_the_defaults_leave_blank_only_warns():
         ("rollout-spec", "warn")
     ]
     assert check({"own.yaml": "other: 1\n"}, ".", "--values", "own.yaml").status == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "may_render"), [('"other"', False), ('"outer"', True), ('(print "out" "er")', True)]
+)
+def test_a_named_template_counts_only_if_it_may_be_included(name, may_render):
+    bodies = {"other": "", "outer": '{{ include "inner" . }}', "inner": OPTIONAL[FILE]}
+    helpers = "".join(
+        f'{{{{ define "{key}" }}}}{each}{{{{ end }}}}' for key, each in bodies.items()
+    )
+    files = {"chart/templates/_all.tpl": helpers, FILE: f"{{{{ include {name} . }}}}"}
+    assert ("Rollout not checked" in check(SHOP | files).said) == may_render

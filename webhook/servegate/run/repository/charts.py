@@ -28,6 +28,8 @@ FILE_NAME = "Chart.yaml"
 _OWN_FOLDERS = ("templates", "charts", "ci", "tests")
 _SCHEMA = "values.schema.json"
 _COMPUTED_KIND = re.compile(r"^kind: *\"?\{\{", re.MULTILINE)
+_DEFINE = re.compile(r'\{\{-?\s*define\s+"([^"]+)"[^}]*\}\}')
+_COMPUTED_NAME = re.compile(r"\binclude\s+[($.]")
 _REMOTE_SCHEMA = re.compile(r'"\$(ref|id)"\s*:\s*"http')
 
 
@@ -98,8 +100,10 @@ class Chart:
 
     def holds(self, resources: Sequence[Resource]) -> set[str]:
         """The kinds among these that it may render."""
-        found = {kind for content in self.texts.values() for kind in held(resources, content)}
-        whole = "\n".join([*self.texts.values(), text_of(self.folder / "values.yaml")])
+        values = text_of(self.folder / "values.yaml")
+        used = _in_use(self.texts, values)
+        found = {kind for content in used for kind in held(resources, content)}
+        whole = "\n".join([*used, values])
         if _COMPUTED_KIND.search(whole):
             words = set(re.findall(r"\w+", whole))
             kinds = (each.kind for each in resources)
@@ -171,6 +175,25 @@ class Chart:
                     return each.template("/".join(parts[1:]))
         file = self.folder.joinpath(*parts)
         return file if os.path.isfile(file) else self.folder / FILE_NAME
+
+
+def _in_use(texts: dict[str, str], values: str) -> list[str]:
+    """The texts, less the named templates that nothing includes, as most of a library's are."""
+    used: list[str] = []
+    defined: dict[str, str] = {}
+    for file, content in texts.items():
+        parts = _DEFINE.split(content) if os.path.basename(file).startswith("_") else [content]
+        used.append(parts[0])
+        for name, body in zip(parts[1::2], parts[2::2], strict=True):
+            defined[name] = defined.get(name, "") + body
+    waiting = [*used, values]
+    while waiting and defined:
+        content = waiting.pop()
+        may_be_any = _COMPUTED_NAME.search(content)
+        bodies = [defined.pop(name) for name in list(defined) if may_be_any or name in content]
+        used += bodies
+        waiting += bodies
+    return used
 
 
 def _first_value(file: Path) -> Field:
