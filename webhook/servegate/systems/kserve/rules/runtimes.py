@@ -80,7 +80,7 @@ def runtime_missing(review: Review) -> Iterator[Problem]:
         field, meant = server["modelFormat"]["name"], nearest(wanted.format, formats, 0.85)
         message = f"no runtime serves the model format {wanted.format!r}"
         fix = f"Install one. Those that are there serve {quoted(formats)}." if formats else ""
-    if cluster.supplies(CLUSTER_RUNTIME) or meant:
+    if meant or (cluster.supplies(CLUSTER_RUNTIME) and not _mesh_left_out(review, wanted, nearby)):
         yield Problem(
             field if field.given else server,
             f"{message}, so {_NO_POD}",
@@ -111,6 +111,8 @@ def runtime_unfit(review: Review) -> Iterator[Problem]:
     if runtime := review.derive(chosen_runtime):
         yield from _without_server(review, runtime, wanted)
     elif found := _candidates(review):
+        if not wanted.runtime and _mesh_left_out(review, wanted, found):
+            return
         judged = sorted(((list(misfits(x, wanted)), x) for x in found), key=lambda x: len(x[0]))
         reasons = "; ".join(
             f"{title_of(runtime)} {' and '.join(each.why for each in faults)}"
@@ -127,6 +129,15 @@ def runtime_unfit(review: Review) -> Iterator[Problem]:
             " ".join(each.fix for each in faults),
             remedy=unsafe(*edits) if len(edits) == len(faults) else None,
         )
+
+
+def _mesh_left_out(review: Review, wanted: Wanted, runtimes: list[Json]) -> bool:
+    """ModelMesh installs runtimes of its own, of which files with only KServe's say nothing."""
+    return (
+        wanted.mode == MODEL_MESH
+        and not review.cluster.has_seen_all(CLUSTER_RUNTIME)
+        and not any(mapping(each, "spec").get("multiModel") is True for each in runtimes)
+    )
 
 
 def _candidates(review: Review) -> list[Json]:
