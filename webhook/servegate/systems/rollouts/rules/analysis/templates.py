@@ -69,6 +69,15 @@ def missing_template(review: Review) -> Iterator[Problem]:
     The Rollout is Degraded at once, before its first Pod. In an experiment, the fault shows only
     when the experiment starts (`rollout/controller.go`, `experiments/experiment.go`).
     """
+    said = set()
+    for problem in _missing_at_each_use(review):
+        if not problem.subject or problem.remedy or problem.subject not in said:
+            said.add(problem.subject)
+            yield problem
+
+
+def _missing_at_each_use(review: Review) -> Iterator[Problem]:
+    """Creating a template mends all its uses, whereas an edit mends only its own."""
     for ref in _own_refs(review):
         yield from _missing(review, ref, "a Rollout that uses this one will be Degraded")
     for run in review.derive(runs_of):
