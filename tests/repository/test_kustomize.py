@@ -214,3 +214,22 @@ def test_junit_fails_the_object_whose_patch_is_at_fault():
     write(BASE | LIVE | {"live/more.yaml": BAD_STEPS})
     root = ElementTree.fromstring(run("check", ".", "-o", "junit").stdout)
     assert (root.get("tests"), root.get("failures")) == ("1", "1")
+
+
+@pytest.mark.parametrize("listed", [True, False])
+@pytest.mark.parametrize(
+    ("prefix", "found"), [("vault://", []), ("ftp://", ["kserve-storage-uri"])]
+)
+def test_a_build_is_served_by_cluster_wide_objects_of_other_units(listed, prefix, found):
+    files = {
+        "app/kustomization.yaml": "resources: [model.yaml]\n",
+        "app/model.yaml": "apiVersion: serving.kserve.io/v1beta1\nkind: InferenceService\n"
+        "metadata: {name: churn}\nspec: {predictor: {sklearn: {storageUri: 'vault://a/b'}}}\n",
+        "platform/fetcher.yaml": "apiVersion: serving.kserve.io/v1alpha1\n"
+        "kind: ClusterStorageContainer\nmetadata: {name: fetcher}\nspec:\n"
+        "  container: {name: storage-initializer, image: 'fetcher:1'}\n"
+        f"  supportedUriFormats: [{{prefix: '{prefix}'}}]\n",
+    }
+    if listed:
+        files["platform/kustomization.yaml"] = "resources: [fetcher.yaml]\n"
+    assert [rule for rule, _ in check(files).found] == found

@@ -117,6 +117,13 @@ def _fault(document: Document, finding: Finding) -> tuple[object, ...]:
 def _keep_certain(
     results: list[Checked], unit: Unit, check: Callable[[Unit], list[Checked]]
 ) -> None:
+    if unit.platform and any(each.findings for each in results):
+        whole = check(replace(unit, neighbours=[*unit.neighbours, *unit.platform]))
+        for result, tried in zip(results, whole, strict=True):
+            staying = {(each.rule, each.path) for each in tried.findings}
+            result.findings = [
+                each for each in result.findings if (each.rule, each.path) in staying
+            ]
     others = _other_readings(unit)
     while any(each.findings for each in results) and (other := next(others, None)):
         for result, tried in zip(results, check(other), strict=True):

@@ -1,12 +1,13 @@
 """Sorting what lies under some paths into kustomizations, charts and plain files."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from servegate.documents.read import STDIN, Document, FileProblem, Inputs, read_file, text_of
-from servegate.engine.objects import kind_of, mapping, name_of
+from servegate.engine.objects import Kind, kind_of, mapping, name_of
 from servegate.errors import InputError
 from servegate.run.repository import applications, charts, kustomizations
 from servegate.run.repository.builds import Building, Builds
@@ -15,7 +16,7 @@ from servegate.run.repository.kinds import Kinds, held, kinds_in
 from servegate.run.repository.kustomizations import Kustomization, Kustomizations
 from servegate.run.repository.origins import helm_source, templated
 from servegate.run.repository.plain import PlainFiles
-from servegate.run.repository.units import Repository
+from servegate.run.repository.units import Repository, Unit
 from servegate.run.repository.walk import Patterns, beside, files_under, real_path, up_to_the_root
 
 # How many folders above a named file to look for the kustomization that has it as a patch.
@@ -64,7 +65,24 @@ class _Reading:
             whole.units += each.units
             whole.unchecked += [line for line in each.unchecked if line not in whole.unchecked]
             whole.notes += each.notes
+        self._share_platform(whole.units)
         return whole
+
+    def _share_platform(self, units: list[Unit]) -> None:
+        """Runtimes and the like are installed once, and apart from the applications."""
+
+        def shared(documents: Iterable[Document]) -> dict[tuple[Kind, str], Document]:
+            return {
+                (kind_of(each.object), name_of(each.object)): each
+                for each in documents
+                if self._kinds.is_ours(each.object) and not self._kinds.namespace_of(each.object)
+            }
+
+        everywhere = shared(each for unit in units for each in unit.documents)
+        for number, unit in enumerate(units if everywhere else ()):
+            own = shared((*unit.documents, *unit.neighbours))
+            lacking = [each for key, each in everywhere.items() if key not in own]
+            units[number] = replace(unit, platform=lacking)
 
     def _sort(self, file: Path, *, named: bool) -> None:
         if file.name == charts.FILE_NAME and os.path.isfile(file):

@@ -21,6 +21,8 @@ class Unit:
     build: str = ""
     # A chart that was given no values.
     on_defaults: bool = False
+    # Cluster-wide objects of other units. They may clear a finding, and never cause one.
+    platform: Sequence[Document] = ()
 
 
 @dataclass
