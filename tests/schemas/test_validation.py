@@ -162,3 +162,22 @@ def test_a_far_place_that_the_object_lacks_is_only_a_guess(widget, widget_crd):
     widget["spec"]["steps"] = widget["spec"].pop("strategy")["canary"]["steps"]
     [fault] = judged(widget, widget_crd)
     assert "this may belong under spec.strategy.canary" in fault.message
+
+
+@pytest.mark.parametrize(
+    ("given", "says"),
+    [
+        ("every daily weekly", "one of 'daily' and 'weekly', and 'plan' has 'daily' and 'weekly'"),
+        ("every", "one of 'daily' and 'weekly', and 'plan' has none"),
+        ("daily", "has 'daily', which is not a combination"),
+    ],
+)
+def test_alternatives_are_named_by_what_sets_them_apart(widget, widget_crd, given, says):
+    plan = {
+        "type": "object",
+        "properties": {key: {"type": "integer"} for key in ("every", "daily", "weekly")},
+        "oneOf": [{"required": ["every", key]} for key in ("daily", "weekly")],
+    }
+    widget["spec"]["plan"] = dict.fromkeys(given.split(), 1)
+    [fault] = judged(widget, with_field(widget_crd, "plan", plan))
+    assert says in fault.message

@@ -99,7 +99,22 @@ def _of_values(obj: Json, decoded: Decoded, schema: Schema, crd: str) -> Iterato
 
 def _violated(top: Field, value: Any, schema: Schema, root: int, judge: str) -> Iterator[Fault]:
     for error in violations(schema, root, value):
-        yield fault_of(error, reduce(_child, error.instance_path, top), judge)
+        path = error.instance_path
+        choices = _choices(schema, root, path) if error.kind.name == "oneOf" else []
+        yield fault_of(error, reduce(_child, path, top), judge, choices)
+
+
+def _choices(schema: Schema, root: int, path: list[str | int]) -> list[str]:
+    """The field that each branch of a `oneOf` alone requires, if they differ in just that."""
+    node = schema.nodes[root]
+    for key in path:
+        inner = node.additional_properties if node.items is None else node.items
+        if (index := node.properties.get(str(key), inner)) is None:
+            return []
+        node = schema.nodes[index]
+    branches = [schema.nodes[each].required for each in node.branches.get("oneOf", ())]
+    own = [[key for key in each if not all(key in x for x in branches)] for each in branches]
+    return [each[0] for each in own] if all(len(each) == 1 for each in own) else []
 
 
 def _child(field: Field, key: str | int) -> Field:

@@ -40,8 +40,8 @@ _PLAIN_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _LONGEST_SHOWN = 60
 
 
-def fault_of(error: "ValidationError", field: Field, judge: str) -> Fault:
-    """`judge` is the subject of "... wants"."""
+def fault_of(error: "ValidationError", field: Field, judge: str, choices: list[str]) -> Fault:
+    """`judge` is the subject of "... wants". `choices` are the fields of which it wants one."""
     keyword, details = error.kind.name, error.kind.as_dict()
     found = f"{name_of(field)} is {_shown(field.value)}"
     if keyword == "required":
@@ -60,6 +60,10 @@ def fault_of(error: "ValidationError", field: Field, judge: str) -> Fault:
         wanted = _LIMITS[keyword].format(*details.values())
     elif keyword in ("custom", "pattern"):
         wanted = MEANINGS.get(error.message, f"a match of {error.message}")
+    elif choices and len(chosen := [each for each in choices if each in field]) != 1:
+        given = f"has {quoted(chosen) or 'none'}"
+        message = f"{judge} wants exactly one of {quoted(choices)}, and {name_of(field)} {given}"
+        return Fault(Sort.VALUE, field, message, "Give just one of them.")
     else:
         given = f"has {quoted(field.mapping)}" if field.mapping else f"is {_shown(field.value)}"
         message = f"{name_of(field)} {given}, which is not a combination that {judge} allows"
