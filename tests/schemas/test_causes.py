@@ -108,3 +108,21 @@ def test_no_field_of_any_real_crd_is_taken_for_a_near_miss():
             for version in schema.versions.values():
                 walk(schema, version.root, "", set())
     assert sorted(mistaken) == []
+
+
+def test_a_required_field_is_not_also_warned_of(tmp_path):
+    manifest = (
+        "apiVersion: serving.kserve.io/v1beta1\nkind: InferenceService\nmetadata: {name: churn}\n"
+        "spec: {predictor: {model: {modelFormat: {}, storageUri: 'gs://models/churn'}}}\n"
+    )
+    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    root = anything | {"required": ["name"]}
+    for key in ("modelFormat", "model", "predictor", "spec"):
+        root = anything | {"properties": {key: root}}
+    crd = objects_in(CRD)[0]
+    crd["metadata"]["name"] = "inferenceservices.serving.kserve.io"
+    crd["spec"] |= {"group": "serving.kserve.io", "names": {"kind": "InferenceService"}}
+    crd["spec"]["versions"][0] |= {"name": "v1beta1", "schema": {"openAPIV3Schema": root}}
+    (file := tmp_path / "crd.json").write_text(json.dumps(crd))
+    assert rules_for(manifest) == ["kserve-runtime-missing"]
+    assert rules_for(manifest, "--crds", file) == ["schema-required"]

@@ -126,6 +126,8 @@ def _by_cause(
         same = (i for i, each in enumerate(others) if _covers(each, finding))
         if (index := next(same, None)) is None:
             kept.append(finding)
+            if finding.rule == Sort.REQUIRED:
+                others = [each for each in others if not _covers(finding, each)]
         elif not others[index].remedy:
             others[index] = replace(others[index], remedy=finding.remedy)
     causes = [each for each in kept if each.remedy]
