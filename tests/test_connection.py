@@ -1,16 +1,21 @@
 import base64
 import ssl
+import subprocess
+import sys
 import threading
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+import yaml
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from lab.cluster import reference
 from servegate.errors import InputError
+from servegate.kube import connection
 from servegate.kube.client import ApiError, Client
 from servegate.kube.connection import Connection, connect
 
@@ -21,6 +26,30 @@ def test_a_pod_without_a_token_is_not_told_of_a_bad_kubeconfig(monkeypatch, tmp_
     monkeypatch.delenv("KUBERNETES_SERVICE_PORT", raising=False)
     with pytest.raises(InputError, match="no token of a ServiceAccount"):
         connect()
+
+
+def test_a_pod_calls_as_its_service_account(cluster, namespace, monkeypatch, tmp_path):
+    cluster.apply(reference("v1", "ServiceAccount", "pod", namespace))
+    [user] = yaml.safe_load(cluster.kubeconfig_of(namespace, "pod").read_text())["users"]
+    (tmp_path / "token").write_text(user["user"]["token"])
+    (tmp_path / "ca.crt").write_bytes(cluster.ca.certificate)
+    (tmp_path / "namespace").write_text(namespace)
+    monkeypatch.setattr(connection, "SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(cluster.port))
+    api = Client(connect())
+    me = api.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", body={})
+    api.close()
+    assert me["status"]["userInfo"]["username"] == f"system:serviceaccount:{namespace}:pod"
+    assert api.pod_namespace == namespace
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")
+    assert connect().host == f"https://[::1]:{cluster.port}"
+
+
+def test_the_server_starts_without_the_kubernetes_client():
+    script = "import sys, servegate.server.run; sys.exit('kubernetes' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_a_broken_kubeconfig_is_not_quoted(tmp_path):

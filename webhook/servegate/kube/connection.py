@@ -1,6 +1,10 @@
-"""Finding the cluster, and reaching it, as kubectl does."""
+"""Finding the cluster, and reaching it, as kubectl does.
+
+The Kubernetes client is imported only for what is rare, since it takes 13 MiB.
+"""
 
 import os
+import socket
 import ssl
 import tempfile
 import threading
@@ -11,10 +15,6 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies_environment
 
 import urllib3
-from kubernetes import client, config
-from kubernetes.client.rest import should_bypass_proxies
-from kubernetes.config import incluster_config
-from kubernetes.utils.keepalive import tcp_keepalive_socket_options
 from urllib3.contrib.socks import SOCKSProxyManager
 
 from servegate import __version__
@@ -23,7 +23,14 @@ from servegate.errors import InputError
 from servegate.kube.credentials import Credential, Credentials, NoCredential, impersonation
 from servegate.kube.kubeconfig import pem, read_context
 
-_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+# As Go's client asks, so that a load balancer keeps an idle watch open.
+_KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 9}
+_SOCKET_OPTIONS = [
+    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    *((socket.IPPROTO_TCP, vars(socket)[k], v) for k, v in _KEEPALIVE.items() if k in vars(socket)),
+]
 _NEVER_PROXIED = "localhost,127.0.0.0/8,::1"
 
 
@@ -78,7 +85,7 @@ class Connection:
     def _new_pool(self, credential: Credential) -> urllib3.PoolManager:
         # Retries behind our back would multiply each timeout; Client retries in the open.
         settings: dict[str, Any] = {"retries": False, "maxsize": 64}
-        settings["socket_options"] = tcp_keepalive_socket_options()
+        settings["socket_options"] = _SOCKET_OPTIONS
         if self.host.startswith("https"):
             context = _trusting(self._cluster)
             _present(credential, context)
@@ -113,18 +120,24 @@ def connect(kubeconfig: str | None = None, context: str | None = None) -> Connec
     if kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
         raise InputError(f"no cluster: {paths} does not exist; name one with --kubeconfig")
     try:
-        config.load_incluster_config(pod := client.Configuration())
-        cluster = {"server": pod.host, "certificate-authority": pod.ssl_ca_cert}
-        user = {"tokenFile": incluster_config.SERVICE_TOKEN_FILENAME}
-        return Connection(cluster, user, _POD_NAMESPACE.read_text().strip())
-    except (config.ConfigException, NoCredential, OSError, ValueError) as error:
+        host, port = (os.environ.get(f"KUBERNETES_SERVICE_{each}") for each in ("HOST", "PORT"))
+        if not host or not port:
+            raise ValueError("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT must both be set")
+        server = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        cluster = {"server": server, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
+        user = {"tokenFile": str(SERVICE_ACCOUNT / "token")}
+        return Connection(cluster, user, (SERVICE_ACCOUNT / "namespace").read_text().strip())
+    except (NoCredential, OSError, ValueError) as error:
         raise InputError(f"no kubeconfig, and no token of a ServiceAccount: {error}") from None
 
 
 def _ambient_proxy(host: str) -> str:
     proxies = getproxies_environment()
-    address = proxies.get(urlsplit(host).scheme)
-    if not address or should_bypass_proxies(host, f"{_NEVER_PROXIED},{proxies.get('no', '')}"):
+    if not (address := proxies.get(urlsplit(host).scheme)):
+        return ""
+    from kubernetes.client.rest import should_bypass_proxies
+
+    if should_bypass_proxies(host, f"{_NEVER_PROXIED},{proxies.get('no', '')}"):
         return ""
     return address if "://" in address else f"http://{address}"
 

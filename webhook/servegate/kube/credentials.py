@@ -13,8 +13,6 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 import orjson
-from kubernetes import client
-from kubernetes.config.kube_config import KubeConfigLoader
 from urllib3 import make_headers
 
 from servegate.engine.objects import Json, mapping, mappings, sequence, text
@@ -181,6 +179,9 @@ def _cluster_info(cluster: Json) -> Json:
 
 def _from_provider(user: Json) -> str:
     """The Kubernetes client refreshes an `auth-provider`'s token, and keeps it in `user`."""
+    from kubernetes import client
+    from kubernetes.config.kube_config import KubeConfigLoader
+
     alone = {
         "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
         "clusters": [{"name": "it", "cluster": {}}],

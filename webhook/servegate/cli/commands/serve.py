@@ -100,7 +100,7 @@ def command(
     Example:
       servegate serve --tls-cert tls.crt --tls-key tls.key --kubeconfig dev.kubeconfig
     """
-    # Imported here, so that `servegate --help` loads neither Flask nor the Kubernetes client.
+    # Imported here, so that `servegate --help` does not load Flask.
     from servegate.server.options import Options
     from servegate.server.run import serve
 

@@ -63,8 +63,8 @@ class Alb(Struct, frozen=True):
     @property
     def listed(self) -> list[str]:
         """Read anew each time, since a mutation appends to them."""
-        names = [*self.config["ingresses"], self.config["ingress"]]
-        return list(dict.fromkeys(each.text for each in names if each.text))
+        names = [*names_in(self.config.value, "ingresses"), self.config["ingress"].text]
+        return list(dict.fromkeys(filter(None, names)))
 
     @property
     def uses_list(self) -> bool:
