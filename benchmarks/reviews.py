@@ -44,7 +44,7 @@ def throughput() -> None:
     row(
         f'SeldonDeployment reviews ({size:.1f} KB) per CPU-second, `rulesAsOf: "0.1"`',
         f"{pinned:,.0f}; {'; '.join(f'{name} {rates[name]:,.0f}' for name in peers)}:"
-        f" **{pinned / rates['OPA']:.1f} times** OPA's",
+        f" **{pinned / rates['OPA']:.2f} times** OPA's",
         "3 times",
         pinned >= 3 * rates["OPA"],
     )

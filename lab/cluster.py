@@ -24,12 +24,20 @@ from servegate.kube.throttle import Throttle
 class LocalCluster:
     """Everything it writes is in `folder`; the user's own kubeconfig is never read or changed."""
 
-    def __init__(self, folder: Path, version: str | None = None, flags: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        version: str | None = None,
+        flags: Iterable[str] = (),
+        *,
+        durable: bool = False,
+    ) -> None:
+        """Unless it is `durable`, etcd does not wait for the disk: its data is thrown away."""
         self.folder = folder
         self.tools = kubernetes_tools(version)
         self.port = free_port()
         self.ca = issue_ca()
-        self._flags = list(flags)
+        self._flags, self._durable = list(flags), durable
         self._etcd_port = free_port()
         self._processes: dict[str, Process] = {}
         self._plurals: dict[tuple[str, str], Json] = {}
@@ -65,8 +73,7 @@ class LocalCluster:
             # A lone member has nobody to wait for.
             "--heartbeat-interval=10",
             "--election-timeout=100",
-            # Its data is thrown away.
-            "--unsafe-no-fsync",
+            f"--unsafe-no-fsync={not self._durable}",
         ]
         self._processes["etcd"] = Process(command, self.folder / "etcd.log", {})
 
