@@ -18,7 +18,7 @@ test: .venv/.dev ## Run the tests; SERVEGATE_UPSTREAM=DIR uses upstream's real C
 	@# Three processes keep two cores busy, because many tests wait for a server.
 	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
 
-quick: .venv/.dev ## Run the tests that need no API server, browser or install
+quick: .venv/.dev ## Run the tests that need no API server, less the slowest, in under a minute
 	$(BIN)/pytest -q -n 2 -m 'not slow' $(PYTEST_ARGS)
 
 kind: .venv/.dev ## Build the image, install the chart in kind, and run the end-to-end tests there

@@ -126,6 +126,7 @@ def test_flags_survive_in_every_spelling_and_nothing_else_does():
         assert before.view(view) == after.view(view)
 
 
+@pytest.mark.slow
 def test_no_fixture_is_judged_otherwise_for_being_cut_down():
     """Fails once a rule reads a field of the cluster that a snapshot drops."""
     replaced, differing = 0, []

@@ -58,6 +58,7 @@ def test_unknown_fields_survive(case):
         assert kept == set(range(len(holders)))
 
 
+@pytest.mark.slow
 @cases
 def test_any_field_can_have_any_type(case):
     """In the object, its stored form or its neighbours: no crash, and the properties above."""
