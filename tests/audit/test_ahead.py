@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from servegate.kube.ahead import one_ahead
+from servegate.kube.ahead import one_ahead, side_by_side
 
 
 @pytest.mark.parametrize("items", [[], [[]], [[1], [], [2, 3]]])
@@ -53,3 +53,20 @@ print(next(one_ahead(pages())))
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
     assert (result.returncode, result.stdout, result.stderr) == (0, b"1\n", b"")
+
+
+def test_lanes_work_at_once_and_take_each_item_once():
+    together, done = threading.Barrier(3), []
+
+    def work(item):
+        together.wait(30)
+        done.append((item, threading.get_ident()))
+
+    side_by_side(work, list(range(9)), 3)
+    assert sorted(item for item, _ in done) == list(range(9))
+    assert len({thread for _, thread in done}) == 3
+
+
+def test_a_lanes_error_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        side_by_side(lambda item: 1 / item, [1, 2, 0, 3], 2)

@@ -1,8 +1,9 @@
-"""Overlapping the wait for one item with the work on the one before."""
+"""Overlapping the waits for a server, with each other and with the caller's work."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from functools import partial
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -13,21 +14,29 @@ def one_ahead(items: Iterator[T]) -> Iterator[T]:
 
     No item may be None.
     """
-    coming = _next_of(items)
+    fetch: Callable[[], T | None] = partial(next, items, None)
+    coming = _begun(fetch)
     while (item := coming.result()) is not None:
-        coming = _next_of(items)
+        coming = _begun(fetch)
         yield item
 
 
-def _next_of(items: Iterator[T]) -> Future[T | None]:
-    future: Future[T | None] = Future()
+def side_by_side(work: Callable[[T], object], items: list[T], lanes: int) -> None:
+    """Do the work on each item, with so many under way at most. An error is raised here."""
+    shared = iter(items)
+    for lane in [_begun(lambda: list(map(work, shared))) for _ in items[:lanes]]:
+        lane.result()
 
-    def fetch() -> None:
+
+def _begun(work: Callable[[], T]) -> Future[T]:
+    future: Future[T] = Future()
+
+    def run() -> None:
         try:
-            future.set_result(next(items, None))
+            future.set_result(work())
         except Exception as error:
             future.set_exception(error)
 
     # Not an executor: its threads are joined at exit, so Ctrl-C would wait for a stalled server.
-    threading.Thread(target=fetch, daemon=True).start()
+    threading.Thread(target=run, daemon=True).start()
     return future

@@ -8,12 +8,15 @@ from servegate.engine.resources import NAMESPACE
 from servegate.engine.rule import Rule
 from servegate.engine.store import Store
 from servegate.errors import InputError
+from servegate.kube.ahead import side_by_side
 from servegate.kube.client import ApiError, Client, OtherVersion
 from servegate.schemas.held import DEFINITIONS, OF_THE_CLUSTER, row_from
 from servegate.schemas.pruned import vanished
 
 # The operator keeps a second copy of each Deployment in this annotation.
 _SELDONS_COPY = "seldon.io/last-applied"
+# Each holds two pages in memory.
+_KINDS_AT_ONCE = 3
 
 # Told the step under way, and how many of its objects are done. Each step starts with 0.
 Progress = Callable[[str, int], None]
@@ -56,19 +59,22 @@ class Inventory(Store):
         api.discover(NAMESPACE)
         for resource in self.resources:
             self.fail(resource, f"no rule in force reads {resource}")
+        self.read([NAMESPACE])
+        self._insist_on_namespace()
         self.read(needs)
 
     def read(self, needs: Iterable[Need]) -> None:
         """Those that it has not read yet."""
-        for need in expand(needs):
-            if need not in self._asked:
-                self._asked.add(need)
-                if isinstance(need, Served):
-                    self._discover(need.resource)
-                elif isinstance(need, Resource):
-                    self._fill(need)
-                if need is NAMESPACE:
-                    self._insist_on_namespace()
+        due = [each for each in dict.fromkeys(expand(needs)) if each not in self._asked]
+        self._asked.update(due)
+        resources = [each for each in due if isinstance(each, Resource)]
+        side_by_side(self._fill, resources, _KINDS_AT_ONCE)
+        # In an order that does not depend on which list ended first.
+        for name in filter(self.unread.__contains__, map(str, resources)):
+            self.unread[name] = self.unread.pop(name)
+        for need in due:
+            if isinstance(need, Served):
+                self._discover(need.resource)
 
     def objects(self, resources: Iterable[Resource]) -> Iterator[Json]:
         """The stored objects. Those that no rule reads back pass through without being kept."""
