@@ -37,7 +37,7 @@ generated: .venv/.lab ## Write what derives from the code: the rule reference, t
 outputs: .venv/.dev ## Record the whole output of each rule's fixtures, to be read in the diff
 	SERVEGATE_RECORD=1 $(BIN)/pytest -q tests/rules/test_output.py
 
-bench: .venv/.lab .venv/.fast ## Measure beside OPA and conftest, in 20 to 30 minutes; ONLY=NAME... picks parts
+bench: .venv/.lab .venv/.fast ## Measure beside OPA and conftest, in about 25 minutes; ONLY=NAME... picks parts
 	@$(BIN)/python -m benchmarks $(ONLY)
 
 clean: ## Remove the virtual environment and the downloaded programs
