@@ -226,11 +226,8 @@ def gateway(controllers, istiod, route, models):
     return listener, received
 
 
-def test_istiod_admits_the_patched_route(route):
-    assert mirrors(route) == THREE_MIRRORS
-
-
 def test_istiod_rejects_what_we_avoid_or_deny(real_cluster, istiod):
+    """It comes first: once servegate runs, its denial races with istiod's."""
     with pytest.raises(ApiError, match="both mirror and mirrors"):
         real_cluster.create(BOTH_FIELDS)
     split = seldon.route_for(deployment(predictor("main", 150), predictor("b", -50)))
@@ -238,6 +235,10 @@ def test_istiod_rejects_what_we_avoid_or_deny(real_cluster, istiod):
         real_cluster.create(invalid_route(route=split["spec"]["http"][0]["route"]))
     with pytest.raises(ApiError, match="subset name is invalid"):
         real_cluster.create(invalid_route(mirror={"host": "scorer", "subset": "v1.2"}))
+
+
+def test_istiod_admits_the_patched_route(route):
+    assert mirrors(route) == THREE_MIRRORS
 
 
 def test_each_shadow_has_one_mirror_policy_and_no_weight(gateway):
