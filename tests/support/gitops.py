@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from lab.cluster import reference
 from lab.processes import eventually
 from servegate.engine.gitops import COMPARE_OPTIONS
+from tests.rollouts.builders import placed
 
 
 class Driver:
@@ -66,9 +67,7 @@ class App:
             cluster.apply(flags, self.application)
 
     def commit(self, *objects):
-        self.git = [
-            obj | {"metadata": obj["metadata"] | {"namespace": self.namespace}} for obj in objects
-        ]
+        self.git = placed(self.namespace, *objects)
 
     def ask(self, action, *, force=False):
         request = {"action": action, "objects": self.git, "force": force}

@@ -8,10 +8,11 @@ import fnmatch
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 from servegate.documents.read import Document
 from servegate.engine.objects import Kind, kind_of, name_of
@@ -19,6 +20,7 @@ from servegate.run.repository.applications import brought_from_elsewhere
 from servegate.run.repository.kinds import Kinds
 from servegate.run.repository.units import Unit
 
+T = TypeVar("T")
 # The parts of an absolute path.
 _Folder = tuple[str, ...]
 _Identity = tuple[Kind, str, str]
@@ -271,15 +273,15 @@ def _nearness(folder: _Folder, other: _Folder) -> tuple[int, int, int]:
     return shared, alike, -len(other)
 
 
-def nearest_files(files: Iterable[str], to: str) -> set[str]:
-    scores = {each: _nearness(_folder_of(to), _folder_of(each)) for each in files}
-    best = max(scores.values())
-    return {each for each, score in scores.items() if score == best}
+def nearest_files(files: Iterable[str], to: str) -> list[str]:
+    return _nearest(list(files), _folder_of(to), _folder_of)
 
 
-def _nearest(items: list[_Item], folder: _Folder) -> list[_Item]:
+def _nearest(
+    items: list[T], folder: _Folder, folder_of: Callable[[T], _Folder] = attrgetter("folder")
+) -> list[T]:
     if len(items) < 2:
         return items
-    scores = [_nearness(folder, each.folder) for each in items]
+    scores = [_nearness(folder, folder_of(each)) for each in items]
     best = max(scores)
     return [each for each, score in zip(items, scores, strict=True) if score == best]
