@@ -28,7 +28,7 @@ class Bench:
     def __init__(self, stack: contextlib.ExitStack, objects: Iterable[Json] = ()) -> None:
         self._stack = stack
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="servegate-")))
-        # A create takes as long as in a real cluster only if etcd waits for the disk.
+        # Creates are timed, and a real cluster's etcd waits for the disk.
         self.cluster = cluster = stack.enter_context(LocalCluster(self.folder, durable=True))
         crds.install(cluster, *crds.CURRENT)
         cluster.apply(*workload.platform())
