@@ -82,7 +82,10 @@ def _istio(versions: list[str], *, mirrors: bool) -> list[Json]:
     items = {"type": "array", "items": _ANYTHING}
     fields = {"name": {"type": "string"}, "match": items, "route": items}
     fields |= dict.fromkeys(["rewrite", "retries", "mirror", "mirrorPercentage"], _ANYTHING)
-    route = _open_object(mirrors=items) if mirrors else {"type": "object", "properties": fields}
+    route = {"type": "object", "properties": fields}
+    if mirrors:
+        # With `mirror` left out, it would be taken for a misspelling of `mirrors`.
+        route = _open_object(mirrors=items, mirror=_ANYTHING)
     spec = _open_object(http={"type": "array", "items": route})
     return [
         stand_in("networking.istio.io", "VirtualService", versions, spec=spec),
