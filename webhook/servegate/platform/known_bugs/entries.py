@@ -44,7 +44,10 @@ class Bug(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     consequence: Consequence
     # What the user sees, without a capital or a full stop.
     sees: str
+    # The address of the fix, or of the report or the source if there is no fix.
     upstream: str
+    # The commit of the same repository that brought the bug in, which starts the first range.
+    introduced_by: str = ""
     # The condition that triggers the bug. It is empty if every object of the kinds has the bug.
     when: str = ""
     workaround: str = ""

@@ -153,8 +153,9 @@ class KnownBugs:
     def _reason(self, bug: Bug) -> str:
         kubernetes = f", on Kubernetes {bug.kubernetes}" if bug.kubernetes else ""
         trigger = f" Trigger: `{' '.join(bug.when.split())}`." if bug.when else ""
+        origin = f", since commit {bug.introduced_by}" if bug.introduced_by else ""
         return (
-            f"Affects {self.project.title} {' and '.join(bug.affects)}{kubernetes}."
+            f"Affects {self.project.title} {' and '.join(bug.affects)}{kubernetes}{origin}."
             f" Consequence: {bug.consequence}.{trigger} Upstream: {bug.upstream}"
         )
 
