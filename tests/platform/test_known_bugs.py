@@ -3,8 +3,10 @@
 import pytest
 
 from servegate.engine.findings import Action
+from servegate.engine.kinds import SERVICE
 from servegate.platform.known_bugs.entries import parse_range
-from servegate.platform.known_bugs.triggers import Vocabulary, keys_needed, place_of
+from servegate.platform.known_bugs.paths import Scope
+from servegate.platform.known_bugs.triggers import Vocabulary
 from servegate.rules.registry import known_bugs
 from tests.support.engine import evaluate, review_of
 from tests.support.known_bugs import objects_of
@@ -34,13 +36,17 @@ CONDITIONS = [
     ("count(spec.steps[:].weight) == 2 and len(spec.steps) == 4", "spec.steps"),
     ("spec.absent or seconds(spec.wait) == 120", "spec.wait"),
     ('size == "large" and spec.wait', "spec.wait"),
+    ("step.name", "spec.steps[1].name"),
+    ('some(spec[:], key(it) == "wait")', "spec.wait"),
+    ("some(spec.steps, some(it[:], it.name) and len(it) == 4)", "spec.steps"),
+    ("spec.steps[9] or spec.wait[0] or spec.wait[:]", None),
 ]
-VOCABULARY = Vocabulary({"size": lambda review: ["large"]})
+VOCABULARY = Vocabulary({"size": lambda review: ["large"]}, (SERVICE,), {"step": "spec.steps[:]"})
 
 
 @pytest.mark.parametrize(("written", "place"), CONDITIONS)
 def test_a_condition(written, place):
-    found = place_of(VOCABULARY.compile(written), review_of({"spec": SPEC}))
+    found = VOCABULARY.condition(written).place(Scope(review_of({"spec": SPEC})))
     assert (None if found is None else str(found.path)) == place
 
 
@@ -48,16 +54,17 @@ def test_a_condition(written, place):
     ("written", "keys"),
     [
         ("", set()),
-        ('has(spec.a[:].b) and spec["c"][0] > spec.d', {"a", "b", "c"}),
+        ('has(spec.a[:].b) and spec["c"][0] > spec.d', {"a", "b", "c", "d"}),
         ("spec.a.b or spec.a.c", {"a"}),
         ("not spec.a and count(spec.b) == 0", set()),
         ("some(spec.a[:], it.b and not it.c)", {"a", "b"}),
-        ("some(size, it.a) and metadata.labels.b and size.c", set()),
+        ("some(size, it.a) and metadata.name and status.b and size.c", set()),
+        ("metadata.labels.a.b and step.c", {"a", "steps", "c"}),
         ('named("Service", spec.a).spec.b and len(spec.c) > 1', {"a", "c"}),
     ],
 )
-def test_a_trigger_needs_only_keys_of_the_spec_without_which_it_cannot_hold(written, keys):
-    assert keys_needed(written) == keys
+def test_a_trigger_needs_only_words_without_which_it_cannot_hold(written, keys):
+    assert VOCABULARY.condition(written).words == keys
 
 
 @pytest.mark.parametrize(
@@ -65,7 +72,7 @@ def test_a_trigger_needs_only_keys_of_the_spec_without_which_it_cannot_hold(writ
 )
 def test_anything_else_is_refused(written):
     with pytest.raises(ValueError, match="a condition cannot say"):
-        VOCABULARY.compile(written)
+        VOCABULARY.condition(written)
 
 
 @pytest.mark.parametrize("written", ["", "1.2.0", ">=1.2", "<1.3.0 >=1.2.0"])

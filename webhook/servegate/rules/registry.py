@@ -2,7 +2,6 @@
 
 import importlib
 import pkgutil
-from collections.abc import Iterator
 from functools import cache
 from itertools import chain
 from typing import TypeVar
@@ -19,23 +18,28 @@ from servegate.systems.membership import system_of
 T = TypeVar("T")
 
 
-def _declared(kind: type[T]) -> Iterator[T]:
+@cache
+def _module_values() -> list[object]:
     packages = (platform, systems, rules)
     walks = (pkgutil.walk_packages(each.__path__, f"{each.__name__}.") for each in packages)
-    for module in chain.from_iterable(walks):
-        values = vars(importlib.import_module(module.name)).values()
-        yield from (each for each in values if isinstance(each, kind))
+    modules = [importlib.import_module(module.name) for module in chain.from_iterable(walks)]
+    return [value for module in modules for value in vars(module).values()]
+
+
+def _declared(kind: type[T]) -> list[T]:
+    """Each once, however many modules import it."""
+    return list(dict.fromkeys(value for value in _module_values() if isinstance(value, kind)))
 
 
 @cache
 def built_in_rules() -> dict[str, Rule]:
     """All built-in rules by id, sorted."""
     found: dict[str, Rule] = {}
-    declared, checks = list(dict.fromkeys(_declared(Rule))), dict.fromkeys(_declared(SharedCheck))
+    declared, checks = _declared(Rule), _declared(SharedCheck)
     for rule in (*with_shared_checks(declared, checks, PREDICTIONS), *known_bugs().values()):
         if found.setdefault(rule.id, rule) is not rule:
             raise RuntimeError(f"two rules have the id {rule.id!r}")
-    for table in dict.fromkeys(_declared(KnownBugs)):
+    for table in _declared(KnownBugs):
         for rule_id in {bug.reports_as for bug in table.bugs.values() if bug.reports_as}:
             found[rule_id] = table.added_to(found[rule_id])
     return {rule_id: _limited(rule) for rule_id, rule in sorted(found.items())}
@@ -54,7 +58,7 @@ def _limited(rule: Rule) -> Rule:
 
 @cache
 def built_in_triggers() -> tuple[Trigger, ...]:
-    return tuple(dict.fromkeys(_declared(Trigger)))
+    return tuple(_declared(Trigger))
 
 
 @cache

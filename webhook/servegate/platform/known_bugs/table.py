@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache, partial, wraps
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -16,18 +16,27 @@ from servegate.engine.rule import Review, Rule, Stage, words_in
 from servegate.objects.fields import Field
 from servegate.objects.versions import Basis, Feature, Project, Version, VersionRange, dotted
 from servegate.platform.known_bugs.entries import Bug, parse_range
-from servegate.platform.known_bugs.triggers import Condition, Vocabulary, keys_needed, place_of
+from servegate.platform.known_bugs.paths import Scope
+from servegate.platform.known_bugs.triggers import Condition, Vocabulary
 from servegate.platform.kubernetes.version import kubernetes_of
 from servegate.platform.upstream import Upstream
 
 # A tenant can make up releases, so what is remembered of them is bounded.
-_MOST_RELEASES = 64
+_MOST_RELEASES = 256
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BugRule(Rule):
     bug: Bug
     table: "KnownBugs"
+
+
+class _Suspect(NamedTuple):
+    """A bug of the release, with the parts of its trigger."""
+
+    id: str
+    words: frozenset[str]
+    holds: Callable[[Scope], bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +59,7 @@ class KnownBugs:
     def rules(self) -> list[BugRule]:
         kinds = {resource.kind.name: resource for resource in self.kinds}
         reads = (*self.upstream.reads, *self.reads, *self.vocabulary.neighbours)
-        among = self._affecting
+        among = self._triggered
         return [
             BugRule(
                 id=bug_id,
@@ -98,21 +107,32 @@ class KnownBugs:
         )
 
     def place(self, condition: str, review: Review) -> Field | None:
-        return place_of(self._compiled(condition), review)
+        return self.condition(condition).place(Scope(review))
 
     @cached_property
-    def _compiled(self) -> Callable[[str], Condition]:
-        return cache(self.vocabulary.compile)
+    def condition(self) -> Callable[[str], Condition]:
+        """Compiles a condition when it is first needed, which for most is never."""
+        return cache(self.vocabulary.condition)
 
-    def _affecting(self, review: Review) -> frozenset[str]:
+    def _triggered(self, review: Review) -> frozenset[str]:
+        """The ids of the rules that are worth running."""
+        suspects: list[_Suspect] = []
         try:
-            release = budget.meter.step(self.release_of, review)
+            return budget.meter.step(self._sift, review, suspects)
         except (Exception, budget.OverBudget):
-            # The system's other rules read the release too, and report why they could not.
+            # Each of these rules then says why it could not finish. If it is the release that
+            # cannot be read, there are none, and the system's other rules say so.
+            return frozenset(suspect.id for suspect in suspects)
+
+    def _sift(self, review: Review, suspects: list[_Suspect]) -> frozenset[str]:
+        release = self.release_of(review)
+        if not release.known:
             return frozenset()
-        affecting = _bugs_in(self, release.lowest, release.highest) if release.known else {}
+        affecting = _affecting(self, review.kind.name, release.lowest, release.highest)
         words = review.derive(words_in) if affecting else set()
-        return frozenset(bug_id for bug_id, keys in affecting.items() if keys <= words)
+        suspects += [suspect for suspect in affecting if suspect.words <= words]
+        scope = Scope(review)
+        return frozenset([suspect.id for suspect in suspects if suspect.holds(scope)])
 
     def _problems(self, bug: Bug, review: Review) -> Iterator[Problem]:
         return self._problems_in(self.release_of(review), bug, review)
@@ -161,7 +181,13 @@ class KnownBugs:
 
 
 @lru_cache(_MOST_RELEASES)
-def _bugs_in(table: KnownBugs, lowest: Version, highest: Version) -> dict[str, frozenset[str]]:
-    """The bugs of these releases by id, each with the keys that its trigger needs."""
+def _affecting(table: KnownBugs, kind: str, lowest: Version, highest: Version) -> list[_Suspect]:
+    """The bugs that objects of a kind can have on these releases."""
     release = VersionRange(table.project, lowest, highest, Basis.OBSERVED)
-    return {key: keys_needed(bug.when) for key, bug in table.bugs.items() if bug.range_of(release)}
+    suspects = []
+    for bug_id, bug in table.bugs.items():
+        if kind in bug.on and not bug.reports_as and (affected := bug.range_of(release)):
+            parts = (bug.pending_in(affected), bug.when)
+            trigger = table.condition(" and ".join(f"({part})" for part in parts if part))
+            suspects.append(_Suspect(bug_id, trigger.words, trigger.holds))
+    return suspects

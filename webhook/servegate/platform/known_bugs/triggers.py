@@ -4,31 +4,40 @@ A path stands for all the fields that are given there, and a test holds if it do
 docs/known-bugs.md lists the forms.
 """
 
+# Every review runs these loops, and `any` over a generator takes twice as long.
+# ruff: noqa: SIM110
+
 import ast
 import operator
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from servegate.engine.cluster import Resource
 from servegate.engine.references import follow
-from servegate.engine.rule import Review
 from servegate.objects.durations import parse_duration
 from servegate.objects.fields import Field
+from servegate.platform.known_bugs.paths import Fact, Path, Scope
 
 
-class Scope(NamedTuple):
-    review: Review
-    # What `it` stands for inside `some`.
-    item: Field
+class Condition(NamedTuple):
+    holds: Callable[[Scope], bool]
+    # The fields that make it hold, which may be none. Ask only once it holds.
+    causes: Callable[[Scope], list[Field]]
+    # It cannot hold unless all of these are among `words_of` the object.
+    words: frozenset[str] = frozenset()
 
+    def place(self, scope: Scope) -> Field | None:
+        """The object's first field that makes it hold, else its spec. None if it does not hold."""
+        if not self.holds(scope):
+            return None
+        own = (cause for cause in self.causes(scope) if _root_of(cause) is scope.review.root)
+        return next(own, scope.review.spec)
 
-Values = Callable[[Scope], list[Field]]
-# The fields that make a condition hold, which may be none. None if it does not hold.
-Condition = Callable[[Scope], list[Field] | None]
 
 _OWN = ("kind", "metadata", "spec", "status")
+_ROOT = Path(lambda scope: [scope.review.root], place=())
 _CONSTANTS = {"true": True, "false": False}
 
 
@@ -62,151 +71,168 @@ _MEASURES: dict[str, Callable[[Field], object]] = {
 class Vocabulary:
     """What a system's conditions may name beside the object itself."""
 
-    # Each gives plain JSON values, or fields of the object or of its neighbours.
-    facts: Mapping[str, Callable[[Review], Iterable[Any]]] = field(default_factory=dict)
+    facts: Mapping[str, Fact] = field(default_factory=dict)
     # The kinds that `named` finds in the object's namespace.
     neighbours: tuple[Resource, ...] = ()
+    # Short names for paths. Unlike a fact, a path tells which keys a condition needs.
+    shorthands: Mapping[str, str] = field(default_factory=dict)
 
-    def compile(self, written: str) -> Condition:
+    def condition(self, written: str) -> Condition:
         """Raises ValueError or SyntaxError."""
-        return self._condition(ast.parse(f"({written or 'true'})", mode="eval").body)
+        return self._condition(_parse(written or "true"), _ROOT)
 
-    def _condition(self, node: ast.expr) -> Condition:
+    def path(self, written: str) -> Path:
+        """Raises ValueError or SyntaxError."""
+        return self._path(_parse(written), _ROOT)
+
+    def _condition(self, node: ast.expr, items: Path) -> Condition:
+        """`items` is the path whose fields `it` stands for."""
         match node:
-            case ast.BoolOp(ast.And(), parts):
-                return _all_of(list(map(self._condition, parts)))
-            case ast.BoolOp(ast.Or(), parts):
-                options = list(map(self._condition, parts))
-                return lambda scope: _first(option(scope) for option in options)
+            case ast.BoolOp(sign, parts):
+                join = _all_of if isinstance(sign, ast.And) else _any_of
+                return join([self._condition(part, items) for part in parts])
             case ast.UnaryOp(ast.Not(), inner):
-                negated = self._condition(inner)
-                return lambda scope: [] if negated(scope) is None else None
+                negated = self._condition(inner, items).holds
+                return Condition(lambda scope: not negated(scope), lambda scope: [])
             case ast.Compare(left, [sign], [right]) if type(sign) in _COMPARISONS:
-                compare, others = _COMPARISONS[type(sign)], self._values(right)
-                return self._test(
-                    left,
-                    lambda found, scope: any(compare(found.value, o.value) for o in others(scope)),
-                )
+                compare, others = _COMPARISONS[type(sign)], self._path(right, items)
+                return _comparison(self._path(left, items), compare, others)
             case ast.Call(ast.Name("has"), [path]):
-                return self._test(path, lambda found, scope: True)
+                return _test(self._path(path, items), lambda value: True)
             case ast.Call(ast.Name("matches"), [path, ast.Constant(str(written))]):
                 search = re.compile(written).search
-                return self._test(
-                    path, lambda found, _: type(found.value) is str and bool(search(found.value))
+                return _test(
+                    self._path(path, items), lambda value: type(value) is str and search(value)
                 )
             case ast.Call(ast.Name("some"), [path, inner]):
-                holds = self._condition(inner)
-                return self._test(
-                    path, lambda found, scope: holds(Scope(scope.review, found)) is not None
-                )
-        return self._test(node, lambda found, scope: bool(found))
+                candidates = self._path(path, items)
+                return _some(candidates, self._condition(inner, candidates))
+        return _test(self._path(node, items), bool)
 
-    def _test(self, node: ast.expr, passes: Callable[[Field, Scope], bool]) -> Condition:
-        values = self._values(node)
-        return lambda scope: _first([found] for found in values(scope) if passes(found, scope))
-
-    def _values(self, node: ast.expr) -> Values:
+    def _path(self, node: ast.expr, items: Path) -> Path:
         match node:
             case ast.Attribute(parent, str(key)) | ast.Subscript(parent, ast.Constant(key)) if (
                 isinstance(key, str | int)
             ):
-                above, step = self._values(parent), key
-                return lambda scope: [f for found in above(scope) if (f := found[step]).given]
+                return self._path(parent, items).below(key)
             case ast.Subscript(parent, ast.Slice(None, None, None)):
-                lists = self._values(parent)
-                return lambda scope: [f for found in lists(scope) for f in found.entries or found]
+                return self._path(parent, items).below(None)
             case ast.Name("it"):
-                return lambda scope: [scope.item]
+                return Path(lambda scope: [scope.item], place=items.place)
             case ast.Name(name) if name in _OWN:
-                return lambda scope: [own] if (own := scope.review.root[name]).given else []
+                return _ROOT.below(name)
+            case ast.Name(name) if name in self.shorthands:
+                return self.path(self.shorthands[name])
             case ast.Name(name) if name in self.facts:
                 fact = self.facts[name]
-                return lambda scope: list(map(_as_field, fact(scope.review)))
+                return Path(lambda scope: scope.fact(fact))
             case ast.Name(name) if name in _CONSTANTS:
-                return lambda scope: [Field(_CONSTANTS[name])]
+                return _literal(_CONSTANTS[name])
             case ast.Constant() | ast.List():
-                literal = ast.literal_eval(node)
-                return lambda scope: [Field(literal)]
+                return _literal(ast.literal_eval(node))
             case ast.Call(ast.Name("count"), [path]):
-                counted = self._values(path)
-                return lambda scope: [Field(len(counted(scope)))]
+                counted = self._path(path, items)
+                return Path(lambda scope: [Field(len(counted.values(scope)))])
             case ast.Call(ast.Name(name), [path]) if name in _MEASURES:
-                measure, measured = _MEASURES[name], self._values(path)
-                return lambda scope: [Field(measure(f), f.parent, f.key) for f in measured(scope)]
+                return _measured(self._path(path, items), _MEASURES[name])
             case ast.Call(ast.Name("named"), [ast.Constant(kind), path]):
                 for resource in self.neighbours:
                     if resource.kind.name == kind:
-                        return _named(resource, self._values(path))
+                        return _named(resource, self._path(path, items))
         raise ValueError(f"a condition cannot say `{ast.unparse(node)}`")
 
 
-def keys_needed(written: str) -> frozenset[str]:
-    """Keys that must all occur somewhere in the object's spec for a condition to hold."""
-    return _needed(ast.parse(f"({written or 'true'})", mode="eval").body, False)
+def _parse(written: str) -> ast.expr:
+    return ast.parse(f"({written})", mode="eval").body
 
 
-def _needed(node: ast.expr, item_in_spec: bool) -> frozenset[str]:
-    match node:
-        case ast.BoolOp(sign, parts):
-            first, *others = (_needed(part, item_in_spec) for part in parts)
-            return first.union(*others) if type(sign) is ast.And else first.intersection(*others)
-        case ast.Compare(path) | ast.Call(ast.Name("has" | "matches"), [path, *_]):
-            return _on_path(path, item_in_spec)[0]
-        case ast.Call(ast.Name("some"), [path, inner]):
-            keys, is_in_spec = _on_path(path, item_in_spec)
-            return keys | _needed(inner, is_in_spec)
-    return _on_path(node, item_in_spec)[0]
+def _literal(value: object) -> Path:
+    fields = [Field(value)]
+    return Path(lambda scope: fields)
 
 
-def _on_path(node: ast.expr, item_in_spec: bool) -> tuple[frozenset[str], bool]:
-    """The keys without which a path gives no field, and whether its fields lie in the spec."""
-    match node:
-        case ast.Attribute(parent, key) | ast.Subscript(parent, ast.Constant(str(key))):
-            keys, is_in_spec = _on_path(parent, item_in_spec)
-            return keys | {key} if is_in_spec else keys, is_in_spec
-        case ast.Subscript(parent):
-            return _on_path(parent, item_in_spec)
-        case ast.Name(name):
-            return frozenset(), name == "spec" or (name == "it" and item_in_spec)
-        case ast.Call(ast.Name(name), [*_, path]) if name in _MEASURES or name == "named":
-            return _on_path(path, item_in_spec)[0], False
-    return frozenset(), False
+def _measured(path: Path, measure: Callable[[Field], object]) -> Path:
+    def measures(scope: Scope) -> list[Field]:
+        return [Field(measure(found), found.parent, found.key) for found in path.fields(scope)]
+
+    return Path(measures, words=path.words)
 
 
-def _as_field(value: object) -> Field:
-    return value if isinstance(value, Field) else Field(value)
-
-
-def _named(resource: Resource, names: Values) -> Values:
+def _named(resource: Resource, names: Path) -> Path:
     def neighbours(scope: Scope) -> list[Field]:
-        found = (follow(scope.review, name, resource, optional=True) for name in names(scope))
+        review = scope.review
+        found = (follow(review, name, resource, optional=True) for name in names.fields(scope))
         return [Field(reference.object) for reference in found if reference.object]
 
-    return neighbours
+    return Path(neighbours, words=names.words)
 
 
-def _first(results: Iterable[list[Field] | None]) -> list[Field] | None:
-    return next((fields for fields in results if fields is not None), None)
+def _test(path: Path, passes: Callable[[Any], object]) -> Condition:
+    return Condition(
+        lambda scope: any(map(passes, path.values(scope))),
+        lambda scope: [found for found in path.fields(scope) if passes(found.value)],
+        path.words,
+    )
 
 
-def _all_of(conditions: list[Condition]) -> Condition:
-    def holds(scope: Scope) -> list[Field] | None:
-        fields: list[Field] = []
-        for condition in conditions:
-            if (found := condition(scope)) is None:
-                return None
-            fields += found
-        return fields
+def _comparison(path: Path, compare: Callable[[Any, Any], bool], others: Path) -> Condition:
+    def passes(value: object, scope: Scope) -> bool:
+        for other in others.values(scope):
+            if compare(value, other):
+                return True
+        return False
 
-    return holds
+    def holds(scope: Scope) -> bool:
+        for value in path.values(scope):
+            if passes(value, scope):
+                return True
+        return False
+
+    def causes(scope: Scope) -> list[Field]:
+        return [found for found in path.fields(scope) if passes(found.value, scope)]
+
+    return Condition(holds, causes, path.words | others.words)
 
 
-def place_of(condition: Condition, review: Review) -> Field | None:
-    """The object's first field that makes the condition hold, else its spec. None if it fails."""
-    fields = condition(Scope(review, review.root))
-    if fields is None:
-        return None
-    return next((found for found in fields if _root_of(found) is review.root), review.spec)
+def _some(path: Path, inner: Condition) -> Condition:
+    def causes(scope: Scope) -> list[Field]:
+        outer = scope.item
+        try:
+            for item in path.fields(scope):
+                scope.item = item
+                if inner.holds(scope):
+                    return [item]
+            return []
+        finally:
+            scope.item = outer
+
+    return Condition(lambda scope: bool(causes(scope)), causes, path.words | inner.words)
+
+
+def _all_of(parts: list[Condition]) -> Condition:
+    def holds(scope: Scope) -> bool:
+        for part in parts:
+            if not part.holds(scope):
+                return False
+        return True
+
+    def causes(scope: Scope) -> list[Field]:
+        return [cause for part in parts for cause in part.causes(scope)]
+
+    return Condition(holds, causes, frozenset().union(*(part.words for part in parts)))
+
+
+def _any_of(parts: list[Condition]) -> Condition:
+    def holds(scope: Scope) -> bool:
+        for part in parts:
+            if part.holds(scope):
+                return True
+        return False
+
+    def causes(scope: Scope) -> list[Field]:
+        return next(part for part in parts if part.holds(scope)).causes(scope)
+
+    return Condition(holds, causes, frozenset.intersection(*(part.words for part in parts)))
 
 
 def _root_of(found: Field) -> Field:

@@ -1,6 +1,6 @@
 """What the conditions in `known_bugs.toml` may name."""
 
-from servegate.engine.authoring import DEPLOYMENT, Field, Review
+from servegate.engine.authoring import DEPLOYMENT, Review
 from servegate.platform.ingress.kinds import INGRESS, VIRTUAL_SERVICE
 from servegate.platform.known_bugs.table import KnownBugs
 from servegate.platform.known_bugs.triggers import Vocabulary
@@ -11,17 +11,13 @@ from servegate.systems.rollouts.features import ARGO_ROLLOUTS
 from servegate.systems.rollouts.pods import own_autoscalers, template_of
 
 
-def _given(review: Review, path: str) -> list[Field]:
-    return review.spec.select(path)
-
-
 def _step_replicas(review: Review) -> list[int]:
     """The canary Pods that each step with a weight asks for."""
     replicas = review.spec["replicas"].value
     full = review.spec["strategy"]["canary"]["trafficRouting"]["maxTrafficWeight"].value or 100
     if not (isinstance(replicas, int) and isinstance(full, int)):
         return []
-    weights = (weight.value for weight in _given(review, "strategy.canary.steps[].setWeight"))
+    weights = (weight.value for weight in review.spec.select("strategy.canary.steps[].setWeight"))
     return [
         -(-weight * replicas // full) for weight in weights if isinstance(weight, int) and weight
     ]
@@ -34,16 +30,18 @@ KNOWN_BUGS = KnownBugs(
     (kinds.ROLLOUT, kinds.ANALYSIS_TEMPLATE, kinds.CLUSTER_ANALYSIS_TEMPLATE, kinds.EXPERIMENT),
     Vocabulary(
         {
-            "canary": lambda review: _given(review, "strategy.canary"),
-            "blueGreen": lambda review: _given(review, "strategy.blueGreen"),
-            "routing": lambda review: _given(review, "strategy.canary.trafficRouting"),
-            "step": lambda review: _given(review, "strategy.canary.steps[]"),
             "stepReplicas": _step_replicas,
-            "metric": lambda review: _given(review, "metrics[]"),
             "pod": lambda review: [review.derive(template_of)["spec"]],
             "autoscaled": lambda review: [bool(review.derive(own_autoscalers))],
         },
         (INGRESS, VIRTUAL_SERVICE, kinds.ANALYSIS_TEMPLATE),
+        {
+            "canary": "spec.strategy.canary",
+            "blueGreen": "spec.strategy.blueGreen",
+            "routing": "canary.trafficRouting",
+            "step": "canary.steps[:]",
+            "metric": "spec.metrics[:]",
+        },
     ),
     (DEPLOYMENT, *AUTOSCALER_NEEDS),
 )
