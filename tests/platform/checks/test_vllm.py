@@ -1,10 +1,15 @@
 """The checks of vLLM: each fault in each system, and the ways in which a container starts it."""
 
+import re
+import tomllib
+
 import pytest
 
+from lab import vllm_flags
 from servegate.engine.evaluate import Engine
 from servegate.objects.fields import Field
-from servegate.platform.vllm.faults import flag_problems, release_in
+from servegate.platform.vllm.faults import flag_problems
+from servegate.platform.vllm.flags import by_release, ever_known, release_in, table
 from tests.support.cases import HEALTHY
 from tests.support.engine import ENGINE, objects_in, review_of, store_of
 from tests.support.pod_faults import SYSTEMS, Fault, application
@@ -46,6 +51,11 @@ def script(line, *arguments, **variables):
 
 PRESET = 'eval "exec vllm serve /mnt/models \\\n --port 8000 \\\n ${EXTRA} \\\n $@"'
 WRAPPER = "kserve/huggingfaceserver:v0.20.0"
+MODULE = ["python3", "-m", "vllm.entrypoints.openai.api_server"]
+
+
+def on(release, *arguments):
+    return {"image": f"vllm/vllm-openai:v{release}", "args": list(arguments)}
 
 
 @pytest.mark.parametrize(
@@ -55,6 +65,36 @@ WRAPPER = "kserve/huggingfaceserver:v0.20.0"
         ({"args": ["--task=embed"], "image": "vllm/vllm-openai:v0.11.0"}, None),
         ({"args": ["--task=embed"], "image": "vllm/vllm-openai:latest"}, None),
         ({"args": ["--enable-log-requests"], "image": "vllm/vllm-openai:v0.9.2"}, "no flag"),
+        (on("0.8.2", "--speculative-model=small"), None),
+        (on("0.8.3", "--speculative-model=small"), "no flag"),
+        (on("0.11.2", "--guided-decoding-backend=auto"), None),
+        (on("0.12.0", "--guided-decoding-backend=auto"), "no flag"),
+        (on("0.32.0", "--disable-log-requests"), "no flag"),
+        (on("0.33.0", "--disable-log-requests"), None),
+        (on("0.10.0", "--device=cuda"), "no flag"),
+        (on("0.18.0", "--max-model-length=4096"), "no flag"),
+        (on("0.18.0", "--max-model=4096", "--no-enforce-eager", "-tp", "2"), None),
+        (on("0.18.0", "--max-num=8"), "start of several"),
+        (on("0.18.0", "--gpu-memory=90"), "--gpu-memory-utilization takes a fraction"),
+        (on("0.18.0", "--tensor-parallel-size=0", "--tensor-parallel=2"), None),
+        (on("0.18.0", "--enable-auto-tool-choice", "--tool-call=hermes"), None),
+        (on("0.18.0", "--speculative-config.method=ngram"), None),
+        (on("0.5.0", "--max_model_len=4096"), "no flag --max_model_len"),
+        (on("0.5.1", "--max_model_len=4096"), None),
+        (on("9.0.0", "--not-yet-invented"), None),
+        (on("9.0.0", "--swap-space=4"), "no flag"),
+        (on("0.8.4", "--enable-chunked-prefill=True"), None),
+        (on("0.8.5", "--enable-chunked-prefill=True"), "takes no value"),
+        (on("0.9.2", "--enforce-eager", "true"), "takes no value"),
+        (on("0.10.0", "--enforce-eager", "true"), None),
+        (on("0.11.1", "--enforce-eager", "true"), "takes no value"),
+        (on("0.11.1", "--enforce-eager", "true") | {"command": MODULE}, None),
+        (on("0.11.1", "--max-lora-rank=24"), "no such value"),
+        (on("0.19.1", '--kv-transfer-config={"kv_buffer_size": 1g}'), "JSON"),
+        (on("0.20.0", '--kv-transfer-config={"kv_buffer_size": 1g}'), None),
+        ({"command": ["numactl", "--interleave=all", *SERVE]}, None),
+        (script("vllm serve m -tp $(nvidia-smi --list-gpus | wc -l) --task embed"), "--task"),
+        (script("pip install vllm==0.9.2\nvllm serve m --task embed"), None),
         ({"args": ["--dtype=fp8"]}, "no such value"),
         ({"args": ["--dtype", "$(DTYPE)"]}, None),
         ({"args": ["--tensor-parallel-size=0"]}, "whole number"),
@@ -93,7 +133,44 @@ def test_a_command_line(container, words):
         ("ghcr.io/llm-d/llm-d-cuda:v0.8.1", (0, 23, 0)),
         ("ghcr.io/llm-d/llm-d-cuda:v0.1.0", None),
         ("example.org/vllm:1.2.0", None),
+        ("lmcache/vllm-openai:v0.3.3", None),
+        ("mirror.example.org/vllm/vllm-openai:v0.10.1.1", (0, 10, 1)),
     ],
 )
 def test_the_release_is_read_only_from_a_plain_image(image, release):
     assert release_in(image) == release
+
+
+@pytest.mark.parametrize(
+    ("container", "fix"),
+    [
+        (on("0.18.0", "--max-model-length=4096"), "Did you mean --max-model-len?"),
+        (on("0.10.0", "--runner=pooling"), "Remove it, or use vLLM 0.10.1 or later."),
+        (on("0.13.0", "--task=embed"), "Use --runner and --convert."),
+    ],
+)
+def test_the_advice_depends_on_why_the_release_lacks_the_flag(container, fix):
+    assert [problem.fix for problem in flag_problems(Field(container))] == [fix]
+
+
+def test_advice_names_only_flags_of_the_releases_that_get_it():
+    assert table().values.keys() | table().instead.keys() <= ever_known()
+    for name, advice in table().instead.items():
+        first = min(release for release, names in by_release().items() if name in names)
+        later = [names for release, names in by_release().items() if release > first]
+        lacking = [names for names in later if name not in names]
+        assert lacking, name
+        assert all(set(re.findall(r"--([a-z-]+)", advice)) <= names for names in lacking), name
+
+
+def test_the_table_is_read_from_each_releases_parser(tmp_path):
+    sources = {
+        "0.1.0": 'parser.add_argument("--old", "-o")\nparser.add_argument("--kept")',
+        "0.2.0": 'parser.add_argument("--kept")\nclass FrontendArgs:\n    new_switch: bool',
+    }
+    for release, source in sources.items():
+        path = tmp_path / f"vllm-{release}/vllm/engine/arg_utils.py"
+        path.parent.mkdir(parents=True)
+        path.write_text(source)
+    changes = tomllib.loads(vllm_flags.table(tmp_path))["0.2.0"]
+    assert changes == {"added": "new-switch no-new-switch\n", "removed": "old\n"}

@@ -13,6 +13,9 @@ _WRAPPER = "huggingfaceserver"
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _ENDS_COMMAND = ("&&", "||", "|", "&", ";", "#")
 _FLAG = re.compile(r"--?[a-zA-Z]")
+# The words of a nested command are not vLLM's.
+_SUBSTITUTION = re.compile(r"\$\([^()]*\)|`[^`]*`")
+_MODULE = "api_server"
 _MOST_WORDS = 500
 
 
@@ -38,6 +41,14 @@ class CommandLine(NamedTuple):
     is_literal: bool
     # A variable or a file may bring more flags.
     is_open: bool = False
+    # What starts the server. It is empty where the image's entrypoint does.
+    program: str = ""
+    # The script may install another release than the image's.
+    installs: bool = False
+
+    @property
+    def runs_module(self) -> bool:
+        return self.program.endswith(_MODULE)
 
 
 def is_unknown(text: str) -> bool:
@@ -64,9 +75,13 @@ def command_line(container: Field, *, knows_command: bool = True) -> CommandLine
         return _parsed(words, is_strict=image != _WRAPPER, is_literal=True)
     if runs_shell(container.mapping):
         return _in_script(container, words)
-    start = " ".join(word.text for word in words[:4])
-    if _SERVES.search(start) or _WRAPPER in start:
-        return _parsed(words[1:], is_strict=_WRAPPER not in start, is_literal=True)
+    for length in range(1, 5):
+        start = " ".join(word.text for word in words[:length])
+        if _WRAPPER in start:
+            return _parsed(words[length:], is_strict=False, is_literal=True)
+        if match := _SERVES.search(start):
+            line = _parsed(words[length:], is_strict=True, is_literal=True)
+            return line._replace(program=match[0])
     return None
 
 
@@ -75,7 +90,7 @@ def _in_script(container: Field, words: list[Word]) -> CommandLine | None:
     script = words[place]
     lines = script.text.replace("\\\n", " ").splitlines()
     serving = [
-        line[match.end() :]
+        match
         for line in lines
         if not line.lstrip().startswith("#") and "--help" not in line
         if (match := _SERVES.search(line))
@@ -85,7 +100,7 @@ def _in_script(container: Field, words: list[Word]) -> CommandLine | None:
         return None
     variables = {variable["name"].text: variable["value"] for variable in container["env"].objects}
     expanded: list[Word] = []
-    for part in serving[0].split()[:_MOST_WORDS]:
+    for part in _split(serving[0].string[serving[0].end() :]):
         if part in _ENDS_COMMAND or len(expanded) > _MOST_WORDS:
             break
         bare = part.rstrip(";").strip("\"'")
@@ -99,10 +114,18 @@ def _in_script(container: Field, words: list[Word]) -> CommandLine | None:
             sources = []
             expanded.append(Word(bare, script.field))
         for source in sources:
-            expanded += [Word(text, source) for text in source.text.split(None, _MOST_WORDS)]
+            expanded += [Word(text, source) for text in _split(source.text)]
         if part.endswith(";"):
             break
-    return _parsed(expanded, is_strict=True, is_literal=False)
+    parsed = _parsed(expanded, is_strict=True, is_literal=False)
+    installs = any("pip" in line and " install " in line and "vllm" in line for line in lines)
+    return parsed._replace(program=serving[0][0], installs=installs)
+
+
+def _split(text: str) -> list[str]:
+    """A shell's words, with a variable in place of each nested command."""
+    start, unclosed, _ = _SUBSTITUTION.sub("$_", text).partition("$(")
+    return (start + unclosed).split(None, _MOST_WORDS)[:_MOST_WORDS]
 
 
 def _parsed(words: list[Word], *, is_strict: bool, is_literal: bool) -> CommandLine:

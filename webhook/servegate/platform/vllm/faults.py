@@ -1,56 +1,37 @@
-"""The flags on which vLLM exits, by `flags.toml`."""
+"""The flags on which vLLM exits."""
 
 import re
-import tomllib
 from collections.abc import Iterator
-from functools import cache
-from importlib.resources import files
-from typing import Literal
 
-import msgspec
 import orjson
 
-from servegate.engine.authoring import Action, Field, Problem, quoted, unsafe
-from servegate.objects.versions import Version, releases
-from servegate.platform.kubernetes.images import image_name, image_tag
+from servegate.engine.authoring import Action, Field, Problem, nearest, quoted, unsafe
+from servegate.objects.versions import Version, dotted, releases
 from servegate.platform.vllm.command_line import CommandLine, Flag, command_line, is_unknown
+from servegate.platform.vllm.flags import (
+    Values,
+    by_release,
+    ever_known,
+    meanings,
+    release_in,
+    table,
+)
 
-_PLAIN_TAG = re.compile(r"v?(\d{1,3}\.\d{1,3})\.(\d{1,3})(?:\.post\d|-(?:cu\d+|x86_64|aarch64))*")
-_LLM_D = ("llm-d-cuda", "llm-d-cpu", "llm-d-rocm", "llm-d-xpu", "llm-d-aws")
 _NUMBER = re.compile(r"-?(\d{1,12}\.?\d{0,20}|\.\d{1,20})([eE]-?\d)?")
+# After a dot comes a key of the flag's JSON value.
+_LONG_FLAG = re.compile(r"--([a-zA-Z][\w-]{0,80})(?:[.=]|$)")
+_UNIT = re.compile(r"(?<=\d)[kKmMgGtT]\b")
 _EXITS = "so the server exits at start"
+# A search for the nearest flag is slow, and one wrong flag already stops the server.
+_MOST_UNKNOWN = 5
 
-
-class _Known(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    since: str = ""
-    gone: str = ""
-    instead: str = "Remove it."
-    takes: Literal["", "nothing", "json", "fraction", "count", "choice"] = ""
-    # Earlier releases take other values too.
-    takes_since: str = ""
-    choices: tuple[str, ...] = ()
-    needs: str = ""
-
-
-class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
-    llm_d: dict[str, str]
-    flags: dict[str, _Known]
-
-
-@cache
-def table() -> _Table:
-    written = files(__package__).joinpath("flags.toml").read_text("utf-8")
-    return msgspec.convert(tomllib.loads(written), _Table)
-
-
-def release_in(image: str) -> Version | None:
-    """The release of vLLM in an image. None unless the image's name and tag tell it."""
-    name, tag = image_name(image), _PLAIN_TAG.fullmatch(image_tag(image))
-    if tag and name.startswith("vllm-openai"):
-        return releases(f"{tag[1]}.{tag[2]}")[0]
-    if tag and name in _LLM_D and tag[1] in table().llm_d:
-        return releases(table().llm_d[tag[1]])[0]
-    return None
+_READS_UNDERSCORES = (0, 5, 1)
+# The API server's module takes one word that belongs to no flag, and ignores it.
+_MODULE_TAKES_WORD = (0, 10, 0)
+# Before, the image's entrypoint is that module.
+_IMAGE_RUNS_SERVE = (0, 11, 1)
+# A number in JSON may be written as 80m.
+_UNITS_IN_JSON = (0, 20, 0)
 
 
 def flag_problems(container: Field, *, knows_command: bool = True) -> Iterator[Problem]:
@@ -58,18 +39,29 @@ def flag_problems(container: Field, *, knows_command: bool = True) -> Iterator[P
     line = command_line(container, knows_command=knows_command)
     if line is None:
         return
-    release = release_in(container["image"].text)
-    last = {flag.name: flag for flag in line.flags}
+    release = None if line.installs else release_in(container["image"].text)
+    flags = [_spelt_out(flag, release) for flag in line.flags]
+    last = {flag.name: flag for flag in flags}
+    unknown = 0
     for flag in last.values():
-        if problem := _misspelt(flag, line) or _unfit(flag, line, release, last):
+        problem = _misspelt(flag, line)
+        if not problem and release and line.is_strict and unknown < _MOST_UNKNOWN:
+            problem = _unknown(flag, release)
+            unknown += bool(problem)
+        if problem := problem or _unfit(flag, line, release, last):
             yield problem
-    for flag in line.flags:
+    for flag in flags:
         winner = last[flag.name]
         names_model = flag.name in ("model", "served-model-name") and line.is_literal
         if names_model and flag.value != winner.value and not is_unknown(winner.value or ""):
             message = f"--{flag.name} is given before, as by a runtime, and this replaces it"
             fix = "Remove it, unless that is meant."
             yield Problem(winner.field, message, fix, flag.name, action=Action.AUDIT)
+
+
+def _spelt_out(flag: Flag, release: Version | None) -> Flag:
+    found = meanings(flag.name, release) if flag.written.startswith("--") else []
+    return flag._replace(name=found[0]) if len(found) == 1 else flag
 
 
 def _misspelt(flag: Flag, line: CommandLine) -> Problem | None:
@@ -82,38 +74,79 @@ def _misspelt(flag: Flag, line: CommandLine) -> Problem | None:
         message = f"--{name} and what follows it are one argument, {then}"
         fix = f"Write --{name}=VALUE, and give each flag an item of its own."
         return Problem(flag.field, message, fix, name, remedy=remedy)
-    if line.is_strict and name in table().flags and not flag.written.startswith("--"):
+    if line.is_strict and name in ever_known() and not flag.written.startswith("--"):
         return Problem(flag.field, f"-{name} has one dash, {_EXITS}", f"Write --{name}.", name)
     return None
+
+
+def _unknown(flag: Flag, release: Version) -> Problem | None:
+    """Of a release that is newer than the table, only the flags removed before it are known."""
+    if not (written := _LONG_FLAG.match(flag.written)) or "help".startswith(written[1]):
+        return None
+    name = written[1].replace("_", "-") if release >= _READS_UNDERSCORES else written[1]
+    newest = max(by_release())
+    if release > newest and name in ever_known():
+        read = newest
+    elif release in by_release():
+        read = release
+    else:
+        return None
+    found = meanings(name, read)
+    if len(found) == 1:
+        return None
+    having = [version for version, names in by_release().items() if name in names]
+    if not having and found:
+        message = f"--{name} is the start of several flags, {_EXITS}"
+        return Problem(flag.field, message, "Write the flag in full.", name)
+    if not having:
+        meant = nearest(name, by_release()[read], 0.8)
+        fix = f"Did you mean --{meant}?" if meant else "Remove it."
+    elif having[0] > release:
+        fix = f"Remove it, or use vLLM {dotted(having[0])} or later."
+    else:
+        fix = table().instead.get(name, "Remove it.")
+    return Problem(flag.field, f"vLLM {dotted(release)} has no flag --{name}, {_EXITS}", fix, name)
 
 
 def _unfit(
     flag: Flag, line: CommandLine, release: Version | None, given: dict[str, Flag]
 ) -> Problem | None:
-    if (known := table().flags.get(flag.name)) is None:
+    if (known := table().values.get(flag.name)) is None:
         return None
-
-    def is_from(first: str) -> bool:
-        return bool(first and release and release >= releases(first)[0])
-
-    if release and (is_from(known.gone) or (known.since and not is_from(known.since))):
-        title = f"vLLM {'.'.join(map(str, release))}"
-        message = f"{title} has no flag --{flag.name}, {_EXITS}"
-        return Problem(flag.field, message, known.instead, flag.name) if line.is_strict else None
-    if known.needs and known.needs not in given and line.is_strict and not line.is_open:
-        message = f"--{flag.name} needs --{known.needs}, {_EXITS}"
-        return Problem(flag.field, message, f"Add --{known.needs}.", flag.name)
-    if is_unknown(flag.value or "") or (known.takes_since and not is_from(known.takes_since)):
+    if known.needs and line.is_strict and not line.is_open:
+        # Where the release is not known, an abbreviation has not been spelt out.
+        starts = (name for name in given if not release or name == known.needs)
+        if not any(map(known.needs.startswith, starts)):
+            message = f"--{flag.name} needs --{known.needs}, {_EXITS}"
+            return Problem(flag.field, message, f"Add --{known.needs}.", flag.name)
+    is_early = known.since and not (release and release >= releases(known.since)[0])
+    if is_unknown(flag.value or "") or is_early or release in releases(known.except_in):
         return None
-    return _bad_value(flag, known, line)
+    return _bad_value(flag, known, line, release)
 
 
-def _bad_value(flag: Flag, known: _Known, line: CommandLine) -> Problem | None:
+def _may_ignore_value(flag: Flag, line: CommandLine, release: Version | None) -> bool:
+    """Whether the word after a switch may be the one that the API server's module ignores."""
+    if "=" in flag.written or (release and release < _MODULE_TAKES_WORD):
+        return False
+    if not (line.runs_module if line.program else not release or release < _IMAGE_RUNS_SERVE):
+        return False
+    rows = ((other, table().values.get(other.name)) for other in line.flags)
+    return sum(bool(row and row.takes == "nothing" and other.value) for other, row in rows) < 2
+
+
+def _bad_value(
+    flag: Flag, known: Values, line: CommandLine, release: Version | None
+) -> Problem | None:
     value = flag.value or ""
     number = float(value) if _NUMBER.fullmatch(value) else None
     remedy = None
     match known.takes:
+        case "fraction" | "json" if value == "None":
+            return None
         case "nothing" if line.is_strict and value.lower() in ("true", "false"):
+            if _may_ignore_value(flag, line, release):
+                return None
             wanted, fix = "no value", "Give the flag alone, or leave it out."
         case "fraction" if value and (number is None or not 0 < number <= 1):
             wanted, fix = "a fraction above 0 and up to 1", "Write one such as 0.9."
@@ -126,7 +159,7 @@ def _bad_value(flag: Flag, known: _Known, line: CommandLine) -> Problem | None:
             wanted, fix = "a whole number from 1", "Correct the value."
         case "choice" if value and line.is_strict and value not in known.choices:
             wanted, fix = "no such value", f"Use one of {quoted(known.choices)}."
-        case "json" if value and line.is_strict and not _is_json(value, line):
+        case "json" if value and line.is_strict and not _is_json(value, line, release):
             wanted, fix = "a JSON object", 'Write it as {"key": value}.'
         case "fraction" | "count" | "choice" | "json" if flag.value is None and line.is_strict:
             wanted, fix = "a value", "Add one."
@@ -136,12 +169,12 @@ def _bad_value(flag: Flag, known: _Known, line: CommandLine) -> Problem | None:
     return Problem(flag.value_field, message, fix, flag.name, remedy=remedy)
 
 
-def _is_json(value: str, line: CommandLine) -> bool:
+def _is_json(value: str, line: CommandLine, release: Version | None) -> bool:
     if not line.is_literal:
         # Only the first word of the value is at hand.
         return "=" not in value or "{" in value
     try:
-        orjson.loads(value)
+        orjson.loads(value if release and release < _UNITS_IN_JSON else _UNIT.sub("", value))
     except orjson.JSONDecodeError:
         return False
     return True
