@@ -8,7 +8,7 @@ from servegate.platform.known_bugs.entries import parse_range
 from servegate.platform.known_bugs.paths import Scope
 from servegate.platform.known_bugs.triggers import Vocabulary
 from servegate.rules.registry import known_bugs
-from tests.support.engine import evaluate, review_of
+from tests.support.engine import ROOT, evaluate, objects_in, review_of
 from tests.support.known_bugs import objects_of
 
 SPEC = {
@@ -85,6 +85,39 @@ def said(bug_id, *controllers, beside=()):
     objects = objects_of(known_bugs()[bug_id], "triggers")
     outcome = evaluate(objects[0], cluster=[*objects, *beside], controllers=controllers)
     return [finding for finding in outcome.findings if finding.rule == bug_id]
+
+
+def failing(rule_id):
+    return objects_in(ROOT / f"tests/rules/fixtures/{rule_id}/fail.yaml")[0]
+
+
+@pytest.mark.parametrize(
+    ("release", "action", "words"),
+    [
+        ("", Action.WARN, "in KServe from 0.15, the first of several containers is 'server'"),
+        ("0.14.1", None, ""),
+        ("0.15.0", Action.DENY, "in KServe 0.15.0, "),
+        ("0.25.0", Action.WARN, "KServe 0.25.0 may differ"),
+    ],
+)
+def test_a_presumed_bug_denies_only_where_it_is_certain(release, action, words):
+    rule_id, controllers = "kserve-server-container", [f"kserve@{release}"] if release else []
+    findings = evaluate(failing(rule_id), controllers=controllers).findings
+    found = [(f.action, words in f.message) for f in findings if f.rule == rule_id]
+    assert found == ([(action, True)] if action else [])
+
+
+def test_an_entry_can_give_a_finding_for_each_field_with_a_subject_of_its_own():
+    obj = failing("seldon-env-dropped")
+    [main] = obj["spec"]["predictors"]
+    obj["spec"]["predictors"] = [main | {"name": name, "traffic": 50} for name in ("a", "b")]
+    found = [f for f in evaluate(obj).findings if f.rule == "seldon-env-dropped"]
+    below = "componentSpecs[0].spec.containers[0].env[1]"
+    assert [(f.action, f.field, f.subject.partition("the")[0]) for f in found] == [
+        (Action.WARN, f"spec.predictors[0].{below}", "a/m/"),
+        (Action.WARN, f"spec.predictors[1].{below}", "b/m/"),
+    ]
+    assert "sets MLSERVER_HTTP_PORT too" in found[0].message
 
 
 def test_a_floating_tag_counts_only_if_all_its_releases_are_affected():

@@ -49,6 +49,7 @@ def test_the_entry_is_well_formed(rule):
     assert is_named or rule.since == "0.2", "only a rule that became an entry has another id"
     assert re.fullmatch(r"https://github\.com/\S+/(commit|issues|pull|blob)/\S+", bug.upstream)
     assert not bug.sees.endswith(".")
+    assert not any((bug.for_each, bug.presumed)), "these keys need `reports_as`"
     assert rule.fix.endswith(".")
     ends = [end for span in bug.ranges for end in span if end not in (None, FIRST)]
     assert all(a < b or (a == b and bug.pending) for a, b in pairwise(ends))

@@ -175,7 +175,9 @@ def test_what_a_generated_route_would_change(routing, steps, routes, words):
     assert [words in each for each in warnings] == ([True] if words else [])
 
 
-@pytest.mark.parametrize(("version", "warns"), [("v1.8.2", True), ("v1.8.3", False)])
+@pytest.mark.parametrize(
+    ("version", "warns"), [("v1.2.2", False), ("v1.3.0", True), ("v1.8.2", True), ("v1.8.3", False)]
+)
 def test_a_sole_named_route_was_not_weighted(version, warns):
     """argoproj/argo-rollouts#3884"""
     cluster = [virtual_service(), controller(version)]

@@ -3,6 +3,7 @@
 import re
 from enum import StrEnum
 from functools import cache
+from itertools import filterfalse
 
 from msgspec import Struct
 
@@ -63,6 +64,10 @@ class Bug(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     pending: str | tuple[str, ...] = ""
     # The written rule under whose id and action it is reported, in place of being a rule itself.
     reports_as: str = ""
+    # With `reports_as`: a path, each of whose fields gets a finding once `when` holds.
+    for_each: str = ""
+    # With `reports_as`: it is also reported where the release may be affected, or is unknown.
+    presumed: bool = False
     # The release of servegate that added it.
     since: str = "0.3"
 
@@ -77,6 +82,10 @@ class Bug(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def range_of(self, release: VersionRange) -> Feature | None:
         """The affected range that contains every version that the release may be."""
         return next(filter(release.has, self.ranges), None)
+
+    def possible_range(self, release: VersionRange) -> Feature | None:
+        """The first affected range that the release is not known to lie outside."""
+        return next(filterfalse(release.lacks, self.ranges), None)
 
     def is_in(self, version: Version) -> bool:
         return any(

@@ -16,8 +16,15 @@ from servegate.engine.rule import Review, Rule, Stage, words_in
 from servegate.objects.fields import Field
 from servegate.objects.versions import Basis, Feature, Project, Version, VersionRange, dotted
 from servegate.platform.known_bugs.entries import Bug, parse_range
-from servegate.platform.known_bugs.paths import Scope
+from servegate.platform.known_bugs.paths import Path, Scope
 from servegate.platform.known_bugs.triggers import Condition, Vocabulary
+from servegate.platform.known_bugs.wording import (
+    filled_in,
+    fix_of,
+    in_general,
+    reason_of,
+    releases_in,
+)
 from servegate.platform.kubernetes.version import kubernetes_of
 from servegate.platform.upstream import Upstream
 
@@ -68,8 +75,8 @@ class KnownBugs:
                 on=tuple(kinds[name] for name in bug.on),
                 action=bug.action,
                 summary=f"{bug.sees[0].upper()}{bug.sees[1:]}.",
-                reason=self._reason(bug),
-                fix=self._fix(bug, bug.ranges[-1]),
+                reason=reason_of(bug, self.project),
+                fix=fix_of(bug, self.project, bug.ranges[-1]),
                 since=bug.since,
                 category=Category.KNOWN_BUG,
                 reads=reads,
@@ -92,10 +99,12 @@ class KnownBugs:
         def run(review: Review, **params: Any) -> Iterator[Problem]:
             yield from rule.run(review, **params)
             for bug in bugs:
-                # As in the rest of that rule, a fork counts as the release that it is built on.
-                yield from self._problems_in(self.upstream.release(review), bug, review)
+                if review.kind.name in bug.on:
+                    yield from self._faults(rule, bug, review)
 
-        reasons = (f"Known bug: {bug.sees}. {self._reason(bug)}" for bug in bugs)
+        reasons = (
+            f"Known bug: {in_general(bug.sees)}. {reason_of(bug, self.project)}" for bug in bugs
+        )
         reads = (*rule.reads, *self.upstream.reads, *self.reads, *self.vocabulary.neighbours)
         reason = "\n\n".join((rule.reason, *reasons))
         return replace(rule, run=run, reason=reason, reads=tuple(dict.fromkeys(reads)))
@@ -113,6 +122,10 @@ class KnownBugs:
     def condition(self) -> Callable[[str], Condition]:
         """Compiles a condition when it is first needed, which for most is never."""
         return cache(self.vocabulary.condition)
+
+    @cached_property
+    def _path(self) -> Callable[[str], Path]:
+        return cache(self.vocabulary.path)
 
     def _triggered(self, review: Review) -> frozenset[str]:
         """The ids of the rules that are worth running."""
@@ -135,9 +148,7 @@ class KnownBugs:
         return frozenset([suspect.id for suspect in suspects if suspect.holds(scope)])
 
     def _problems(self, bug: Bug, review: Review) -> Iterator[Problem]:
-        return self._problems_in(self.release_of(review), bug, review)
-
-    def _problems_in(self, release: VersionRange, bug: Bug, review: Review) -> Iterator[Problem]:
+        release = self.release_of(review)
         if (affected := bug.range_of(release)) is None:
             return
         title = release.title
@@ -148,36 +159,51 @@ class KnownBugs:
             title += f" on {kubernetes.title}"
         if (place := self.place(bug.when, review)) is None:
             return
-        if bug.pending and self.place(bug.pending_in(affected), review) is None:
+        if not bug.pending or self.place(bug.pending_in(affected), review) is not None:
+            yield self._problem(bug, place, release, affected, title)
+
+    def _faults(self, rule: Rule, bug: Bug, review: Review) -> Iterator[Problem]:
+        """The problems that an entry adds to a written rule."""
+        if (place := self.place(bug.when, review)) is None:
             return
-        fix = self._fix(bug, affected)
-        if affected.until is None and release.highest > self.project.releases[-1]:
+        # As in the rest of that rule, a fork counts as the release that it is built on.
+        release = self.upstream.release(review)
+        certain = bug.range_of(release)
+        if (affected := certain or (bug.possible_range(release) if bug.presumed else None)) is None:
+            return
+        title = release.title if certain else releases_in(self.project, affected)
+        for found in self._path(bug.for_each).fields(Scope(review)) if bug.for_each else [place]:
+            problem = self._problem(bug, found, release, affected, title)
+            yield replace(
+                problem,
+                message=filled_in(problem.message, found),
+                fix=filled_in(problem.fix, found),
+                subject=_names_above(found) + filled_in(bug.sees, found) if bug.for_each else "",
+                # No denial may rest on an assumption.
+                uncertain=problem.uncertain or (not certain and rule.action is Action.DENY),
+            )
+
+    def _problem(
+        self, bug: Bug, place: Field, release: VersionRange, affected: Feature, title: str
+    ) -> Problem:
+        fix = fix_of(bug, self.project, affected)
+        may_be_fixed = affected.until is None and release.highest > self.project.releases[-1]
+        if may_be_fixed and not bug.presumed:
             doubt = f"{title} may {'well ' * bug.fixed_on_main}have a fix"
             message = f"up to {self.project.title} {self.project.newest}, {bug.sees} ({doubt})"
-            yield Problem(place, message, fix, action=Action.AUDIT, uncertain=True)
-        else:
-            fixed_in = dotted(affected.until) if affected.until and not bug.pending else ""
-            yield Problem(place, f"in {title}, {bug.sees}", fix, fixed_in=fixed_in)
+            return Problem(place, message, fix, action=Action.AUDIT, uncertain=True)
+        fixed_in = dotted(affected.until) if affected.until and not bug.pending else ""
+        return Problem(place, f"in {title}, {bug.sees}", fix, fixed_in=fixed_in)
 
-    def _fix(self, bug: Bug, affected: Feature) -> str:
-        if bug.pending:
-            return bug.workaround
-        if affected.until:
-            upgrade = f"{self.project.title} {dotted(affected.until)}"
-            if bug.workaround:
-                return f"{bug.workaround} {upgrade} fixes it."
-            return f"Upgrade to {upgrade}."
-        where = "; upstream's main branch does" if bug.fixed_on_main else ""
-        return f"{bug.workaround} No release up to {self.project.newest} fixes it{where}.".strip()
 
-    def _reason(self, bug: Bug) -> str:
-        kubernetes = f", on Kubernetes {bug.kubernetes}" if bug.kubernetes else ""
-        trigger = f" Trigger: `{' '.join(bug.when.split())}`." if bug.when else ""
-        origin = f", since commit {bug.introduced_by}" if bug.introduced_by else ""
-        return (
-            f"Affects {self.project.title} {' and '.join(bug.affects)}{kubernetes}{origin}."
-            f" Consequence: {bug.consequence}.{trigger} Upstream: {bug.upstream}"
-        )
+def _names_above(place: Field) -> str:
+    """The names of the list items that hold a field. Unlike indexes, they survive a reordering."""
+    names = ""
+    while (above := place.parent) is not None:
+        place = above
+        if type(place.key) is int and (name := place["name"].text):
+            names = f"{name}/{names}"
+    return names
 
 
 @lru_cache(_MOST_RELEASES)

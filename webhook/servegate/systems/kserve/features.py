@@ -37,7 +37,7 @@ VLLM_IMPLIES_V2 = Feature((0, 20, 0))
 # Before, a runtime's first container was the server, whatever its name.
 NAMED_SERVER = Feature((0, 11, 0))
 # A custom predictor with several containers is found by its name too.
-NAMED_CUSTOM_SERVER = Feature((0, 15, 2))
+NAMED_CUSTOM_SERVER = Feature((0, 15, 0))
 HUGGING_FACE_URIS = Feature((0, 14, 0))
 # Before, a custom container's default resources were fixed.
 CONFIGURED_RESOURCES = Feature((0, 15, 0))

@@ -8,7 +8,15 @@ from servegate.platform.known_bugs.triggers import Vocabulary
 from servegate.systems.kserve import kinds
 from servegate.systems.kserve.denials import UPSTREAM
 from servegate.systems.kserve.features import KSERVE
-from servegate.systems.kserve.model import KNATIVE, known_mode
+from servegate.systems.kserve.llm.presets import combined
+from servegate.systems.kserve.model import (
+    KNATIVE,
+    MODEL_MESH,
+    is_custom,
+    known_mode,
+    mode,
+    server_of,
+)
 from servegate.systems.kserve.pods import install_of, named
 from servegate.systems.kserve.runtimes import chosen_runtime, wanted_by
 from servegate.systems.kserve.uris import STORAGE_CONTAINERS
@@ -38,6 +46,24 @@ def _makes_workers(review: Review) -> list[bool]:
     return [bool(named(workers, "containers", WORKER))]
 
 
+def _custom_predictor(review: Review) -> list[Field]:
+    """The predictor, if KServe runs one of its own containers as the server."""
+    predictor = review.spec["predictor"]
+    is_run = is_custom(server_of(predictor)) and review.derive(mode).name != MODEL_MESH
+    return [predictor] if is_run else []
+
+
+def _downloading_pod(review: Review) -> list[Field]:
+    """An LLMInferenceService's Pod with its presets, if upstream's controller adds a download.
+
+    Its rule must read the presets.
+    """
+    found = review.derive(combined)
+    is_remote = found.spec["model"]["uri"].text.startswith(("hf://", "s3://"))
+    adds = is_remote and found.downloads and found.has_named and not install_of(review).fork
+    return [found.spec["template"]] if adds else []
+
+
 KNOWN_BUGS = KnownBugs(
     "servegate.systems.kserve",
     KSERVE,
@@ -48,6 +74,8 @@ KNOWN_BUGS = KnownBugs(
             "config": lambda review: [install_of(review).sections],
             "mode": lambda review: [known_mode(review)],
             "makes_workers": _makes_workers,
+            "custom_predictor": _custom_predictor,
+            "downloading_pod": _downloading_pod,
             "uris": _uris,
             "storage_containers": _storage_containers,
         }

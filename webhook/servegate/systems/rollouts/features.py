@@ -22,10 +22,6 @@ SERVICES_BY_ROUTER = Feature((1, 7, 0))
 WORKLOAD_SCALE_DOWN = Feature((1, 7, 0))
 TRAEFIK_FLAGS = Feature((1, 7, 0))
 PLUGIN_STEPS = Feature((1, 8, 0))
-# A VirtualService's only route is weighted even if it has a name that `routes` omits.
-WEIGHTS_SOLE_NAMED_ROUTE = Feature((1, 8, 3))
-# Beside NGINX, an ALB's Ingress is validated as an ALB's.
-ALB_BESIDE_NGINX = Feature((1, 9, 0))
 PLUGIN_MIRRORS = Feature((1, 10, 0))
 # In a VirtualService's name the last dot starts the namespace, and no longer the first.
 DOTTED_VIRTUAL_SERVICES = Feature((1, 10, 0))

@@ -1,13 +1,19 @@
 """What the conditions in `known_bugs.toml` may name."""
 
-from servegate.engine.authoring import DEPLOYMENT, Review
+from collections.abc import Iterator
+
+from servegate.engine.authoring import DEPLOYMENT, Field, Review, text
 from servegate.platform.ingress.kinds import INGRESS, VIRTUAL_SERVICE
 from servegate.platform.known_bugs.table import KnownBugs
 from servegate.platform.known_bugs.triggers import Vocabulary
 from servegate.platform.kubernetes.autoscalers import AUTOSCALER_NEEDS
 from servegate.systems.rollouts import kinds
+from servegate.systems.rollouts.alb import alb_of
 from servegate.systems.rollouts.denials import UPSTREAM
 from servegate.systems.rollouts.features import ARGO_ROLLOUTS
+from servegate.systems.rollouts.ingresses import existing
+from servegate.systems.rollouts.istio_routes import existing_virtual_services, own_routes
+from servegate.systems.rollouts.model import rollout_of
 from servegate.systems.rollouts.pods import own_autoscalers, template_of
 
 
@@ -23,6 +29,23 @@ def _step_replicas(review: Review) -> list[int]:
     ]
 
 
+def _sole_routes(review: Review) -> Iterator[Field]:
+    """The named routes that are chosen by being the only one, each at its VirtualService's name."""
+    for reference, found in review.derive(existing_virtual_services):
+        routes = [] if reference.routes else own_routes(found, review.derive(rollout_of))
+        if len(routes) == 1 and (name := text(routes[0], "name")):
+            names = {"name": name, "holder": reference.name}
+            yield Field(names, reference.field.parent, reference.field.key)
+
+
+def _albs_without_stable(review: Review) -> Iterator[Field]:
+    """The names of the listed ALB Ingresses that have no rule to the stable Service."""
+    if alb := review.derive(alb_of):
+        for ingress in existing(review.cluster, review.namespace, alb.listed):
+            if not ingress.backends_to(review.derive(rollout_of).stable):
+                yield Field(ingress.name, alb.config, alb.field.key)
+
+
 KNOWN_BUGS = KnownBugs(
     "servegate.systems.rollouts",
     ARGO_ROLLOUTS,
@@ -30,6 +53,8 @@ KNOWN_BUGS = KnownBugs(
     (kinds.ROLLOUT, kinds.ANALYSIS_TEMPLATE, kinds.CLUSTER_ANALYSIS_TEMPLATE, kinds.EXPERIMENT),
     Vocabulary(
         {
+            "soleRoute": _sole_routes,
+            "albWithoutStable": _albs_without_stable,
             "stepReplicas": _step_replicas,
             "pod": lambda review: [review.derive(template_of)["spec"]],
             "autoscaled": lambda review: [bool(review.derive(own_autoscalers))],

@@ -23,8 +23,6 @@ RCLONE = Feature(since=(1, 8, 0))
 DOWNLOADS_FOR_ANY_NODE = Feature(since=(1, 17, 1))
 # The operator's securityContext takes the place of a Pod's own.
 REPLACES_SECURITY_CONTEXT = Feature(since=(1, 1, 0), until=(1, 17, 0))
-# `SetEnvVar` returns no variables at all when it meets one that it must not replace.
-DROPS_ENV = Feature(since=(1, 13, 0))
 # A node's name is part of a label's key.
 LABEL_PER_NODE = Feature(since=(1, 15, 0))
 # `seldon.io/istio-host` is split at commas.

@@ -16,10 +16,8 @@ STABLE_POOLS = Feature((0, 17, 0))
 EVALUATES_ARGUMENTS = Feature((0, 18, 0))
 LORA = Feature((0, 19, 0))
 MODEL_CACHE = Feature((0, 19, 0))
-# A Pod's own storage-initializer is merged over KServe's. Before, it is dropped, and before that it
-# stays beside KServe's.
+# A Pod's own storage-initializer is merged over KServe's.
 MERGES_INITIALIZER = Feature((0, 20, 0))
-DROPS_INITIALIZER = Feature((0, 19, 0), until=(0, 20, 0))
 SINGLE_NODE_TENSOR = Feature((0, 20, 0))
 NON_ROOT_PRESETS = Feature((0, 18, 0))
 # On the main branch after v0.20.0. Before, a template sees only the service's own spec.

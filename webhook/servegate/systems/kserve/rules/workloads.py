@@ -6,15 +6,11 @@ from dataclasses import replace
 from servegate.engine.authoring import Action, Category, Field, Problem, Review, rule
 from servegate.platform.kubernetes.deployments import arguments_of, flag_values
 from servegate.platform.pods.templates import metadata_problems, pod_problems
-from servegate.systems.kserve import features
 from servegate.systems.kserve.controller import INSTALL
 from servegate.systems.kserve.kinds import INFERENCE_SERVICE
 from servegate.systems.kserve.model import (
-    MODEL_MESH,
     STANDARD,
-    is_custom,
     mode,
-    server_of,
     storage_uris,
 )
 from servegate.systems.kserve.pods import MODEL_PATH, SERVICE_LABEL, install_of
@@ -142,16 +138,7 @@ def server_container(review: Review) -> Iterator[Problem]:
     (`predictor_custom.go`). Without one its reconcile panics; with one further down, the Pod has
     it twice.
     """
-    predictor = review.spec["predictor"]
-    containers = predictor["containers"].objects
-    if len(containers) < 2 or not is_custom(server_of(predictor)):
-        return
-    name, release = containers[0]["name"], install_of(review).release
-    if name.text in ("", SERVER) or review.derive(mode).name == MODEL_MESH:
-        return
-    if not release.lacks(features.NAMED_CUSTOM_SERVER):
-        message = f"the first of several containers is {name.text!r}, not {SERVER!r}, so {_THEN}"
-        yield Problem(name, message, uncertain=not release.has(features.NAMED_CUSTOM_SERVER))
+    return iter(())
 
 
 @rule(

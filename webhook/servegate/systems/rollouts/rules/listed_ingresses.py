@@ -21,7 +21,6 @@ from servegate.systems.rollouts.alb import (
     read_alb,
 )
 from servegate.systems.rollouts.controller import CONTROLLER_NEEDS
-from servegate.systems.rollouts.features import ALB_BESIDE_NGINX
 from servegate.systems.rollouts.ingresses import (
     INGRESSES,
     USE_ANNOTATION,
@@ -31,7 +30,7 @@ from servegate.systems.rollouts.ingresses import (
     port_of,
 )
 from servegate.systems.rollouts.kinds import ROLLOUT
-from servegate.systems.rollouts.model import controller_of, rollout_of
+from servegate.systems.rollouts.model import rollout_of
 
 
 def _listed_albs(review: Review) -> list[Ingress]:
@@ -66,7 +65,6 @@ def rollout_ingress(review: Review) -> Iterator[Problem]:
     for ingress in review.derive(_listed_albs):
         yield from _rejected(ingress, alb.action_service, alb.field)
         yield from _unweighted(ingress, alb, review)
-    yield from _judged_as_nginx(alb, review)
     yield from _service_port(alb, review)
     yield from _appended(alb, review)
 
@@ -114,21 +112,6 @@ def _unweighted(ingress: Ingress, alb: Alb, review: Review) -> Iterator[Problem]
             "Give each Rollout a backend name of its own there, with `rootService`.",
             subject=f"shared {name}",
         )
-
-
-def _judged_as_nginx(alb: Alb, review: Review) -> Iterator[Problem]:
-    rollout, controller = review.derive(rollout_of), review.derive(controller_of)
-    if "nginx" not in rollout.routers or not controller.release.lacks(ALB_BESIDE_NGINX):
-        return
-    for ingress in review.derive(_listed_albs):
-        if alb.action_service != rollout.stable and not ingress.backends_to(rollout.stable):
-            yield Problem(
-                alb.field,
-                f"{controller.title} judges ALB Ingress {ingress.name!r} as an NGINX one, "
-                f"finds no rule to {rollout.stable!r}, and marks the Rollout Degraded",
-                "Upgrade Argo Rollouts to 1.9 or later, or do without `rootService`.",
-                subject=f"nginx {ingress.name}",
-            )
 
 
 def _service_port(alb: Alb, review: Review) -> Iterator[Problem]:

@@ -21,8 +21,7 @@ from servegate.engine.authoring import (
     text,
 )
 from servegate.platform.ingress.kinds import VIRTUAL_SERVICE
-from servegate.systems.rollouts.controller import CONTROLLER_NEEDS, Controller
-from servegate.systems.rollouts.features import WEIGHTS_SOLE_NAMED_ROUTE
+from servegate.systems.rollouts.controller import CONTROLLER_NEEDS
 from servegate.systems.rollouts.istio_routes import (
     existing_virtual_services,
     own_routes,
@@ -33,7 +32,6 @@ from servegate.systems.rollouts.kinds import ROLLOUT
 from servegate.systems.rollouts.model import (
     Rollout,
     VirtualServiceRef,
-    controller_of,
     names_in,
     rollout_of,
 )
@@ -57,12 +55,11 @@ def rollout_virtual_service(review: Review) -> Iterator[Problem]:
     """The controller would reject a VirtualService's routes, or never weight them.
 
     Each route that the Rollout selects needs a stable and a canary destination. A TLS or TCP
-    section must fit too, even if it has nothing to do with the release. Before 1.8.3 a lone named
-    route is silently left unweighted unless `routes` names it.
+    section must fit too, even if it has nothing to do with the release.
     """
-    rollout, controller = review.derive(rollout_of), review.derive(controller_of)
+    rollout = review.derive(rollout_of)
     for reference, found in review.derive(existing_virtual_services):
-        faults = [*_http(reference, found, rollout, controller)]
+        faults = [*_http(reference, found, rollout)]
         for protocol in ("tls", "tcp"):
             faults += _streams(protocol, reference, found, rollout)
         if not any(dig(found, "spec", each) is not None for each in ("http", "tls", "tcp")):
@@ -72,9 +69,7 @@ def rollout_virtual_service(review: Review) -> Iterator[Problem]:
             yield Problem(reference.field, message, fix, subject=message)
 
 
-def _http(
-    reference: VirtualServiceRef, found: Json, rollout: Rollout, controller: Controller
-) -> Iterator[_Fault]:
+def _http(reference: VirtualServiceRef, found: Json, rollout: Rollout) -> Iterator[_Fault]:
     if dig(found, "spec", "http") is None:
         return
     names = {text(route, "name") for route in mappings(found, "spec", "http")}
@@ -85,10 +80,6 @@ def _http(
         fix = "List the routes to be weighted under `routes`."
         yield f"has {len(routes)} HTTP routes and `routes` is omitted, {_DEGRADED}", fix
         return
-    sole_name = text(routes[0], "name") if routes and not reference.routes else ""
-    if sole_name and controller.release.lacks(WEIGHTS_SOLE_NAMED_ROUTE):
-        fault = f"has the one route {sole_name!r}, which {controller.title} will never weight"
-        yield fault, f"Set `routes: [{sole_name}]`."
     for route in weighted_routes(reference, routes):
         name = text(route, "name")
         yield from _destinations(route, f"route {name!r}" if name else "its HTTP route", rollout)

@@ -34,30 +34,22 @@ from servegate.systems.seldon.faults import (
     fault,
     ignored,
     placed,
-    variables,
 )
-from servegate.systems.seldon.features import DROPS_ENV
 from servegate.systems.seldon.graph import (
     Pod,
     explained,
     layouts,
-    nodes,
     pods,
 )
 from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
 from servegate.systems.seldon.model import (
     predictors,
-    release,
 )
 from servegate.systems.seldon.overwritten import is_overwritten
 from servegate.systems.seldon.replicas import replica_counts
 
 _REFUSED = "the Deployment is refused"
 _ALWAYS_ADDED = ("seldon-podinfo", "podinfo", "seldon-cert-volume", "user-gcp-sa", CLAIM_VOLUME)
-_PORT_VARIABLES = (
-    *("PREDICTIVE_UNIT_HTTP_SERVICE_PORT", "PREDICTIVE_UNIT_GRPC_SERVICE_PORT"),
-    *("MLSERVER_HTTP_PORT", "MLSERVER_GRPC_PORT"),
-)
 
 
 @rule(
@@ -168,6 +160,7 @@ def missing_reference(_: Review) -> Iterator[Problem]:
     "seldon-env-dropped",
     since="0.2",
     on=SELDON_DEPLOYMENT,
+    only_with=("env",),
     action=Action.WARN,
     category=Category.IGNORED,
     reads=OPERATOR_NEEDS,
@@ -177,20 +170,10 @@ def missing_reference(_: Review) -> Iterator[Problem]:
 def env_dropped(review: Review) -> Iterator[Problem]:
     """A container sets a variable that the operator sets too, and so loses its whole `env`.
 
-    From 1.13 this happens with the variables for the two ports, and for a node's parameters and
-    model (`SetEnvVar` in `operator/utils`).
+    This happens with the variables for the two ports, and for a node's parameters and model
+    (`SetEnvVar` in `operator/utils`).
     """
-    for node in review.derive(nodes):
-        if not (own := variables(node.container)):
-            continue
-        theirs = [*_PORT_VARIABLES]
-        theirs += ["PREDICTIVE_UNIT_PARAMETERS"] if node.field["parameters"] else []
-        theirs += ["MLSERVER_MODEL_URI"] if node.field["modelUri"] else []
-        clash = next((name for name in theirs if name in own), "")
-        if clash and not release(review).lacks(DROPS_ENV):
-            yield fault(
-                own[clash], f"sets {clash}, so the operator drops all of this container's `env`"
-            )
+    return iter(())
 
 
 @rule(

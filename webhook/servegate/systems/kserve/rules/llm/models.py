@@ -24,7 +24,6 @@ from servegate.platform.checks.pods.references import account_missing, pod_refer
 from servegate.platform.expansion.shared_check import including
 from servegate.systems.kserve.kinds import LLM_SERVICE
 from servegate.systems.kserve.llm.controller import (
-    DROPS_INITIALIZER,
     LORA,
     MERGES_INITIALIZER,
     release,
@@ -220,17 +219,9 @@ def _download(review: Review) -> Iterator[Problem]:
     uri, pod = found.spec["model"]["uri"], found.spec["template"]
     if not (found.downloads and found.has_named and uri.text.startswith(("hf://", "s3://"))):
         return
-    ran = review.derive(release)
-    if (own := container(pod, INITIALIZER, "initContainers")).given:
-        if ran.lacks(MERGES_INITIALIZER) and not install_of(review).fork:
-            then = (
-                "drops this container, so the download gets none of its settings"
-                if ran.has(DROPS_INITIALIZER)
-                else f"adds a second {INITIALIZER}, so the API server refuses the workload"
-            )
-            fix = f"Remove it, or upgrade to v{MERGES_INITIALIZER.first}."
-            yield Problem(own["name"], f"{ran.title} {then}", fix, "initializer")
+    if container(pod, INITIALIZER, "initContainers").given:
         return
+    ran = review.derive(release)
 
     def advice(everywhere: str) -> str:
         if ran.lacks(MERGES_INITIALIZER):
