@@ -115,32 +115,83 @@ rules:
   bug-flagger-weight-zero-while-promoting: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-zero-retries-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-kserve-address-claims-https: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-address-names-no-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-agent-exec-probe: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-agent-needs-port: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-agent-probes-root: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-aggregator-delays-shutdown: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-azure-access-key: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-azure-identity-needs-secret: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-azure-single-file: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-batcher-only-v1: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-ca-bundle-only-s3: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-cache-label-stays: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-cache-matches-prefix: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-cache-not-disabled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-cache-of-other-group: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-canary-shrinks-stable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-canary-without-uris: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-chart-empties-model-id: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ServingRuntime", "ClusterServingRuntime"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-chart-initializer-latest: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-chart-renames-secret-annotation: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-cluster-local-exposed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-cluster-local-keeps-ingress: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-collector-left-behind: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-collocated-transformer-skipped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-concurrency-forks-workers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-default-in-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-default-rollout-count-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-deployment-rewritten: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-digest-overwritten: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-explainer-batcher-unserved: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-explainer-path-unrouted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-explainer-port-overridden: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-external-deletes-hpa: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-external-ignores-minimum: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-external-keeps-hpa: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-external-replicas-reset: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-first-update-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-gpu-suffix-on-digest: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-gpu-suffix-on-own-image: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-gpu-suffix-on-own-llm-image: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-gpu-suffix-twice: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-graph-calls-transformer-v1: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-graph-hides-errors: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-graph-ignores-runtime-protocol: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-graph-min-scale-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-graph-misreads-model-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-graph-needs-knative: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-graph-overrides-protocol: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-graph-replicas-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-graph-stops-abruptly: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-graph-timeout-capped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-graph-timeout-needs-router: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-grpc-port-unrouted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-head-service-deleted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-headless-address-no-port: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-headless-address-wrong-port: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-headless-predictor-unreachable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-needs-storage-container: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-hf-token-in-pod: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-hpa-api-removed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-hpa-api-too-new: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hpa-behavior-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-ingress-annotations-stale: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-ingress-explain-unrouted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-ingress-without-more-domains: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-ingress-without-path: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-initializer-uid-panics: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-keda-keeps-hpa: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-keda-metric-clamped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-keda-metric-unscoped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-keda-one-pod-metric: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-keda-policies-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-keda-rewritten: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-keda-target-garbled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-keda-target-type-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-keda-zero-maximum: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-knative-beside-raw-default: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService", "InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-knative-defaults-overridden: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-certificate-expires: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-gateway-refs-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-needs-old-pool-crd: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -150,34 +201,67 @@ rules:
   bug-kserve-llm-replicas-reset: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-scheduler-account: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-stop-needs-presets: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-logger-breaks-grpc: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-buffers-streams: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-logger-header-case: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-response-headers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-several-headers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-logger-skips-transformer: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-logger-skips-verification: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-logger-storage-of-predictor: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-mig-gets-cpu-image: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-mig-gets-cpu-server: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-mode-follows-default: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-model-beside-containers-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-modelcar-drops-security-context: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-modelcar-late: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-modelcar-restart: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-modelcar-sizes-required: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-modelcar-twice: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-name-variable-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-old-mode-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-recorded-old-mode: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-recorded-raw-mode-unknown: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-removed-component-stays: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-removed-fields-stay: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-role-in-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-rollout-duration-stale: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-route-path-not-rewritten: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-route-unfit-for-gke: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-runtime-host-ipc-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ServingRuntime", "ClusterServingRuntime"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-runtime-sidecars-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ServingRuntime", "ClusterServingRuntime"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-s3-forbidden: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-s3-names-mangled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-scaling-undone: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-scrape-port-without-knative: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-scrape-port-wrong: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-second-port-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-sequence-condition-fails: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-service-port-not-80: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-splitter-drops-requests: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-stop-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-storage-container-value-from: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-timeout-capped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-trained-model-archive-fails: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["TrainedModel"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-trained-model-never-ready: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["TrainedModel"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-transformer-host-skips-transformer: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-update-resets-replicas: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-upgrade-drops-address-path: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-drops-token: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-upgrade-forbids-root: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-upgrade-initializer-context: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-upgrade-moves-cache: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-new-runtimes: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-refuses-external-workers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
-  bug-kserve-upgrade-refuses-pythonpath: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-upgrade-refuses-pythonpath: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService", "ServingRuntime", "ClusterServingRuntime"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-upgrade-refuses-server-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-upgrade-refuses-transformer-uri: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-renames-workloads: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-restarts-all: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-restarts-llm: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-uris-mount-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-uris-not-loaded: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-uris-only-first-image: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-uris-skip-oci: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-workers-never-ready: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-workers-without-oci: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}

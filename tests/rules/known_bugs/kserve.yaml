@@ -26,6 +26,31 @@ objects:
   kind: ConfigMap
   metadata: {name: inferenceservice-config, namespace: kserve}
   data: {}
+- apiVersion: serving.kserve.io/v1alpha1
+  kind: ServingRuntime
+  metadata: {name: classic}
+  spec:
+    supportedModelFormats: [{name: sklearn, autoSelect: true}]
+    containers: [{name: kserve-container, image: 'serve:3'}]
+- apiVersion: serving.kserve.io/v1alpha1
+  kind: TrainedModel
+  metadata: {name: churn-2}
+  spec: {inferenceService: churn, model: {storageUri: "gs://models/churn", framework: sklearn, memory: 1Gi}}
+- {apiVersion: v1, kind: ServiceAccount, metadata: {name: models}, secrets: [{name: models}]}
+- {apiVersion: v1, kind: Secret, metadata: {name: models}}
+- apiVersion: autoscaling/v2
+  kind: HorizontalPodAutoscaler
+  metadata: {name: other}
+  spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: other}}
+- apiVersion: networking.k8s.io/v1
+  kind: Ingress
+  metadata:
+    name: other
+    ownerReferences: [{apiVersion: serving.kserve.io/v1beta1, kind: InferenceService, name: churn, uid: '1'}]
+- apiVersion: gateway.networking.k8s.io/v1
+  kind: Gateway
+  metadata: {name: gateway, namespace: kserve}
+  spec: {gatewayClassName: envoy, listeners: [{name: http, port: 80, protocol: HTTP}]}
 bugs:
   bug-kserve-old-mode-name:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
@@ -36,9 +61,18 @@ bugs:
   bug-kserve-recorded-old-mode:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, status.deploymentMode: RawDeployment}
     spares: {status.deploymentMode: Standard}
+  bug-kserve-recorded-raw-mode-unknown:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, status.deploymentMode: RawDeployment}
+    spares: {status.deploymentMode: Standard}
   bug-kserve-mode-follows-default:
     triggers: {'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "Serverless"}'}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
+  bug-kserve-knative-beside-raw-default:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, 'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "RawDeployment"}'}}
+    spares: {'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "Serverless"}'}}
+  bug-kserve-modelcar-sizes-required:
+    triggers: {'ConfigMap:data': {storageInitializer: '{"image": "kserve/storage-initializer", "cpuRequest": "100m", "cpuLimit": "1", "memoryRequest": "100Mi", "memoryLimit": "1Gi"}'}}
+    spares: {'ConfigMap:data': {storageInitializer: '{"image": "kserve/storage-initializer", "cpuRequest": "100m", "cpuLimit": "1", "memoryRequest": "100Mi", "memoryLimit": "1Gi", "cpuModelcar": "10m", "memoryModelcar": "15Mi"}'}}
   bug-kserve-hpa-api-removed:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
@@ -64,12 +98,63 @@ bugs:
   bug-kserve-upgrade-refuses-external-workers:
     triggers: {spec.predictor.workerSpec: {pipelineParallelSize: 2}, metadata.annotations: {serving.kserve.io/autoscalerClass: external}}
     spares: {metadata.annotations: {serving.kserve.io/autoscalerClass: none}}
+  bug-kserve-upgrade-refuses-server-name:
+    triggers: {spec.predictor.model.name: kserve-container}
+    spares: {spec.predictor.model.name: null}
+  bug-kserve-upgrade-refuses-transformer-uri:
+    triggers: {spec.predictor.model: null, spec.predictor.containers: [{name: kserve-container, image: 'churn:3'}, {name: transformer-container, image: 'prepare:3', env: [{name: STORAGE_URI, value: 'gs://models/churn'}]}]}
+    spares: {'spec.predictor.containers[1].env': null}
+  bug-kserve-upgrade-drops-address-path:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
+  bug-kserve-upgrade-forbids-root:
+    triggers: {spec.predictor.model.image: 'churn:3'}
+    spares: {spec.predictor.model.securityContext.runAsUser: 1000}
+  bug-kserve-upgrade-initializer-context:
+    triggers: {spec.predictor.model.securityContext.runAsUser: 1000}
+    spares: {spec.predictor.model.securityContext: null}
+  bug-kserve-upgrade-moves-cache:
+    triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}}
+    spares: {metadata.labels: null}
   bug-kserve-removed-fields-stay:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
   bug-kserve-update-resets-replicas:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.maxReplicas: 4}
     spares: {spec.predictor.maxReplicas: 1}
+  bug-kserve-scaling-undone:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.maxReplicas: 4}
+    spares: {spec.predictor.maxReplicas: 1}
+  bug-kserve-deployment-rewritten:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.serviceAccountName: models}
+    spares: {spec.predictor.serviceAccountName: null}
+  bug-kserve-removed-component-stays:
+    triggers: {status.components.transformer.url: 'http://churn-transformer.example.com'}
+    spares: {spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}]}
+  bug-kserve-runtime-sidecars-dropped:
+    triggers: {spec.containers: [{name: kserve-container, image: 'serve:3'}, {name: metrics, image: 'metrics:3'}]}
+    spares: {'spec.containers[1]': null}
+  bug-kserve-runtime-host-ipc-dropped:
+    triggers: {spec.hostIPC: true}
+    spares: {spec.hostIPC: false}
+  bug-kserve-chart-empties-model-id:
+    triggers: {'spec.containers[0].args': [--model_id=]}
+    spares: {'spec.containers[0].args': ['--model_name={{.Name}}']}
+  bug-kserve-name-variable-invalid:
+    triggers: {spec.predictor.model.env: [{name: INFERENCE_SERVICE_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}
+    spares: {spec.predictor.model.env: null}
+  bug-kserve-concurrency-forks-workers:
+    triggers: {spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}], spec.transformer.containerConcurrency: 20}
+    spares: {'spec.transformer.containers[0].args': [--workers=1]}
+  bug-kserve-default-rollout-count-refused:
+    triggers: {'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "Standard", "deploymentRolloutStrategy": {"defaultRollout": {"maxSurge": "1", "maxUnavailable": "25%"}}}'}}
+    spares: {'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "Standard", "deploymentRolloutStrategy": {"defaultRollout": {"maxSurge": "25%", "maxUnavailable": "25%"}}}'}}
+  bug-kserve-stop-ignored:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/stop: 'true'}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/stop: 'true'}}
+  bug-kserve-knative-defaults-overridden:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, 'ConfigMap:metadata': {name: config-defaults, namespace: knative-serving}, 'ConfigMap:data': {revision-timeout-seconds: '600'}}
+    spares: {spec.predictor.timeout: 600}
   bug-kserve-external-ignores-minimum:
     triggers: {metadata.annotations: {serving.kserve.io/autoscalerClass: external}, spec.predictor.minReplicas: 2}
     spares: {spec.predictor.minReplicas: 1}
@@ -79,6 +164,12 @@ bugs:
   bug-kserve-external-keeps-hpa:
     triggers: {metadata.annotations: {serving.kserve.io/autoscalerClass: external}}
     spares: {metadata.annotations: {serving.kserve.io/autoscalerClass: hpa}}
+  bug-kserve-external-deletes-hpa:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: external}, 'HorizontalPodAutoscaler:metadata.name': churn-predictor}
+    spares: {'HorizontalPodAutoscaler:metadata.name': churn}
+  bug-kserve-keda-keeps-hpa:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, 'HorizontalPodAutoscaler:metadata.name': churn-predictor, 'HorizontalPodAutoscaler:metadata.ownerReferences': [{apiVersion: serving.kserve.io/v1beta1, kind: InferenceService, name: churn, uid: '1'}]}
+    spares: {'HorizontalPodAutoscaler:metadata.name': churn}
   bug-kserve-keda-target-garbled:
     triggers: {metadata.annotations: {serving.kserve.io/autoscalerClass: keda}, spec.predictor.autoScaling.metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 60}}}]}
     spares: {metadata.annotations: {serving.kserve.io/autoscalerClass: hpa}}
@@ -97,42 +188,126 @@ bugs:
   bug-kserve-keda-rewritten:
     triggers: {metadata.annotations: {serving.kserve.io/autoscalerClass: keda}}
     spares: {metadata.annotations: {serving.kserve.io/autoscalerClass: hpa}}
+  bug-kserve-keda-policies-dropped:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.predictor.autoScaling.behavior.scaleUp.selectPolicy: Min}
+    spares: {spec.predictor.autoScaling.behavior.scaleUp: {stabilizationWindowSeconds: 60}}
+  bug-kserve-hpa-behavior-dropped:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.autoScaling.behavior.scaleDown.stabilizationWindowSeconds: 60}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}}
+  bug-kserve-keda-zero-maximum:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.predictor.minReplicas: 0}
+    spares: {spec.predictor.maxReplicas: 2}
+  bug-kserve-collector-left-behind:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}], spec.transformer.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}]}
+    spares: {spec.transformer.autoScaling: null}
   bug-kserve-canary-shrinks-stable:
     triggers: {spec.canary: [{trafficPercent: 10, predictor: {name: next, model: {modelFormat: {name: sklearn}, storageUri: 'gs://models/next'}}}], spec.predictor.minReplicas: 4}
     spares: {spec.canary: null}
+  bug-kserve-canary-without-uris:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.canary: [{trafficPercent: 10, predictor: {name: next, model: {modelFormat: {name: sklearn}}}}], spec.predictor.model.storageUri: null, spec.predictor.storageUris: [{uri: 'gs://models/churn', mountPath: /mnt/models/0/files}]}
+    spares: {spec.predictor.storageUris: null}
   bug-kserve-workers-never-ready:
+    triggers: {spec.predictor.workerSpec: {pipelineParallelSize: 2}}
+    spares: {spec.predictor.workerSpec: null}
+  bug-kserve-head-service-deleted:
     triggers: {spec.predictor.workerSpec: {pipelineParallelSize: 2}}
     spares: {spec.predictor.workerSpec: null}
   bug-kserve-mig-gets-cpu-image:
     triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.resources.limits: {nvidia.com/mig-1g.10gb: '1'}}
     spares: {spec.predictor.model.runtimeVersion: v0.15.2-gpu}
+  bug-kserve-mig-gets-cpu-server:
+    triggers: {spec.predictor.model.modelFormat.name: tensorflow, spec.predictor.model.resources.limits: {nvidia.com/mig-1g.5gb: 1}}
+    spares: {spec.predictor.model.runtimeVersion: 2.6.2-gpu}
   bug-kserve-digest-overwritten:
     triggers: {spec.predictor.model.image: 'server@sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa', spec.predictor.model.runtimeVersion: v1}
     spares: {spec.predictor.model.runtimeVersion: null}
   bug-kserve-gpu-suffix-twice:
     triggers: {spec.predictor.model.image: 'tensorflow/serving:2.6.2-gpu', spec.predictor.model.modelFormat.name: tensorflow, spec.predictor.model.resources.limits: {nvidia.com/gpu: '1'}}
     spares: {spec.predictor.model.image: null}
+  bug-kserve-gpu-suffix-on-own-image:
+    triggers: {spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}, spec.predictor.model.modelFormat.name: pytorch, spec.predictor.model.image: 'acme/torchserve:3'}
+    spares: {spec.predictor.model.runtimeVersion: '3'}
+  bug-kserve-gpu-suffix-on-own-llm-image:
+    triggers: {spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}, spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.image: 'acme/chat:3'}
+    spares: {spec.predictor.model.runtimeVersion: '3'}
+  bug-kserve-gpu-suffix-on-digest:
+    triggers: {spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}, spec.predictor.model.modelFormat.name: pytorch, spec.predictor.model.image: 'acme/torchserve@sha256:0123'}
+    spares: {spec.predictor.model.image: 'acme/torchserve:3-gpu'}
   bug-kserve-timeout-capped:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, spec.predictor.timeout: 600}
     spares: {spec.predictor.timeout: 60}
   bug-kserve-rollout-duration-stale:
     triggers: {metadata.annotations: {serving.knative.dev/rollout-duration: 60s}}
     spares: {metadata.annotations: null}
+  bug-kserve-second-port-dropped:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.model.ports: [{name: http, containerPort: 8080}, {name: grpc, containerPort: 9000}]}
+    spares: {'spec.predictor.model.ports[1]': null}
+  bug-kserve-service-port-not-80:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.model.ports: [{name: http, containerPort: 8080}]}
+    spares: {spec.predictor.model.ports: null}
+  bug-kserve-grpc-port-unrouted:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.model.ports: [{name: http, containerPort: 8080}, {name: grpc, containerPort: 9000}], 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "enableGatewayApi": true, "kserveIngressGateway": "kserve/gateway"}'}}
+    spares: {'spec.predictor.model.ports[1]': null}
   bug-kserve-collocated-transformer-skipped:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.model: null, spec.predictor.containers: [{name: kserve-container, image: 'churn:3'}, {name: transformer-container, image: 'features:3'}]}
     spares: {spec.predictor.containers: [{name: kserve-container, image: 'churn:3'}]}
+  bug-kserve-logger-skips-transformer:
+    triggers: {spec.predictor.model: null, spec.predictor.containers: [{name: kserve-container, image: 'churn:3', ports: [{containerPort: 8085}]}, {name: transformer-container, image: 'prepare:3'}], spec.predictor.logger.mode: all}
+    spares: {spec.predictor.logger: null}
+  bug-kserve-model-beside-containers-refused:
+    triggers: {spec.predictor.containers: [{name: transformer-container, image: 'prepare:3'}]}
+    spares: {spec.predictor.containers: null}
   bug-kserve-default-in-name:
     triggers: {metadata.name: loan-default-risk, metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
     spares: {metadata.name: loan-risk}
+  bug-kserve-role-in-name:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, metadata.name: churn-predictor-v2}
+    spares: {metadata.name: churn-predictor}
+  bug-kserve-cluster-local-exposed:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, metadata.labels: {networking.kserve.io/visibility: cluster-local}}
+    spares: {metadata.labels: null}
+  bug-kserve-cluster-local-keeps-ingress:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, metadata.labels: {networking.kserve.io/visibility: cluster-local}, 'Ingress:metadata.name': churn}
+    spares: {'Ingress:metadata.name': other}
+  bug-kserve-ingress-annotations-stale:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, nginx.ingress.kubernetes.io/proxy-body-size: 50m}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
+  bug-kserve-transformer-host-skips-transformer:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}]}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
+  bug-kserve-ingress-explain-unrouted:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.explainer.containers: [{name: kserve-container, image: 'explain:3'}]}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
   bug-kserve-explainer-path-unrouted:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, spec.explainer: {containers: [{name: kserve-container, image: 'churn:3'}]}, 'ConfigMap:data.ingress': '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "models.test", "pathTemplate": "/serving/{{ .Namespace }}/{{ .Name }}"}'}
     spares: {spec.explainer: null}
+  bug-kserve-ingress-without-path:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "pathTemplate": "/serving/{{ .Namespace }}/{{ .Name }}"}'}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
+  bug-kserve-route-path-not-rewritten:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "pathTemplate": "/serving/{{ .Namespace }}/{{ .Name }}", "enableGatewayApi": true, "kserveIngressGateway": "kserve/gateway"}'}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
+  bug-kserve-route-unfit-for-gke:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "enableGatewayApi": true, "kserveIngressGateway": "kserve/gateway"}'}, 'Gateway:spec.gatewayClassName': gke-l7-rilb}
+    spares: {'Gateway:spec.gatewayClassName': envoy}
+  bug-kserve-ingress-without-more-domains:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "additionalIngressDomains": ["example.org"]}'}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
   bug-kserve-headless-address-no-port:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data.service': '{"serviceClusterIPNone": true}'}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
   bug-kserve-headless-address-wrong-port:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data.service': '{"serviceClusterIPNone": true}', spec.predictor.model.ports: [{containerPort: 8000}]}
     spares: {spec.predictor.model.ports: null}
+  bug-kserve-headless-predictor-unreachable:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}], 'ConfigMap:data': {service: '{"serviceClusterIPNone": true}'}}
+    spares: {'spec.transformer.containers[0].args': ['--predictor_host=churn-predictor:8080']}
+  bug-kserve-address-names-no-service:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
+  bug-kserve-explainer-port-overridden:
+    triggers: {spec.explainer.containers: [{name: kserve-container, image: 'explain:3', args: [--http_port=8085], ports: [{containerPort: 8085}]}]}
+    spares: {spec.explainer.containers: [{name: kserve-container, image: 'explain:3'}]}
   bug-kserve-address-claims-https:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data.ingress': '{"ingressGateway": "knative-serving/knative-ingress-gateway", "urlScheme": "https"}'}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
@@ -145,15 +320,51 @@ bugs:
   bug-kserve-logger-buffers-streams:
     triggers: {spec.predictor.logger: {mode: all}}
     spares: {spec.predictor.logger: null}
+  bug-kserve-logger-breaks-grpc:
+    triggers: {spec.predictor.logger.mode: all, spec.predictor.model.ports: [{name: h2c, containerPort: 9000}]}
+    spares: {spec.predictor.model.ports: null}
+  bug-kserve-agent-needs-port:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.logger.mode: all}
+    spares: {spec.predictor.model.ports: [{name: http, containerPort: 8080}]}
   bug-kserve-logger-several-headers:
     triggers: {spec.predictor.logger.metadataHeaders: [a, b]}
     spares: {spec.predictor.logger.metadataHeaders: [a]}
   bug-kserve-logger-response-headers:
     triggers: {spec.predictor.logger.metadataHeaders: [a]}
     spares: {spec.predictor.logger.mode: request}
+  bug-kserve-logger-header-case:
+    triggers: {spec.predictor.logger.metadataHeaders: [x-request-id]}
+    spares: {spec.predictor.logger.metadataHeaders: [X-Request-Id]}
+  bug-kserve-logger-skips-verification:
+    triggers: {spec.predictor.logger.url: 'https://sink.logs', 'ConfigMap:data': {logger: '{"image": "kserve/agent", "cpuRequest": "100m", "cpuLimit": "1", "memoryRequest": "100Mi", "memoryLimit": "1Gi", "caBundle": "sink-ca"}'}}
+    spares: {'ConfigMap:data': {logger: '{"image": "kserve/agent", "cpuRequest": "100m", "cpuLimit": "1", "memoryRequest": "100Mi", "memoryLimit": "1Gi"}'}}
+  bug-kserve-logger-storage-of-predictor:
+    triggers: {spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}], spec.transformer.logger: {url: 's3://logs', storage: {path: /churn}}}
+    spares: {spec.predictor.logger: {url: 's3://logs', storage: {path: /churn}}}
+  bug-kserve-explainer-batcher-unserved:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.explainer.containers: [{name: kserve-container, image: 'explain:3'}], spec.explainer.batcher.maxBatchSize: 8}
+    spares: {spec.explainer.batcher: null}
+  bug-kserve-batcher-only-v1:
+    triggers: {spec.predictor.batcher.maxBatchSize: 8, spec.predictor.model.protocolVersion: v2}
+    spares: {spec.predictor.model.protocolVersion: v1}
+  bug-kserve-scrape-port-wrong:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/enable-prometheus-scraping: 'true'}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
+  bug-kserve-scrape-port-without-knative:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/enable-prometheus-scraping: 'true'}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/enable-prometheus-scraping: 'false'}}
+  bug-kserve-aggregator-delays-shutdown:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/enable-metric-aggregation: 'true'}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
   bug-kserve-uris-skip-oci:
     triggers: {spec.predictor.model.storageUri: null, spec.predictor.storageUris: [{uri: 'oci://registry.example/churn:3', mountPath: /mnt/models}]}
     spares: {'spec.predictor.storageUris[0].uri': 'gs://models/churn'}
+  bug-kserve-uris-only-first-image:
+    triggers: {spec.predictor.model.storageUri: null, spec.predictor.storageUris: [{uri: 'oci://acme/churn:3', mountPath: /mnt/models/0/files}, {uri: 'gs://models/extra', mountPath: /mnt/models/1/files}]}
+    spares: {'spec.predictor.storageUris[1]': null}
+  bug-kserve-uris-not-loaded:
+    triggers: {spec.predictor.model.storageUri: null, spec.predictor.storageUris: [{uri: 'gs://models/churn', mountPath: /mnt/models/0/files}], 'ServingRuntime:metadata.name': kserve-mlserver, spec.predictor.model.runtime: kserve-mlserver}
+    spares: {spec.predictor.storageUris: null}
   bug-kserve-uris-mount-invalid:
     triggers: {spec.predictor.model.storageUri: null, spec.predictor.storageUris: [{uri: 'gs://models/churn', mountPath: /mnt/models}]}
     spares: {spec.predictor.storageUris: null}
@@ -173,8 +384,20 @@ bugs:
     triggers: {spec.predictor.model.storageUri: 'oci://registry.example/churn:3', 'ConfigMap:data.storageInitializer': '{"image": "kserve/storage-initializer", "cpuRequest": "100m", "cpuLimit": "1", "memoryRequest": "100Mi", "memoryLimit": "1Gi", "enableModelcar": true, "uidModelcar": 1010}', spec.predictor.model.securityContext: {runAsNonRoot: true}}
     spares: {spec.predictor.model.storageUri: 'gs://models/churn'}
   bug-kserve-hf-token-in-pod:
-    triggers: {spec.predictor.model.storageUri: 'hf://acme/churn', spec.predictor.serviceAccountName: reader}
-    spares: {spec.predictor.model.storageUri: 'gs://models/churn'}
+    triggers: {spec.predictor.model.storageUri: 'hf://acme/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {HF_TOKEN: x}}
+    spares: {'Secret:stringData': {token: x}}
+  bug-kserve-hf-needs-storage-container:
+    triggers: {spec.predictor.model.storageUri: 'hf://acme/churn'}
+    spares: {'ClusterStorageContainer:spec.supportedUriFormats': [{prefix: 'hf://'}]}
+  bug-kserve-initializer-uid-panics:
+    triggers: {metadata.annotations: {serving.kserve.io/storage-initializer-uid: '1337'}}
+    spares: {spec.predictor.model.securityContext.runAsUser: 1000}
+  bug-kserve-chart-initializer-latest:
+    triggers: {'ClusterStorageContainer:spec.container.image': 'kserve/storage-initializer:latest'}
+    spares: {'ClusterStorageContainer:spec.container.image': 'kserve/storage-initializer:v0.11.1'}
+  bug-kserve-chart-renames-secret-annotation:
+    triggers: {metadata.annotations: {serving.kserve.io/storageSecretName: models}, 'ConfigMap:data': {credentials: '{"storageSecretNameAnnotation": "serving.kserve.io/secretName"}'}}
+    spares: {metadata.annotations: {serving.kserve.io/secretName: models}}
   bug-kserve-ca-bundle-only-s3:
     triggers: {spec.predictor.model.storageUri: 'https://models.example/churn.joblib', 'ConfigMap:data.storageInitializer': '{"image": "kserve/storage-initializer", "cpuRequest": "100m", "cpuLimit": "1", "memoryRequest": "100Mi", "memoryLimit": "1Gi", "enableModelcar": true, "caBundleConfigMapName": "ca"}'}
     spares: {spec.predictor.model.storageUri: 'gs://models/churn'}
@@ -191,14 +414,65 @@ bugs:
     triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn/model.joblib'}
     spares: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn'}
   bug-kserve-azure-access-key:
-    triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn', spec.predictor.serviceAccountName: reader}
-    spares: {spec.predictor.model.storageUri: 'gs://models/churn'}
+    triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {AZURE_STORAGE_ACCESS_KEY: x, AZURE_CLIENT_ID: x, AZURE_TENANT_ID: x, AZURE_SUBSCRIPTION_ID: x, AZURE_CLIENT_SECRET: x}}
+    spares: {'Secret:stringData': {AZURE_STORAGE_ACCESS_KEY: x}}
+  bug-kserve-azure-identity-needs-secret:
+    triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {AZURE_CLIENT_ID: x, AZURE_TENANT_ID: x, AZURE_SUBSCRIPTION_ID: x}}
+    spares: {'Secret:stringData.AZURE_CLIENT_SECRET': x}
+  bug-kserve-cache-matches-prefix:
+    triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}}
+    spares: {metadata.labels: null}
+  bug-kserve-cache-label-stays:
+    triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}}
+    spares: {metadata.labels: null}
+  bug-kserve-cache-not-disabled:
+    triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}, metadata.annotations: {serving.kserve.io/disable-localmodel: 'true'}}
+    spares: {metadata.labels: null}
+  bug-kserve-cache-of-other-group:
+    triggers: {metadata.annotations: {serving.kserve.io/nodegroup: large}}
+    spares: {metadata.annotations: null}
+  bug-kserve-trained-model-never-ready:
+    triggers: {}
+  bug-kserve-trained-model-archive-fails:
+    triggers: {spec.model.storageUri: 'https://models.example.com/churn.zip'}
+    spares: {spec.model.storageUri: 'gs://models/churn'}
   bug-kserve-splitter-drops-requests:
     triggers: {spec.nodes.root.routerType: Splitter, 'spec.nodes.root.steps[0].weight': 100}
     spares: {spec.nodes.root.routerType: Sequence}
   bug-kserve-sequence-condition-fails:
     triggers: {spec.nodes.root.steps: [{serviceName: churn}, {serviceName: churn, condition: predictions}]}
     spares: {spec.nodes.root.routerType: Switch}
+  bug-kserve-graph-needs-knative:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
+  bug-kserve-graph-hides-errors:
+    triggers: {}
+  bug-kserve-graph-min-scale-ignored:
+    triggers: {metadata.annotations: {autoscaling.knative.dev/min-scale: '3'}}
+    spares: {spec.minReplicas: 3}
+  bug-kserve-graph-replicas-ignored:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, spec.minReplicas: 3}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
+  bug-kserve-graph-timeout-capped:
+    triggers: {spec.timeout: 300}
+    spares: {spec.timeout: 60}
+  bug-kserve-graph-timeout-needs-router:
+    triggers: {spec.timeout: 300}
+    spares: {spec.routerTimeouts.serverWrite: 300}
+  bug-kserve-graph-stops-abruptly:
+    triggers: {}
+  bug-kserve-graph-misreads-model-name:
+    triggers: {'InferenceService:spec.predictor.model.args': [--model_name, scorer]}
+    spares: {'InferenceService:spec.predictor.model.args': [--model_name=scorer]}
+  bug-kserve-graph-calls-transformer-v1:
+    triggers: {'InferenceService:spec.predictor.model.protocolVersion': v2, 'InferenceService:spec.transformer.containers': [{name: kserve-container, image: 'prepare:3'}]}
+    spares: {'InferenceService:spec.transformer': null}
+  bug-kserve-graph-ignores-runtime-protocol:
+    triggers: {'InferenceService:spec.predictor.model.runtime': kserve-mlserver}
+    spares: {'InferenceService:spec.predictor.model.protocolVersion': v2}
+  bug-kserve-graph-overrides-protocol:
+    triggers: {'InferenceService:spec.predictor.model.runtime': kserve-sklearnserver, 'InferenceService:spec.predictor.model.protocolVersion': v2}
+    spares: {'InferenceService:spec.predictor.model.runtime': null}
   bug-kserve-llm-needs-old-pool-crd:
     triggers: {spec.router: {scheduler: {}, route: {}}, status.conditions: [{type: Ready, status: 'False'}]}
     spares: {spec.router: null}

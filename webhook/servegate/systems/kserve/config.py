@@ -55,7 +55,8 @@ _SHAPES: dict[str, Json] = {
         "resource": _all(str, _SIZES),
         **_all(list, "serviceAnnotationDisallowedList serviceLabelDisallowedList"),
     },
-    **{name: _all(str, f"image {_SIZES}") for name in ("agent", "logger", "router")},
+    **{name: _all(str, f"image {_SIZES}") for name in ("agent", "router")},
+    "logger": {**_all(str, f"image caBundle {_SIZES}"), "tlsSkipVerify": bool},
     "batcher": _all(str, f"image maxBatchSize maxLatency {_SIZES}"),
     "autoscaler": _all(
         str, "scaleUpStabilizationWindowSeconds scaleDownStabilizationWindowSeconds"

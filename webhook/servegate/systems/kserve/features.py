@@ -41,9 +41,9 @@ NAMED_CUSTOM_SERVER = Feature((0, 15, 0))
 HUGGING_FACE_URIS = Feature((0, 14, 0))
 # Before, a custom container's default resources were fixed.
 CONFIGURED_RESOURCES = Feature((0, 15, 0))
-UTILIZATION_ANNOTATION = Feature(until=(0, 15, 2))
+UTILIZATION_ANNOTATION = Feature(until=(0, 15, 0))
 # Before, each node got as many GPUs as the tensor parallel size.
-COUNTS_GPUS = Feature((0, 15, 2))
+COUNTS_GPUS = Feature((0, 15, 1))
 # The annotation disable-auto-update.
 FROZEN_SERVICES = Feature((0, 16, 0))
 ENDPOINT_WITH_SCHEME = Feature((0, 17, 0))

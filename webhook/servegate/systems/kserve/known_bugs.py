@@ -1,12 +1,17 @@
 """What the conditions in `known_bugs.toml` may name."""
 
+from servegate.engine.cluster import Resource
+from servegate.engine.kinds import AUTOSCALER
+from servegate.engine.references import follow
 from servegate.engine.rule import Review
 from servegate.objects.fields import Field
 from servegate.objects.raw import Json, mapping
+from servegate.platform.ingress.kinds import GATEWAY, INGRESS
 from servegate.platform.known_bugs.table import KnownBugs
 from servegate.platform.known_bugs.triggers import Vocabulary
 from servegate.systems.kserve import kinds
 from servegate.systems.kserve.denials import UPSTREAM
+from servegate.systems.kserve.downloads import DOWNLOAD_NEEDS, downloads
 from servegate.systems.kserve.features import KSERVE
 from servegate.systems.kserve.llm.presets import combined
 from servegate.systems.kserve.model import (
@@ -15,10 +20,12 @@ from servegate.systems.kserve.model import (
     is_custom,
     known_mode,
     mode,
+    own_components,
     server_of,
+    workload_name,
 )
 from servegate.systems.kserve.pods import install_of, named
-from servegate.systems.kserve.runtimes import chosen_runtime, wanted_by
+from servegate.systems.kserve.runtimes import RUNTIME_NEEDS, chosen_runtime, wanted_by
 from servegate.systems.kserve.uris import STORAGE_CONTAINERS
 from servegate.systems.kserve.workloads import WORKER
 
@@ -64,11 +71,58 @@ def _downloading_pod(review: Review) -> list[Field]:
     return [found.spec["template"]] if adds else []
 
 
+def _runtime(review: Review) -> list[Json]:
+    return [runtime] if (runtime := review.derive(chosen_runtime)) else []
+
+
+def _server(review: Review) -> list[Json | None]:
+    """The chosen runtime's container, before the predictor is merged over it."""
+    spec = mapping(review.derive(chosen_runtime), "spec")
+    return [named(spec, "containers", "kserve-container")]
+
+
+def _secret_keys(review: Review) -> list[Json]:
+    """The keys of each Secret that a download gets. A condition never sees their values."""
+    return [
+        dict.fromkeys(secret.data, True)
+        for download in review.derive(downloads)
+        for secret, _ in download.secrets
+    ]
+
+
+def _find(review: Review, resource: Resource, name: str, namespace: str = "") -> list[Json]:
+    found = follow(review, review.root, resource, name=name, namespace=namespace, optional=True)
+    return [found.object] if found.object else []
+
+
+def _autoscalers(review: Review) -> list[Json]:
+    """The HorizontalPodAutoscalers that have the names of the service's workloads."""
+    names = (workload_name(review.name, component) for component in review.derive(own_components))
+    return [autoscaler for name in names for autoscaler in _find(review, AUTOSCALER, name)]
+
+
+def _gateway(review: Review) -> list[Json]:
+    namespace, _, name = install_of(review).text("ingress", "kserveIngressGateway").partition("/")
+    return _find(review, GATEWAY, name, namespace) if name else []
+
+
+def _knative_defaults(review: Review) -> list[Json]:
+    found = _find(review, kinds.KNATIVE_DEFAULTS, kinds.KNATIVE_DEFAULTS.only, "knative-serving")
+    return [mapping(config_map, "data") for config_map in found]
+
+
 KNOWN_BUGS = KnownBugs(
     "servegate.systems.kserve",
     KSERVE,
     UPSTREAM,
-    (kinds.INFERENCE_SERVICE, kinds.INFERENCE_GRAPH, kinds.LLM_SERVICE),
+    (
+        kinds.INFERENCE_SERVICE,
+        kinds.INFERENCE_GRAPH,
+        kinds.TRAINED_MODEL,
+        kinds.SERVING_RUNTIME,
+        kinds.CLUSTER_RUNTIME,
+        kinds.LLM_SERVICE,
+    ),
     Vocabulary(
         {
             "config": lambda review: [install_of(review).sections],
@@ -78,7 +132,21 @@ KNOWN_BUGS = KnownBugs(
             "downloading_pod": _downloading_pod,
             "uris": _uris,
             "storage_containers": _storage_containers,
-        }
+            "runtime": _runtime,
+            "server": _server,
+            "secret_keys": _secret_keys,
+            "autoscalers": _autoscalers,
+            "gateway": _gateway,
+            "knative_defaults": _knative_defaults,
+        },
+        neighbours=(kinds.INFERENCE_SERVICE, INGRESS),
     ),
-    reads=(STORAGE_CONTAINERS,),
+    reads=(
+        *RUNTIME_NEEDS,
+        *DOWNLOAD_NEEDS,
+        AUTOSCALER,
+        GATEWAY,
+        kinds.KNATIVE_DEFAULTS,
+        STORAGE_CONTAINERS,
+    ),
 )
