@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 from selenium import webdriver
@@ -121,6 +122,22 @@ def test_the_filter_by_category(audit, browser, show):
     show(audit("-o", "html").stdout)
     choose(browser, category="capacity")
     assert visible(browser, ".finding p:first-of-type b") == ["flagger-capacity"]
+
+
+def test_a_known_bug_is_one_card_whose_objects_the_filters_narrow(browser, show):
+    rule_id = "bug-flagger-revert-does-not-wait"
+    subjects = [Subject(place, "Canary", "shop", "") for place in ("east", "west")]
+    finding = Finding(rule_id, Action.AUDIT, "Canary", "", "shop", Path(["spec"]), "lost", "Go.")
+    entries = [Entry(replace(finding, namespace=at, fixed_in="1.44.0")) for at, *_ in subjects]
+    facts = ClusterFacts("", [], {}, {})
+    show("".join(html_page(Report(entries, 2, subjects, cluster=facts), [])))
+    assert (visible(browser, ".bug b")[::2], visible(browser, ".finding")) == ([rule_id], [])
+    assert visible(browser, ".bug li") == ["Canary east/shop spec", "Canary west/shop spec"]
+    assert "is the lowest release that fixes the most: 1 of 1" in visible(browser, ".advice")[0]
+    choose(browser, namespace="west")
+    assert visible(browser, ".bug li") == ["Canary west/shop spec"]
+    browser.find_element(By.NAME, "text").send_keys("absent")
+    assert visible(browser, ".bugs") == []
 
 
 def assert_nothing_ran(browser):

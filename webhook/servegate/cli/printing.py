@@ -7,6 +7,7 @@ import click
 import orjson
 
 from servegate.objects.wording import one_line
+from servegate.reports.known_bugs import bug_summary
 from servegate.reports.overview import is_confined, unseen_sentence
 from servegate.reports.text import stale_lines, summary_of, text_lines
 from servegate.reports.wrapping import width_of
@@ -56,7 +57,9 @@ def _print_for_a_program(report: Report, output: str) -> None:
 
         click.echo(junit_xml(report))
     else:
-        print_json(report.as_json())
+        written = report.as_json()
+        written["summary"] |= bug_summary(report.entries)
+        print_json(written)
     tell_gaps(report)
 
 

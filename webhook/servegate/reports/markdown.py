@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from servegate.objects.wording import counted, one_line
+from servegate.reports.known_bugs import ControllerBugs, bug_sections, is_grouped
 from servegate.reports.text import stale_lines, summary_of
 from servegate.results import Entry, Report, title_of
 
@@ -38,8 +39,24 @@ def _items(report: Report) -> Iterator[str]:
     )
     yield from (f"- **not read** {_text(f'{k}: {why}')}" for k, why in report.unread.items())
     by_gravity = sorted(report.entries, key=Entry.gravity)
-    yield from map(_finding, by_gravity)
+    yield from (_finding(entry) for entry in by_gravity if not is_grouped(entry))
     yield from (f"- {_text(line)}" for line in stale_lines(report))
+    for section in bug_sections(report.entries):
+        yield from _bugs(section)
+
+
+def _bugs(section: ControllerBugs) -> Iterator[str]:
+    """One item for each bug. The heading goes with the first, so that no cut parts them."""
+    advice = f"{_prose(section.advice)}\n\n" if section.advice else ""
+    heading = f"\n#### Known bugs of {section.project.title}\n\n{advice}"
+    for group in section.groups:
+        finding, bug = group.finding, group.bug
+        # A link to github.com would leave a mention on upstream's issue for every comment.
+        address = bug.upstream.replace("//github.com/", "//redirect.github.com/", 1)
+        about = f"{_code(finding.rule)} {bug.consequence}, [upstream]({address})"
+        lines = map(_prose, (finding.message, group.touches, f"Fix: {finding.fix}"))
+        yield f"{heading}- **{finding.action}** {about}<br>{'<br>'.join(lines)}"
+        heading = ""
 
 
 def _finding(entry: Entry) -> str:

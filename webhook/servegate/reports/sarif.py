@@ -10,6 +10,8 @@ from servegate.documents.read import STDIN_NAME
 from servegate.documents.splice import Change, splice
 from servegate.engine.findings import Action, Finding
 from servegate.objects.raw import Json
+from servegate.platform.known_bugs.table import BugRule
+from servegate.reports.known_bugs import bug_summary
 from servegate.results import Entry, Report, title_of
 from servegate.rules.registry import built_in_rules
 
@@ -44,7 +46,7 @@ def sarif_log(report: Report) -> Json:
         "tool": {"driver": {"name": "servegate", "version": __version__, "rules": rules}},
         "invocations": [invocation],
         "results": [_result(entry, indexes[entry.finding.rule]) for entry in report.entries],
-        "properties": report.as_json()["summary"],
+        "properties": report.as_json()["summary"] | bug_summary(report.entries),
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
@@ -59,6 +61,7 @@ def _rule(finding: Finding) -> Json:
         "shortDescription": _message(rule.summary),
         "fullDescription": _message(rule.reason),
         "help": _message(rule.fix),
+        **({"helpUri": rule.bug.upstream} if isinstance(rule, BugRule) else {}),
         "defaultConfiguration": {"level": _LEVELS.get(rule.action, "note")},
         "properties": {"tags": [rule.category.value]},
     }
@@ -80,6 +83,7 @@ def _result(entry: Entry, rule_index: int) -> Json:
             "action": finding.action.value,
             "category": finding.category.value,
             "field": finding.field,
+            **({"fixedIn": finding.fixed_in} if finding.fixed_in else {}),
         },
         **_suppressions(finding),
         **_fixes(entry),

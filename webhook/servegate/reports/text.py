@@ -11,7 +11,14 @@ from servegate.objects.wording import counted, one_line, scope_words
 from servegate.reports import overview
 from servegate.reports.details import detail_lines
 from servegate.reports.grouping import grouped, objects_in
-from servegate.reports.known_bugs import BUG_EFFECTS, bug_lines, change_lines, is_grouped
+from servegate.reports.known_bugs import (
+    BUG_EFFECTS,
+    ControllerBugs,
+    bug_sections,
+    change_groups,
+    is_grouped,
+    touches,
+)
 from servegate.reports.wrapping import paragraph
 from servegate.results import REPORTED_ACTIONS, ClusterFacts, Entry, Report, Upgrade, title_of
 from servegate.rules.preflight.not_asked import NOT_ASKED
@@ -45,7 +52,8 @@ def text_lines(report: Report, width: int | None) -> Iterator[str]:
         yield ""
     for group in groups:
         yield from _group_lines(group, width, due=report.cluster is not None)
-    yield from bug_lines(listed, width)
+    for section in bug_sections(listed):
+        yield from _bug_lines(section, width)
     if report.cluster:
         yield from _ignore_lines(report.cluster, width)
         yield from _exception_lines(report.cluster, width)
@@ -85,16 +93,36 @@ def _total_lines(report: Report) -> Iterator[str]:
 
 def _upgrade_lines(upgrade: Upgrade, width: int | None) -> Iterator[str]:
     yield click.style(one_line(overview.upgrade_title(upgrade)), bold=True)
-    for outcome, changes in groupby(upgrade.changes, key=lambda each: each.change):
+    for outcome, groups in groupby(change_groups(upgrade), key=lambda group: group[0].change):
         yield click.style(f"  {overview.HEADINGS[outcome]}", bold=True)
-        if outcome in BUG_EFFECTS:
-            yield from change_lines(changes, width)
-            continue
-        for each in changes:
-            words = [title_of(each), each.rule, each.field, each.step and f"({each.step})"]
-            yield "    " + "  ".join(map(one_line, filter(None, words)))
-            yield paragraph(each.message, width)
+        for group in groups:
+            change = group[0]
+            if outcome in BUG_EFFECTS:
+                yield f"    {change.rule}"
+                yield paragraph(change.message, width)
+                yield paragraph(touches(map(title_of, group)), width)
+                if change.fix:
+                    yield paragraph(f"Fix: {change.fix}", width)
+            else:
+                step = change.step and f"({change.step})"
+                words = [title_of(change), change.rule, change.field, step]
+                yield "    " + "  ".join(map(one_line, filter(None, words)))
+                yield paragraph(change.message, width)
     yield from (paragraph(each, width, "  ") for each in (*upgrade.notes, *upgrade.unchecked))
+    yield ""
+
+
+def _bug_lines(section: ControllerBugs, width: int | None) -> Iterator[str]:
+    yield click.style(f"Known bugs of {section.project.title}", bold=True)
+    if section.advice:
+        yield paragraph(section.advice, width, "  ")
+    for group in section.groups:
+        finding, bug = group.finding, group.bug
+        yield f"  {finding.action:<7} {finding.rule}  {click.style(bug.consequence, dim=True)}"
+        yield paragraph(finding.message, width)
+        yield paragraph(group.touches, width)
+        yield paragraph(f"Fix: {finding.fix}", width)
+        yield click.style(paragraph(bug.upstream, None), dim=True)
     yield ""
 
 

@@ -41,7 +41,7 @@ def command(
     """List the rules and their actions.
 
     The actions are the defaults, unless -n or --policy is given. Policies are then read as by
-    `servegate explain`.
+    `servegate explain`. The text lists known bugs only with --category known-bug.
 
     \b
     Example:
@@ -69,11 +69,16 @@ def command(
     if output == "json":
         print_json(rules)
         raise SystemExit(status)
+    # There are more known bugs than other rules, and most concern releases that few people run.
+    bugs = [] if categories else [row for row in rules if row["category"] == Category.KNOWN_BUG]
+    rules = [row for row in rules if not bugs or row["category"] != Category.KNOWN_BUG]
     width = max((len(rule["id"]) for rule in rules), default=4)
     click.echo(f"{'RULE':<{width}}  ACTION  CATEGORY   SUMMARY")
     for row in rules:
         columns = f"{row['id']:<{width}}  {row['action']:<6}  {row['category']:<9}"
         click.echo(f"{columns}  {one_line(row['summary'])}")
+    if bugs:
+        click.echo(f"And {counted(len(bugs), 'known bug')}, which `--category known-bug` lists.")
     raise SystemExit(status)
 
 

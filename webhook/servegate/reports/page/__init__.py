@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.resources import files
+from itertools import filterfalse
 
 import jinja2
 from markupsafe import Markup, escape
@@ -16,8 +17,9 @@ from servegate.objects.wording import counted, one_line
 from servegate.platform.status.progress import duration
 from servegate.platform.status.traffic import Role, Target
 from servegate.reports import overview
+from servegate.reports.known_bugs import bug_sections, change_groups, is_grouped
 from servegate.reports.traffic import Model
-from servegate.results import REPORTED_ACTIONS, Report, title_of
+from servegate.results import REPORTED_ACTIONS, Entry, Report, Subject, title_of
 
 # The height of a target's row, as in page.css.
 _ROW = 26
@@ -26,30 +28,43 @@ _PIECES_PER_CHUNK = 2000
 
 def page_environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader(__name__, ""),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
     )
     environment.filters |= {"plain": one_line, "prose": _prose, "counted": counted, "curve": _curve}
     environment.filters["duration"] = duration
+    environment.globals["title_of"] = title_of
     return environment
+
+
+def listed_by_object(report: Report) -> list[tuple[Subject, list[Entry]]]:
+    """The objects with their findings, less those that are listed by known bug."""
+    subjects = report.by_subject().items()
+    listed = ((subject, [*filterfalse(is_grouped, found)]) for subject, found in subjects)
+    return [(subject, found) for subject, found in listed if found]
 
 
 def html_page(report: Report, models: list[Model]) -> Iterator[str]:
     """In chunks, since the page of a large cluster is tens of megabytes."""
     assert report.cluster
-    style, script, template = (
-        (files(__name__) / name).read_text("utf-8") for name in ("page.css", "page.js", "page.html")
+    style, script = (
+        (files(__name__) / name).read_text("utf-8") for name in ("page.css", "page.js")
     )
     findings = [entry.finding for entry in report.entries]
-    subjects = [(subject, found) for subject, found in report.by_subject().items() if found]
+    subjects = listed_by_object(report)
     totals = overview.totals_by_namespace(report)
     stream = (
         page_environment()
-        .from_string(template)
+        .get_template("page.html")
         .stream(
             report=report,
             cluster=report.cluster,
             actions=REPORTED_ACTIONS,
             subjects=sorted(subjects, key=lambda each: overview.gravity(each[1])),
+            listed=sum(len(found) for _, found in subjects),
             totals=totals,
             overview=overview,
             backends=overview.backends_shown(
@@ -64,7 +79,8 @@ def html_page(report: Report, models: list[Model]) -> Iterator[str]:
             ),
             time_lost=describe_loss(report.cluster.seconds_lost),
             made=f"servegate {__version__}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-            title_of=title_of,
+            bugs=bug_sections(report.entries),
+            changes=change_groups(report.cluster.upgrade) if report.cluster.upgrade else [],
             is_amiss=_is_amiss,
             row=_ROW,
             style=style,

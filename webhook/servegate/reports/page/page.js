@@ -18,6 +18,8 @@ function filter() {
   const narrowed = Boolean(rule || category || action);
   const matches = (wanted, value) => !wanted || wanted === value;
   const mentions = (element) => !words || element.textContent.toLowerCase().includes(words);
+  const isChosen = ({ dataset }) =>
+    matches(rule, dataset.rule) && matches(category, dataset.category) && matches(action, dataset.action);
 
   const withFindings = new Set();
   let shown = 0;
@@ -26,17 +28,26 @@ function filter() {
     const here = matches(namespace, subject.dataset.namespace);
     const named = mentions(subject.querySelector("h3"));
     for (const finding of subject.querySelectorAll(".finding")) {
-      const chosen =
-        matches(rule, finding.dataset.rule) &&
-        matches(category, finding.dataset.category) &&
-        matches(action, finding.dataset.action);
-      finding.hidden = !(here && chosen && (named || mentions(finding)));
+      finding.hidden = !(here && isChosen(finding) && (named || mentions(finding)));
       shown += !finding.hidden;
     }
     subject.hidden = shown === before;
     if (!subject.hidden) withFindings.add(`${subject.dataset.namespace} ${subject.dataset.object}`);
   }
   tell("findings", shown, findingCount);
+
+  for (const section of document.querySelectorAll(".bugs")) {
+    for (const bug of section.querySelectorAll(".bug")) {
+      const named = [...bug.querySelectorAll("p")].some(mentions);
+      for (const item of bug.querySelectorAll("li")) {
+        const here = matches(namespace, item.dataset.namespace);
+        item.hidden = !(here && isChosen(bug) && (named || mentions(item)));
+        if (!item.hidden) withFindings.add(`${item.dataset.namespace} ${item.dataset.object}`);
+      }
+      bug.hidden = !bug.querySelector("li:not([hidden])");
+    }
+    section.hidden = !section.querySelector(".bug:not([hidden])");
+  }
 
   for (const row of stuck) {
     row.hidden = narrowed || !(matches(namespace, row.dataset.namespace) && mentions(row));
