@@ -9,8 +9,9 @@ from servegate.engine import budget
 from servegate.engine.cluster import Need
 from servegate.engine.findings import Action, Finding, Problem, denials
 from servegate.engine.patches import diff
-from servegate.engine.rule import RELEASES, Review, Rule, RuleFunction, Stage, words_in
+from servegate.engine.rule import RELEASES, Review, Rule, RuleFunction, Stage
 from servegate.engine.running import Failure, Unfinished, problems_of
+from servegate.engine.selection import Selection
 from servegate.engine.settings import Mode
 from servegate.engine.verdicts import exception_from, finding_of, judge
 from servegate.objects.edits import apply_edits
@@ -47,10 +48,11 @@ class Outcome:
 class Engine:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = sorted(rules, key=lambda rule: (rule.order, rule.id))
-        self._by_kind: dict[tuple[Stage, Kind], list[Rule]] = {}
+        by_kind: dict[tuple[Stage, Kind], list[Rule]] = {}
         for rule in self.rules:
             for resource in rule.on:
-                self._by_kind.setdefault((rule.stage, resource.kind), []).append(rule)
+                by_kind.setdefault((rule.stage, resource.kind), []).append(rule)
+        self._by_kind = {key: Selection(listed) for key, listed in by_kind.items()}
         self._as_of = {"": self, RELEASES[-1]: self}
         # Schema rules are not chosen by kind. `subjects` holds the resources that rules are on.
         self.schema_rules = [rule for rule in self.rules if rule.stage is Stage.SCHEMA]
@@ -72,11 +74,13 @@ class Engine:
         """What the rules of these stages read."""
         return [need for rule in self.rules if rule.stage in stages for need in rule.reads]
 
-    def rules_for(self, stage: Stage, review: Review) -> list[Rule]:
+    def rules_for(self, stage: Stage, review: Review, *, selected: bool = False) -> list[Rule]:
+        """`selected` leaves out the rules that would have nothing to say of the object."""
         if is_terminating(review.object):
             return []
-        kind = review.kind
-        rules = self.as_of(review.settings.rules_as_of)._by_kind.get((stage, kind), [])
+        kind, rules = review.kind, []
+        if of_kind := self.as_of(review.settings.rules_as_of)._by_kind.get((stage, kind)):
+            rules = of_kind.of(review) if selected else of_kind.rules
         if kind in self._confined:
             rules = [
                 rule
@@ -95,8 +99,9 @@ class Engine:
     def evaluate(self, review: Review) -> Outcome:
         """Mutations, then validation of their result, as in the API server."""
         mutated = self.mutate(review)
-        findings = mutated.findings + self.validate(review.of(mutated.object))
-        return replace(mutated, findings=findings)
+        # An unchanged object keeps its review, and with it all that has been derived.
+        patched = review.of(mutated.object) if mutated.changed else review
+        return Outcome(review.object, mutated.object, mutated.findings + self.validate(patched))
 
     @_budgeted
     def mutate(self, review: Review, rules: Iterable[Rule] | None = None) -> Outcome:
@@ -113,18 +118,18 @@ class Engine:
 
     @_budgeted
     def validate(self, review: Review) -> list[Finding]:
-        rules = self.rules_for(Stage.VALIDATE, review)
         if review.settings.mode is not Mode.OBSERVE:
-            return list(_verdicts(review, _problems(rules, review)))
+            return list(_verdicts(review, self._problems_at(Stage.VALIDATE, review)))
         # Report what enforcing would say of the patched object, but run the guards on the unpatched
         # one, which is what gets stored.
         patched = review.of(self.mutate(_enforcing(review)).object)
-        guarding = [rule for rule in rules if rule.guards]
-        guards = [(rule, each) for rule, each in _problems(guarding, review) if each.guard]
+        rules = self.rules_for(Stage.VALIDATE, review, selected=True)
+        found = _problems([rule for rule in rules if rule.guards], review)
+        guards = [(rule, problem) for rule, problem in found if problem.guard]
         guarded = {(rule, problem.subject) for rule, problem in guards}
         others = [
             (rule, replace(problem, guard=False))
-            for rule, problem in _problems(rules, patched)
+            for rule, problem in self._problems_at(Stage.VALIDATE, patched)
             if (rule, problem.subject) not in guarded
         ]
         return list(_verdicts(review, guards + others, patched))
@@ -138,7 +143,10 @@ class Engine:
     @_budgeted
     def inspect(self, review: Review) -> list[Finding]:
         """What is wrong with a stored object beyond what admission would say."""
-        return list(_verdicts(review, _problems(self.rules_for(Stage.INSPECT, review), review)))
+        return list(_verdicts(review, self._problems_at(Stage.INSPECT, review)))
+
+    def _problems_at(self, stage: Stage, review: Review) -> Iterator[tuple[Rule, Problem]]:
+        return _problems(self.rules_for(stage, review, selected=True), review)
 
 
 def _enforcing(review: Review) -> Review:
@@ -155,14 +163,7 @@ def _spec_unchanged(review: Review) -> bool:
 def _problems(rules: Iterable[Rule], review: Review) -> Iterator[tuple[Rule, Problem]]:
     settings, kind = review.settings, review.kind
     is_tuned = bool(settings.actions or settings.globs)
-    words: set[str] = set()
     for rule in rules:
-        if rule.only_with:
-            words = words or review.derive(words_in)
-            if words.isdisjoint(rule.only_with):
-                continue
-        if rule.only_among and rule.id not in review.derive(rule.only_among):
-            continue
         if not is_tuned or rule.guards or not settings.turns_off(rule.id, kind):
             for problem in problems_of(rule, review):
                 yield rule, problem

@@ -1,7 +1,7 @@
 """A Cluster as someone sees it who may not read other namespaces or Secrets."""
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from servegate.engine.cluster import Cluster, Index, Resource, View
 from servegate.engine.kinds import NAMESPACE, SECRET
@@ -38,9 +38,11 @@ class Restricted:
         self._own_keys = (f"{home}/", f"{home} ")
         # An ordered set.
         self.asked: dict[Access, None] = {}
+        self._bound: dict[View[Any], Any] = {}
 
     def get(self, resource: Resource, namespace: str, name: str) -> Json | None:
-        return self._cut(resource, namespace, name, self._cluster.get(resource, namespace, name))
+        found = self._cluster.get(resource, namespace, name)
+        return found and self._cut(resource, namespace, name, found)
 
     def fetch(self, resource: Resource, namespace: str, name: str) -> Json | None:
         return self._cut(resource, namespace, name, self._cluster.fetch(resource, namespace, name))
@@ -70,7 +72,9 @@ class Restricted:
     def view(self, view: View[T]) -> T:
         value = self._cluster.view(view)
         # A view that is a function reads when it is called, so it must be bound to this wrapper.
-        return view.compute(self) if callable(value) else value
+        if callable(value) and (value := self._bound.get(view)) is None:
+            value = self._bound[view] = view.compute(self)
+        return value
 
     def may_name(self, namespace: str) -> bool:
         return namespace == self._home or self._permits(Access(NAMESPACE, "", namespace))

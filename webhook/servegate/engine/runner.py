@@ -83,8 +83,9 @@ class Runner:
     def stored_findings(self, obj: Json) -> list[Finding]:
         """All that is wrong with one stored object."""
         resource = self.engine.subjects.get(kind_of(obj))
-        admitted = [] if resource and resource.admitted_once else self.admit(obj).findings
-        if any(each.action is Action.MUTATE for each in admitted):
+        review, is_settled = self.review(obj), resource and resource.admitted_once
+        admitted = [] if is_settled else self.engine.evaluate(review).findings
+        if any(finding.action is Action.MUTATE for finding in admitted):
             fix = _DUE if self.readmit(obj).changed else _HELD
             admitted = [
                 replace(finding, message=f"would patch: {finding.message}", fix=fix)
@@ -92,7 +93,7 @@ class Runner:
                 else finding
                 for finding in admitted
             ]
-        return admitted + self.engine.inspect(self.review(obj))
+        return admitted + self.engine.inspect(review)
 
     def public_findings(self, obj: Json) -> list[Finding]:
         """A stored object's findings, worded for anyone who can read its namespace."""
@@ -136,7 +137,7 @@ class Runner:
                 if rule in engine.rules_for(Stage.FIX, review(result)):
                     mutate(result, [rule])
         # Owners first, as in a cluster: a route is patched from its owner's mutated form.
-        for result in sorted(results, key=lambda each: controller_of(each.object) is not None):
+        for result in sorted(results, key=lambda result: controller_of(result.object) is not None):
             mutate(result, engine.rules_for(Stage.MUTATE, review(result)))
         for result in results:
             mutated = review(result)

@@ -44,8 +44,8 @@ class PathRules(Generic[T]):
 
 def _visit(step: _Step, field: Field, said: list[tuple[int, Any]]) -> None:
     for number, check in step.checks:
-        for each in check(field):
-            said.append((number, each))
+        for finding in check(field):
+            said.append((number, finding))
     value, named, every = field.value, step.named, step.every
     if type(value) is dict:
         for key, inner in value.items() if named or every else ():

@@ -33,15 +33,19 @@ _WORKLOADS = (DEPLOYMENT, DAEMON_SET)
 _Rival = tuple[str, str]
 
 
-def _rivals(review: Review, expansion: Expansion, write: Write) -> list[_Rival]:
-    if write.rivals is Rivals.NONE:
-        return []
-    own = review.kind
-    return [
-        (resource.kind.name, name)
-        for resource, name in expansion.others(write.key(review.namespace))
-        if resource.kind != own or (write.rivals is Rivals.ALL and name != review.name)
-    ]
+def _contested(review: Review, expansion: Expansion) -> list[tuple[Write, list[_Rival]]]:
+    """Each write with its rivals. Call it through `Expansion.derive`."""
+    found = []
+    for write in expansion[WRITES]:
+        others = (
+            () if write.rivals is Rivals.NONE else expansion.others(write.key(review.namespace))
+        )
+        rivals = []
+        for resource, name in others:
+            if resource.kind != review.kind or (write.rivals is Rivals.ALL and name != review.name):
+                rivals.append((resource.kind.name, name))
+        found.append((write, rivals))
+    return found
 
 
 def _named(rivals: list[_Rival]) -> str:
@@ -83,10 +87,10 @@ def workload_two_owners(review: Review, expansion: Expansion) -> Iterator[Proble
 
     Each scales it and releases or undoes its every change, and neither knows of the other.
     """
-    for write in expansion[WRITES]:
+    for write, rivals in expansion.derive(_contested):
         if write.resource not in _WORKLOADS:
             continue
-        if rivals := _rivals(review, expansion, write):
+        if rivals:
             message = f"{_named(rivals)} {'takes' if len(rivals) == 1 else 'take'} over"
             message += f" {write.title} too"
             yield Problem(write.field, message, subject=write.title, magnitude=len(rivals))
@@ -115,12 +119,11 @@ def name_taken(review: Review, expansion: Expansion) -> Iterator[Problem]:
     other's requests. A controller that finds an object of yours under a name that it builds
     overwrites it, deletes it or stops there.
     """
-    writes = expansion[WRITES]
+    writes = expansion.derive(_contested)
     # A rival for a workload is `workload-two-owners`, and each other rival is named once.
-    told = {r for w in writes if w.resource in _WORKLOADS for r in _rivals(review, expansion, w)}
-    for write in writes if review.name else ():
-        rivals = _rivals(review, expansion, write)
-        if new := [rival for rival in rivals if rival not in told]:
+    told = {rival for write, rivals in writes if write.resource in _WORKLOADS for rival in rivals}
+    for write, rivals in writes if review.name else ():
+        if new := rivals and [rival for rival in rivals if rival not in told]:
             told.update(new)
             verb = "takes" if write.section == HOST else "controls"
             message = f"{_named(new)} also {verb} {write.title}"

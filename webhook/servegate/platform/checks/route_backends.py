@@ -17,6 +17,7 @@ from servegate.engine.authoring import (
     quoted,
     suggestion,
 )
+from servegate.objects.raw import dig
 from servegate.platform.checks.addresses import MOST_HOSTS, services_of
 from servegate.platform.expansion.addresses import Address, Url
 from servegate.platform.expansion.built import Built
@@ -253,15 +254,14 @@ def _pinned(
 def _of_istio(route: _Route, services: Services) -> Iterator[Problem]:
     spec = route.root["spec"]
     gateways = [gateway.text for gateway in spec["gateways"]]
-    rules = spec["http"].objects
-    # The route's author has thought of ports or of gateways, or the rules are in another object.
-    if any(
-        r["delegate"] or r.select("match[].port") or r.select("match[].gateways") for r in rules
-    ):
-        return
-    destinations = spec.select("http[].route[].destination")
     in_mesh = not gateways or "mesh" in gateways
-    if not in_mesh and all(destination["port"]["number"] for destination in destinations):
+    destinations = spec.select("http[].route[].destination")
+    if not in_mesh and all(dig(found.value, "port", "number") for found in destinations):
+        return
+    # The route's author has thought of ports or of gateways, or the rules are in another object.
+    if any(map(spec.select, ("http[].match[].port", "http[].match[].gateways"))) or any(
+        rule["delegate"] for rule in spec["http"].objects
+    ):
         return
     backends = list(_destinations(spec, "http[].route[].destination", route.namespace))
     hosts = (_istio_host(host.text, route.namespace) for host in islice(spec["hosts"], MOST_HOSTS))

@@ -8,6 +8,7 @@ from servegate.engine.authoring import (
     Category,
     Field,
     Json,
+    Path,
     Problem,
     Review,
     controller_of,
@@ -16,6 +17,7 @@ from servegate.engine.authoring import (
     quoted,
     unsafe,
 )
+from servegate.objects.raw import text
 from servegate.platform.checks.selection.matching import users_services
 from servegate.platform.expansion.built import Built
 from servegate.platform.expansion.expander import OBJECTS, PHASES, Expansion
@@ -86,7 +88,7 @@ def service_target_port(review: Review, expansion: Expansion) -> Iterator[Proble
         if (declared := ports_of[key]) is None:
             continue
         if name in built:
-            for problem in _of_built(built[name], declared, _pods_title(workloads[0])):
+            for problem in _of_built(review, built[name], declared, workloads[0]):
                 problems.setdefault(problem.subject, problem)
             continue
         if (missed := _missed(Field(obj), declared)) and name not in steered:
@@ -133,20 +135,22 @@ def _missed(service: Field, declared: list[Field]) -> list[Field]:
     ]
 
 
-def _pods_title(workload: Built) -> str:
+def _pods_title(workload: Built, review: Review) -> str:
     """Names the object that holds the template, if that is not the one under review."""
-    [problem] = workload.located([Problem(workload.root.at("spec.template.spec.containers"), "")])
-    origin = problem.origin
-    return f"the Pods of {origin.kind} {origin.name!r}" if origin else "the Pods"
+    owner = workload.owner_of(Path((*_POD, "containers")))
+    is_own = owner is review.object
+    return "the Pods" if is_own else f"the Pods of {text(owner, 'kind')} {name_of(owner)!r}"
 
 
-def _of_built(service: Built, declared: list[Field], pods: str) -> Iterator[Problem]:
+def _of_built(
+    review: Review, service: Built, declared: list[Field], workload: Built
+) -> Iterator[Problem]:
     """Problems of a Service that the controller builds, only for ports that a person has chosen."""
-    numbers = [port["containerPort"].value for port in declared]
     for target in _missed(service.root, declared):
         if not service.origin(target.path).is_copy:
             continue
-        remedy = None
+        numbers = [port["containerPort"].value for port in declared]
+        pods, remedy = _pods_title(workload, review), None
         if target.text:
             message = f"{pods} have no port named {target.text!r}, so no request reaches them"
         else:

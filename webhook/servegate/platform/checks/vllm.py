@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from servegate.engine.authoring import Action, Category, Field, Problem, Review
+from servegate.objects.raw import text
 from servegate.platform.checks.pods.workloads import in_each_pod
 from servegate.platform.expansion.built import Built
 from servegate.platform.expansion.expander import OBJECTS, Expansion
@@ -30,12 +31,13 @@ def vllm_flag(_: Review, expansion: Expansion) -> Iterator[Problem]:
     The image's release lacks the flag, its value is out of range, or the flag and its value are one
     argument. A model or a model's name that replaces the runtime's is an audit finding.
     """
-    return in_each_pod(expansion, _flags)
+    return in_each_pod(expansion, _flags, "args", "command")
 
 
 def _flags(workload: Built, pod: Field) -> Iterator[Problem]:
     for container in pod["containers"].objects:
-        yield from flag_problems(container, knows_command=workload.knows(container["command"]))
+        if "args" in container or "command" in container:
+            yield from flag_problems(container, knows_command=workload.knows(container["command"]))
 
 
 @shared_check(
@@ -58,10 +60,10 @@ def vllm_no_gpu(review: Review, expansion: Expansion) -> Iterator[Problem]:
 
 def _without_gpu(workload: Built, pod: Field, annotations: Field) -> Iterator[Problem]:
     for container in pod["containers"].objects:
-        image, resources = container["image"], container["resources"]
-        if image_name(image.text) not in _CUDA_IMAGES or "cpu" in image.text:
+        image = text(container.value, "image")
+        if image_name(image) not in _CUDA_IMAGES or "cpu" in image:
             continue
-        line = command_line(container)
+        line, resources = command_line(container), container["resources"]
         if not (line and line.is_strict and workload.knows(resources["limits"])):
             continue
         keys = (*annotations.mapping, *pod.beside("metadata")["annotations"].mapping)

@@ -67,7 +67,7 @@ class Built:
         self._tree = tree
         self.object: Json = _resolved(tree)
         self.root = Field(self.object)
-        self.kind, self.name = kind_of(self.object), name_of(self.object)
+        self.kind, self.name = kind_of(self.object), text(self.object, "metadata", "name")
 
     @property
     def title(self) -> str:
@@ -105,7 +105,9 @@ class Built:
             while type(node) in _MARKS:
                 above.append(node)
                 node = _inside(node)
-            node = _child(node, key)
+            node = node.get(key) if type(node) is dict else _child(node, key)
+            if node is None:
+                break
         return above, node
 
     def origin(self, path: Path) -> Origin:
@@ -127,6 +129,11 @@ class Built:
             source = source[key]
         # What the controller has put over the source is not changed by an edit of the source.
         return Origin(source, is_copy or source.value == _value(self.root, path))
+
+    def owner_of(self, path: Path) -> Json:
+        """The object in which a place has its origin."""
+        owner: Json = _root_of(self.origin(path).field)
+        return owner
 
     def located(self, problems: Iterable[Problem]) -> Iterator[Problem]:
         """Problems on fields of this object, moved with their remedies to those fields' origins."""
@@ -165,25 +172,31 @@ _MARKS = frozenset((Field, Derived, Unknown, Fixed))
 def _resolved(node: Any) -> Any:
     """The tree without its marks. A key whose value is None is left out."""
     kind = type(node)
+    if kind is Derived:
+        node = node.tree
+        kind = type(node)
     if kind is dict:
         resolved = node.copy()
         for key, inner in node.items():
             kind = type(inner)
             if kind is str or kind is int:
                 continue
-            value = inner.value if kind is Field or kind is Fixed else _resolved(inner)
-            if value is None:
+            if kind is Field or kind is Fixed:
+                inner = inner.value
+            elif inner is not None:
+                inner = _resolved(inner)
+            if inner is None:
                 del resolved[key]
             else:
-                resolved[key] = value
+                resolved[key] = inner
         return resolved
     if kind is list:
-        return list(map(_resolved, node))
-    if kind is Derived:
-        return _resolved(node.tree)
+        return [item.value if type(item) is Field else _resolved(item) for item in node]
     if kind is Field or kind is Fixed:
         return node.value
-    return _resolved(node.certain) if kind is Unknown else node
+    if kind is Unknown:
+        return _resolved(node.certain)
+    return _resolved(node) if kind is Derived else node
 
 
 def _inside(mark: Any) -> Any:

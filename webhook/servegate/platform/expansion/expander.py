@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from msgspec import Struct
+
 from servegate.engine.cluster import Index, Need, Resource
 from servegate.engine.rule import Review
 from servegate.platform.expansion.built import Built
@@ -37,18 +39,12 @@ class Prediction(Generic[T]):
     index: Index | None = None
 
 
-class Expansion:
+class Expansion(Struct, frozen=True, gc=False):
     """All that is predicted of one object."""
 
-    __slots__ = ("_by_aspect", "_indexes", "_review")
-
-    def __init__(
-        self,
-        review: Review,
-        by_aspect: Mapping[Aspect[Any], Prediction[Any]],
-        indexes: Sequence[Index] = (),
-    ) -> None:
-        self._review, self._by_aspect, self._indexes = review, by_aspect, indexes
+    _review: Review
+    _by_aspect: Mapping[Aspect[Any], Prediction[Any]]
+    _indexes: Sequence[Index] = ()
 
     def __getitem__(self, aspect: Aspect[T]) -> list[T]:
         """The predictions of one aspect. Empty if the system makes none of that sort."""

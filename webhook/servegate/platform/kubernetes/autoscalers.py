@@ -51,6 +51,5 @@ def read_autoscaler(root: Field) -> Autoscaler:
 
 def autoscalers_of(review: Review, name: str) -> list[Autoscaler]:
     """The autoscalers of the review's namespace whose target has this name, whatever its kind."""
-    key = f"{review.namespace}/{name}"
-    found = (obj for index in AUTOSCALER_NEEDS for obj in review.cluster.lookup(index, key))
-    return [read_autoscaler(Field(obj)) for obj in found]
+    key, lookup = f"{review.namespace}/{name}", review.cluster.lookup
+    return [read_autoscaler(Field(obj)) for index in AUTOSCALER_NEEDS for obj in lookup(index, key)]

@@ -6,6 +6,7 @@ from servegate.engine.constraints import Constraint
 from servegate.engine.findings import Problem
 from servegate.objects.edits import Remedy, safe, unsafe
 from servegate.objects.fields import Field
+from servegate.objects.raw import mapping
 from servegate.objects.syntax import (
     is_label_key,
     meant_quantity,
@@ -52,6 +53,8 @@ def port_faults(port: Field) -> Iterator[Problem]:
 
 
 def resource_faults(partial: bool, resources: Field) -> Iterator[Problem]:
+    if _is_plainly_valid(resources.value):
+        return
     requests, limits = resources["requests"].entries, resources["limits"]
     for field in requests + limits.entries:
         name, amount = str(field.key), parse_quantity(field.value)
@@ -81,6 +84,17 @@ def resource_faults(partial: bool, resources: Field) -> Iterator[Problem]:
             message = f"the {name} request, {request.value}, {relation} its limit, {limit.value}"
             fix = "Make them equal." if exact else "Lower the request, or raise the limit."
             yield refused(request, message, fix)
+
+
+def _is_plainly_valid(resources: object) -> bool:
+    """Only CPU and memory, each request within its limit. That spares most Pods the closer look."""
+    requests, limits = mapping(resources, "requests"), mapping(resources, "limits")
+    for name in requests.keys() | limits.keys():
+        asked = parse_quantity(requests.get(name, 0))
+        most = parse_quantity(limits[name]) if name in limits else asked
+        if name not in _RESOURCES or asked is None or most is None or not 0 <= asked <= most:
+            return False
+    return True
 
 
 def _is_extended(name: str) -> bool:

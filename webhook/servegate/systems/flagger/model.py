@@ -57,6 +57,8 @@ class Canary(Struct, frozen=True):
     release: VersionRange
     instances: list[Instance]
     service: Field
+    # Names the Service that clients call, and the route that Flagger writes.
+    apex: Field
     strategy: Strategy
     analyses: bool
     # `gatewayapi` for `gatewayapi:v1`. Empty if the provider is unknown or only assumed.
@@ -103,12 +105,6 @@ class Canary(Struct, frozen=True):
         """
         protocol = self.service["appProtocol"].text.lower()
         return protocol == "tcp" and not self.release.lacks(TCP_ROUTES)
-
-    @property
-    def apex(self) -> Field:
-        """Names the Service that clients call, and the route that Flagger writes."""
-        name = self.service["name"]
-        return name if name.text else self.spec["targetRef"]["name"]
 
     @property
     def canary_service(self) -> str:
@@ -168,10 +164,11 @@ def canary_of(review: Review) -> Canary:
     )
     release = review.settings.release(seen)
     router = _router(provider)
-    strategy = _strategy(spec, router)
+    strategy, service = _strategy(spec, router), spec["service"]
     return Canary(
         *(spec, spec["analysis"], router, provider, source, basis, release, instances),
-        service=spec["service"],
+        service=service,
+        apex=service["name"] if service["name"].text else spec["targetRef"]["name"],
         strategy=strategy,
         analyses=strategy is not Strategy.SKIPPED,
         family="" if basis is Basis.ASSUMED else provider.partition(":")[0],

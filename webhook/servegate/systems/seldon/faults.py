@@ -31,8 +31,9 @@ def ignored(field: Field, why: str, fix: str = "Remove it.", **rest: Any) -> Pro
 
 def none_of(field: Field, known: Collection[str], then: str) -> Iterator[Problem]:
     """`then` completes "..., so"."""
-    for found in OneOf(str(field.key), known, then=then).problems(field):
-        yield fault(field, found.message, found.fix, remedy=found.remedy)
+    if field.text and field.text not in known:
+        for found in OneOf(str(field.key), known, then=then).problems(field):
+            yield fault(field, found.message, found.fix, remedy=found.remedy)
 
 
 @remembered

@@ -40,7 +40,7 @@ def scaled_of(review: Review, expansion: Expansion) -> list[Scaled]:
             for scaler in autoscalers_of(review, name)
             if scaler.target == kind and scaler.title not in titles and not scaler.is_generated
         ]
-    if own := of_object(review):
+    if own := review.derive(of_object):
         counted = (
             pods for phase in expansion[PHASES][:1] for pods in phase.pods if pods.is_counted
         )

@@ -10,12 +10,14 @@ from servegate.engine.authoring import (
     Action,
     Category,
     Field,
+    Path,
     Problem,
     Review,
     follow,
     kind_of,
     parse_quantity,
 )
+from servegate.objects.raw import name_of
 from servegate.platform.checks.autoscaling.scaled import Scaled, of_object, scaled_of
 from servegate.platform.expansion.expander import OBJECTS, PHASES, Expansion
 from servegate.platform.expansion.shared_check import shared_check
@@ -49,7 +51,7 @@ def autoscaler_target(review: Review, expansion: Expansion) -> Iterator[Problem]
     controller puts back the `replicas` that it is given.
     """
     yield from _without_target(review, expansion)
-    if len(own := of_object(review)) > 1:
+    if len(own := review.derive(of_object)) > 1:
         kind = kind_of(review.object).name
         message = f"{own[0].title} and {own[1].title} both scale this {kind}, and stop each other"
         yield Problem(review.spec, message, "Keep one, with the metrics of both.", "several")
@@ -126,9 +128,9 @@ def autoscaler_stale(review: Review, expansion: Expansion) -> Iterator[Problem]:
     for scaled in expansion.derive(scaled_of):
         if (built := scaled.built) is None:
             continue
-        [whole] = built.located([Problem(built.root["spec"], "")])
+        source = built.owner_of(Path(["spec"]))
         # What comes from the object itself is written as soon as the object changes.
-        if whole.origin is None or whole.origin.name == built.name:
+        if source is review.object or name_of(source) == built.name:
             continue
         resource = AUTOSCALER if built.kind == AUTOSCALER.kind else SCALED_OBJECT
         stored = Field(review.cluster.get(resource, review.namespace, built.name))["spec"]
@@ -139,7 +141,7 @@ def autoscaler_stale(review: Review, expansion: Expansion) -> Iterator[Problem]:
                 has = f"`{key}: {old}`, not {new}" if type(new) is int else f"other `{key}`"
                 message = (
                     f"{built.title}, which scales the serving Pods, still has {has}: it follows "
-                    f"{whole.origin.kind} {whole.origin.name!r} only at the next promotion"
+                    f"{kind_of(source).name} {name_of(source)!r} only at the next promotion"
                 )
                 yield Problem(built.cause, message, subject=built.name)
                 break

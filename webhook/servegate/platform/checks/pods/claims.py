@@ -39,7 +39,10 @@ def _names(workload: Built) -> dict[str, Field]:
 
 
 def _names_by_workload(_: Review, expansion: Expansion) -> list[tuple[Built, dict[str, Field]]]:
-    return [(workload, _names(workload)) for workload in workloads_of(expansion)]
+    return [
+        (workload, _names(workload))
+        for workload in workloads_of(expansion, "persistentVolumeClaim")
+    ]
 
 
 def _claims(review: Review, expansion: Expansion) -> Iterator[tuple[Built, Reference]]:

@@ -15,7 +15,7 @@ from servegate.engine.authoring import (
     suggestion,
     unsafe,
 )
-from servegate.objects.raw import Json, integer, mappings, text
+from servegate.objects.raw import Json, mappings
 from servegate.platform.checks.pods.workloads import containers_of, in_each_pod, is_written
 from servegate.platform.expansion.built import Built
 from servegate.platform.expansion.expander import OBJECTS, Expansion
@@ -52,7 +52,7 @@ def probe_port(_: Review, expansion: Expansion) -> Iterator[Problem]:
     not declared, so it is audited, and only if the container declares others and no argument or
     variable has that number.
     """
-    return in_each_pod(expansion, _probes)
+    return in_each_pod(expansion, _probes, *PROBES)
 
 
 def _probes(workload: Built, pod: Field) -> Iterator[Problem]:
@@ -61,14 +61,14 @@ def _probes(workload: Built, pod: Field) -> Iterator[Problem]:
         return
     numbers: set[int | None] = set()
     for container in containers_of(pod):
+        if _probes_only_its_own_ports(container.value):
+            continue
         reported = set()
         for port in _probed(container):
-            if _is_declared(port.value, container.value):
-                continue
             declared = container["ports"].objects
             known = [found["name"].text or None for found in declared]
             known_numbers = [found["containerPort"].integer for found in declared]
-            if str(port.value) in reported:
+            if port.value in (*known, *known_numbers) or str(port.value) in reported:
                 continue
             if not workload.knows(container["ports"]) or not is_written(workload, port):
                 continue
@@ -83,11 +83,17 @@ def _probes(workload: Built, pod: Field) -> Iterator[Problem]:
                     yield Problem(port, message, subject=subject, action=Action.AUDIT)
 
 
-def _is_declared(port: object, container: Json) -> bool:
-    return any(
-        port == (text(found, "name") or None) or port == integer(found, "containerPort")
-        for found in mappings(container, "ports")
-    )
+def _probes_only_its_own_ports(container: Json) -> bool:
+    """True of most containers, which then need no closer look."""
+    own: list[object] = [None]
+    for port in mappings(container, "ports"):
+        own += port.get("containerPort"), port.get("name")
+    for probe in PROBES:
+        if type(handlers := container.get(probe)) is dict:
+            for handler in handlers.values():
+                if type(handler) is dict and handler.get("port") not in own:
+                    return False
+    return True
 
 
 def _no_such_name(port: Field, container: Field, names: list[str]) -> Problem:

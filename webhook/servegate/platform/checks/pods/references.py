@@ -36,6 +36,7 @@ from servegate.platform.pods.references import CONFIG_PATTERNS
 _MOST_FOLLOWED = 20
 _MOST_KEYS_COMPARED = 200
 _PULL_TYPES = ("kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg")
+_NAMING = ("configMap", "secret", "projected", "valueFrom", "envFrom", "imagePullSecrets")
 _CLASSES = {"priorityClassName": PRIORITY_CLASS, "runtimeClassName": RUNTIME_CLASS}
 
 
@@ -103,7 +104,7 @@ def pod_reference(review: Review, expansion: Expansion) -> Iterator[Problem]:
             if found and is_new:
                 yield from _pull_secret(found)
 
-    return in_each_pod(expansion, check)
+    return in_each_pod(expansion, check, *_NAMING)
 
 
 def _absent_keys(found: Reference, source: Field, pod: Field) -> Iterator[Problem]:

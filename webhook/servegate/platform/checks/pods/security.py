@@ -46,15 +46,17 @@ def pod_security(review: Review, expansion: Expansion) -> Iterator[Problem]:
     level, pinned = text(labels, _ENFORCE), _PINNED.fullmatch(text(labels, f"{_ENFORCE}-version"))
 
     def check(workload: Built, pod: Field) -> Iterator[Problem]:
-        found = []
-        if level in (BASELINE, RESTRICTED) and pod.parent:
-            found = list(breaches(pod.parent, level, int(pinned[1]) if pinned else None))
-        if found := [breach for breach in found if _is_sure(workload, pod, breach)]:
-            yield _refused(found, pod, level)
+        found = (
+            breaches(pod.parent, level, int(pinned[1]) if pinned else None) if pod.parent else ()
+        )
+        if sure := [breach for breach in found if _is_sure(workload, pod, breach)]:
+            yield _refused(sure, pod, level)
         else:
             yield from _root_against_its_will(workload, pod)
 
-    return in_each_pod(expansion, check)
+    if level in (BASELINE, RESTRICTED):
+        return in_each_pod(expansion, check)
+    return in_each_pod(expansion, _root_against_its_will, "securityContext")
 
 
 def _is_sure(workload: Built, pod: Field, breach: Breach) -> bool:

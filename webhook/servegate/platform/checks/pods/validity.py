@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
-from servegate.engine.authoring import Action, Category, Field, Problem, Review, kind_of
+from servegate.engine.authoring import Action, Category, Field, Path, Problem, Review, kind_of
+from servegate.objects.raw import dig, name_of, text
 from servegate.platform.checks.pods.workloads import in_each_pod
 from servegate.platform.expansion.built import Built
 from servegate.platform.expansion.expander import OBJECTS, Expansion
 from servegate.platform.expansion.shared_check import shared_check
 from servegate.platform.pods.templates import pod_problems
+
+_POD = Path(("spec", "template", "spec"))
 
 
 @shared_check(
@@ -29,12 +32,11 @@ def pod_invalid(_: Review, expansion: Expansion) -> Iterator[Problem]:
 
 
 def _invalid(workload: Built, pod: Field) -> Iterator[Problem]:
-    owner = workload.origin(pod.path).field
-    while owner.parent is not None:
-        owner = owner.parent
+    owner = workload.owner_of(_POD)
     # What has a UID was stored, and so has passed the API server's own validation.
-    if kind_of(owner.value).group in ("apps", "") and not owner["metadata"]["uid"].given:
-        then = f"{owner['kind'].text} {owner['metadata']['name'].text!r} is refused"
-        for problem in pod_problems(pod, then=then, replicated=owner["kind"].text != "PodTemplate"):
+    if kind_of(owner).group in ("apps", "") and dig(owner, "metadata", "uid") is None:
+        kind = text(owner, "kind")
+        then = f"{kind} {name_of(owner)!r} is refused"
+        for problem in pod_problems(pod, then=then, replicated=kind != "PodTemplate"):
             if isinstance(problem.field, Field) and workload.knows(problem.field):
                 yield problem

@@ -2,21 +2,47 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from msgspec import Struct
+
 from servegate.engine.authoring import Field, Problem, Review
+from servegate.objects.raw import dig, mappings
 from servegate.platform.expansion.built import Built
 from servegate.platform.expansion.expander import OBJECTS, Expansion
 from servegate.platform.expansion.phases import Moment, Phase, Pods
 
 REFUSED = "so the Pods are refused"
+_Check = Callable[[Built, Field], Iterable[Problem]]
 
 
-def _pods(_: Review, expansion: Expansion) -> dict[Built, Field]:
-    templated = (built for built in expansion[OBJECTS] if "template" in built.root["spec"])
-    return {built: pod for built in templated if (pod := pod_of(built)).value}
+class _Template(Struct, frozen=True, gc=False):
+    workload: Built
+    pod: Field
+    containers: list[Field]
+    # The keys of the Pod's spec, and of its containers, their variables and its volumes.
+    keys: set[str]
 
 
-def workloads_of(expansion: Expansion) -> list[Built]:
-    return list(expansion.derive(_pods))
+def _templates(_: Review, expansion: Expansion) -> list[_Template]:
+    found = []
+    for workload in expansion[OBJECTS]:
+        if spec := dig(workload.object, "spec", "template", "spec"):
+            pod = pod_of(workload)
+            containers = containers_of(pod)
+            keys = set(pod.mapping).union(*mappings(spec, "volumes"))
+            for container in containers:
+                keys.update(container.value, *mappings(container.value, "env"))
+            found.append(_Template(workload, pod, containers, keys))
+    return found
+
+
+def workloads_of(expansion: Expansion, *keys: str) -> list[Built]:
+    """`keys` are as for `in_each_pod`."""
+    return [template.workload for template in _having(expansion, keys)]
+
+
+def _having(expansion: Expansion, keys: tuple[str, ...]) -> list[_Template]:
+    templates = expansion.derive(_templates)
+    return [found for found in templates if not found.keys.isdisjoint(keys)] if keys else templates
 
 
 def pod_of(workload: Built) -> Field:
@@ -35,24 +61,34 @@ def is_written(workload: Built, field: Field) -> bool:
     return workload.origin(field.path).is_copy
 
 
-def in_each_pod(
-    expansion: Expansion, check: Callable[[Built, Field], Iterable[Problem]], *keys: str
-) -> Iterator[Problem]:
+def in_each_pod(expansion: Expansion, check: _Check, *keys: str) -> Iterator[Problem]:
     """A field that several workloads share, such as two revisions, is reported once.
 
-    With `keys`, only a Pod whose spec has one of them is checked.
+    With `keys`, only a Pod that has one of them is checked: in its spec, a volume, a container or
+    a variable.
     """
-    reported = set()
-    for workload, pod in expansion.derive(_pods).items():
-        if keys and pod.mapping.keys().isdisjoint(keys):
-            continue
-        for found in check(workload, pod):
-            [problem] = workload.located([found])
-            field = problem.field.path if isinstance(problem.field, Field) else problem.field
-            key = (field, problem.origin and problem.origin[:4], problem.message)
-            if key not in reported:
-                reported.add(key)
-                yield problem
+    reported: set[object] = set()
+    for template in _having(expansion, keys):
+        for found in check(template.workload, template.pod):
+            yield from _if_new(template.workload, found, reported)
+
+
+def in_each_container(expansion: Expansion, check: _Check, *keys: str) -> Iterator[Problem]:
+    """As `in_each_pod`, for a check of one container or init container."""
+    reported: set[object] = set()
+    for template in _having(expansion, keys):
+        for container in template.containers:
+            for found in check(template.workload, container):
+                yield from _if_new(template.workload, found, reported)
+
+
+def _if_new(workload: Built, found: Problem, reported: set[object]) -> Iterator[Problem]:
+    [problem] = workload.located([found])
+    field = problem.field.path if isinstance(problem.field, Field) else problem.field
+    key = (field, problem.origin and problem.origin[:4], problem.message)
+    if key not in reported:
+        reported.add(key)
+        yield problem
 
 
 def fewest(pods: Pods, phase: Phase) -> int:

@@ -16,7 +16,6 @@ from servegate.platform.kubernetes.selecting import (
     SERVICES,
     Selecting,
     Selector,
-    pairs,
     selected_workloads,
     selector_keys,
 )
@@ -47,18 +46,19 @@ class Release(NamedTuple):
 def release_of(_: Review, expansion: Expansion) -> Release:
     distinct: dict[object, Phase] = {}
     for phase in expansion[PHASES]:
-        running = tuple((id(pods.labels), pods.revision) for pods in phase.pods)
-        distinct.setdefault((phase.moment, phase.seconds == 0, running), phase)
+        running = [(id(pods.labels), pods.revision) for pods in phase.pods]
+        distinct.setdefault((phase.moment, phase.seconds == 0, *running), phase)
     phases = list(distinct.values())
-    mappings_seen = {
-        id(labels): labels
-        for phase in phases
-        for pods in phase.pods
-        for labels in (pods.labels, *(field.mapping for field in pods.written))
-    }
-    labels = dict.fromkeys(pair for found in mappings_seen.values() for pair in pairs(found))
-    steered = frozenset(name for phase in phases for name in phase.selectors)
-    return Release(phases, list(labels), steered, [pods for phase in phases for pods in phase.pods])
+    everything = [pods for phase in phases for pods in phase.pods]
+    seen: dict[int, Json] = {}
+    for pods in everything:
+        seen[id(pods.labels)] = pods.labels
+        for field in pods.written:
+            if type(field.value) is dict:
+                seen[id(field.value)] = field.value
+    labels = {f"{key}={value}": None for found in seen.values() for key, value in found.items()}
+    steered = frozenset().union(*[phase.selectors for phase in phases])
+    return Release(phases, list(labels), steered, everything)
 
 
 def _is_known(key: str, pods: Pods) -> bool:
