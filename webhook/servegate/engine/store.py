@@ -1,5 +1,6 @@
 """A Cluster held in memory. Watches, paged lists and files all fill one of these."""
 
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from copy import copy
@@ -34,6 +35,8 @@ from servegate.objects.raw import (
 
 T = TypeVar("T")
 _Key = tuple[str, str]
+# Most keys of an index have one object, and a set would take 216 bytes for it.
+_Places = tuple[_Key] | set[_Key]
 _DEFINITION = Kind("apiextensions.k8s.io", "CustomResourceDefinition")
 # No rule reads Nodes. In files, one tells the release of Kubernetes.
 NODE_KIND = Kind("", "Node")
@@ -49,7 +52,7 @@ class _Table:
     def __init__(self, resource: Resource, indexes: Iterable[Index]) -> None:
         self.resource = resource
         self.rows: dict[str, dict[str, bytes]] = {}
-        self.indexed: dict[Index, dict[str, set[_Key]]] = {index: {} for index in indexes}
+        self.indexed: dict[Index, dict[str, _Places]] = {index: {} for index in indexes}
         self.revisions: dict[Need, int] = dict.fromkeys([resource, *self.indexed], next(_revisions))
         self.failure = ""
 
@@ -57,7 +60,7 @@ class _Table:
         table = copy(self)
         table.rows = {namespace: dict(rows) for namespace, rows in self.rows.items()}
         table.indexed = {
-            index: {key: set(places) for key, places in found.items()}
+            index: {key: copy(places) for key, places in found.items()}
             for index, found in self.indexed.items()
         }
         table.revisions = dict(self.revisions)
@@ -74,9 +77,14 @@ class _Table:
         self._unindex(namespace, name)
         self.rows.setdefault(namespace, {})[name] = row
         revision = self.revisions[self.resource] = next(_revisions)
+        alone = ((sys.intern(namespace), name),)
         for index, found in self.indexed.items():
             for key in index.keys(kept):
-                found.setdefault(key, set()).add((namespace, name))
+                places = found.setdefault(key, alone)
+                if isinstance(places, set):
+                    places.update(alone)
+                elif places is not alone:
+                    found[key] = {*places, *alone}
                 self.revisions[index] = revision
 
     def remove(self, namespace: str, name: str) -> None:
@@ -93,8 +101,9 @@ class _Table:
         obj = orjson.loads(row)
         for index, found in self.indexed.items():
             for key in set(index.keys(obj)):
-                found[key].discard((namespace, name))
-                if not found[key]:
+                if isinstance(places := found[key], set) and len(places) > 1:
+                    places.discard((namespace, name))
+                else:
                     del found[key]
                 self.revisions[index] = next(_revisions)
 

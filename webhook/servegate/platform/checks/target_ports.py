@@ -11,13 +11,13 @@ from servegate.engine.authoring import (
     Path,
     Problem,
     Review,
-    controller_of,
     mapping,
     name_of,
     quoted,
     unsafe,
 )
 from servegate.objects.raw import text
+from servegate.platform.checks.pods.workloads import pod_of
 from servegate.platform.checks.selection.matching import users_services
 from servegate.platform.expansion.built import Built
 from servegate.platform.expansion.expander import OBJECTS, PHASES, Expansion
@@ -65,12 +65,11 @@ def service_target_port(review: Review, expansion: Expansion) -> Iterator[Proble
     for service in (found for found in built.values() if not found.is_made_up(("spec", "ports"))):
         for anchor in anchors({"matchLabels": mapping(service.object, "spec", "selector")}):
             by_anchor.setdefault(anchor, []).append(service.object)
-    has_near = bool(by_anchor) or bool(expansion.derive(users_services))
-    for found in pods if has_near else ():
-        labels = pairs(found.labels)
-        stored = (selector.object for selector in SERVICES.near(review, labels))
-        own = (s for s in stored if name_of(s) not in built and not controller_of(s))
-        for obj in (*(s for label in labels for s in by_anchor.get(label, ())), *own):
+    for own in expansion.derive(users_services):
+        for anchor in anchors(own.labels) if own.name not in built else ():
+            by_anchor.setdefault(anchor, []).append(own.object)
+    for found in pods if by_anchor else ():
+        for obj in [obj for label in pairs(found.labels) for obj in by_anchor.get(label, ())]:
             selector = mapping(obj, "spec", "selector")
             if all(found.labels.get(label) == value for label, value in selector.items()):
                 behind.setdefault(name_of(obj), (obj, []))[1].append(found.workload)
@@ -80,18 +79,19 @@ def service_target_port(review: Review, expansion: Expansion) -> Iterator[Proble
             behind[name] = (stored_service, [found.workload for found in pods])
     problems: dict[object, Problem] = {}
     # Several Services are often in front of the same workloads.
-    ports_of: dict[tuple[Built, ...], list[Field] | None] = {}
+    ports_of: dict[tuple[Built, ...], list[Field]] = {}
     for name in sorted(behind, key=lambda name: (name not in steered, name)):
         obj, workloads = behind[name]
         if (key := tuple(workloads)) not in ports_of:
-            ports_of[key] = _declared(workloads)
-        if (declared := ports_of[key]) is None:
+            ports_of[key] = [port for found in workloads for port in declared_ports(pod_of(found))]
+        declared = ports_of[key]
+        if not (missed := _missed(Field(obj), declared)) or not all(map(_knows_ports, workloads)):
             continue
         if name in built:
             for problem in _of_built(review, built[name], declared, workloads[0]):
                 problems.setdefault(problem.subject, problem)
             continue
-        if (missed := _missed(Field(obj), declared)) and name not in steered:
+        if name not in steered:
             missed = _missed(Field(obj), declared + _of_others(review, obj))
         if missed:
             for problem in _of_own(obj, missed, steered.get(name, workloads[0].cause)):
@@ -100,18 +100,11 @@ def service_target_port(review: Review, expansion: Expansion) -> Iterator[Proble
     yield from problems.values()
 
 
-def _declared(workloads: list[Built]) -> list[Field] | None:
-    """The ports that the workloads declare, or None unless all of them are predicted."""
-    ports = []
-    for workload in workloads:
-        pod = workload.root.at("spec.template.spec")
-        containers = pod["containers"].objects
-        # A container that we cannot predict may have the port.
-        listed = not (workload.is_unknown(_POD) or workload.is_unknown((*_POD, "containers")))
-        if not (containers and listed and all(workload.knows(c["ports"]) for c in containers)):
-            return None
-        ports += declared_ports(pod)
-    return ports
+def _knows_ports(workload: Built) -> bool:
+    """A container that we cannot predict may have any port."""
+    containers = pod_of(workload)["containers"].objects
+    is_listed = not (workload.is_unknown(_POD) or workload.is_unknown((*_POD, "containers")))
+    return bool(containers) and is_listed and all(workload.knows(c["ports"]) for c in containers)
 
 
 def _of_others(review: Review, service: Json) -> list[Field]:

@@ -110,19 +110,24 @@ class Built:
                 break
         return above, node
 
-    def origin(self, path: Path) -> Origin:
-        source, same_shape, is_copy, marked = self.cause, False, False, 0
+    def _source(self, path: Path) -> tuple[Field, bool, bool, int]:
+        """The nearest source above a place: whether it has its shape, is copied, and its depth."""
+        found = self.cause, False, False, 0
         node: Any = self._tree
         for depth in range(len(path) + 1):
             while type(node) in _MARKS:
                 if type(node) is Field:
-                    source, same_shape, is_copy, marked = node, True, True, depth
+                    found = node, True, True, depth
                 elif type(node) is Derived:
-                    source, same_shape, marked = node.source, node.same_shape, depth
+                    found = node.source, node.same_shape, False, depth
                 node = _inside(node)
             if node is None or depth == len(path):
                 break
             node = _child(node, path[depth])
+        return found
+
+    def origin(self, path: Path) -> Origin:
+        source, same_shape, is_copy, marked = self._source(path)
         if not same_shape:
             return Origin(source, is_copy=False)
         for key in path[marked:]:
@@ -132,7 +137,7 @@ class Built:
 
     def owner_of(self, path: Path) -> Json:
         """The object in which a place has its origin."""
-        owner: Json = _root_of(self.origin(path).field)
+        owner: Json = _root_of(self._source(path)[0])
         return owner
 
     def located(self, problems: Iterable[Problem]) -> Iterator[Problem]:

@@ -101,7 +101,7 @@ def _names(rule: Json, key: str, *values: str) -> bool:
     return any(written in (*values, "*") for written in sequence(rule, key))
 
 
-def _rules(cluster: Cluster, deployment: Json, namespace: str) -> list[Json] | None:
+def rules_of(cluster: Cluster, deployment: Json, namespace: str) -> list[Json] | None:
     """The account's RBAC rules.
 
     None unless it has a binding of its own, and all its roles are there.
@@ -123,11 +123,9 @@ def _rules(cluster: Cluster, deployment: Json, namespace: str) -> list[Json] | N
     return rules
 
 
-def lacking(
-    cluster: Cluster, deployment: Json, resource: Resource, namespace: str, verbs: tuple[str, ...]
-) -> list[str]:
-    """The verbs that the Deployment's ServiceAccount certainly lacks in a namespace."""
-    if (rules := _rules(cluster, deployment, namespace)) is None:
+def lacking(rules: list[Json] | None, resource: Resource, verbs: tuple[str, ...]) -> list[str]:
+    """The verbs that an account certainly lacks, given what `rules_of` says of it."""
+    if rules is None:
         return []
     fitting = [
         rule

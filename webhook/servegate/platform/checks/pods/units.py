@@ -96,8 +96,8 @@ def pod_units(_: Review, expansion: Expansion) -> Iterator[Problem]:
 
 def _slips(_: Built, pod: Field) -> Iterator[Problem]:
     for holder in (pod, *containers_of(pod)):
-        resources = holder["resources"]
-        for name in _IS_USUAL if resources and _has_unusual(resources.mapping) else ():
+        for name in _IS_USUAL if _has_unusual(holder.mapping) else ():
+            resources = holder["resources"]
             yield from _of_resource(resources["requests"][name], resources["limits"][name], holder)
     for limit in pod.select("volumes[].emptyDir.sizeLimit"):
         if slip := slip_of(limit):
@@ -118,9 +118,9 @@ _IS_USUAL = {
 }
 
 
-def _has_unusual(resources: Json) -> bool:
+def _has_unusual(holder: Json) -> bool:
     for side in ("requests", "limits"):
-        for name, amount in mapping(resources, side).items():
+        for name, amount in mapping(holder, "resources", side).items():
             if name in _IS_USUAL and not (type(amount) is str and _IS_USUAL[name](amount)):
                 return True
     return False

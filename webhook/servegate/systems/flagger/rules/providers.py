@@ -26,7 +26,12 @@ from servegate.platform.ingress.router_kinds import (
     TRAEFIK_SERVICE,
     TRAFFIC_SPLIT,
 )
-from servegate.platform.kubernetes.permissions import PERMISSION_NEEDS, account_of, lacking
+from servegate.platform.kubernetes.permissions import (
+    PERMISSION_NEEDS,
+    account_of,
+    lacking,
+    rules_of,
+)
 from servegate.systems.flagger.features import TRAEFIK_IO
 from servegate.systems.flagger.kinds import CANARY, GLOO_ROUTE_TABLE, HTTP_PROXY, KUMA_ROUTE
 from servegate.systems.flagger.model import CANARY_NEEDS, Canary, canary_of
@@ -233,9 +238,9 @@ def flagger_permissions(review: Review) -> Iterator[Problem]:
     needed = [
         e for e in (DEPLOYMENT, DAEMON_SET, AUTOSCALER, SCALED_OBJECT) if e.kind.name in kinds
     ]
+    rules = rules_of(review.cluster, deployment, review.namespace)
     for resource in filter(None, [*needed, SERVICE if needed else None, _written(canary)]):
-        wanted = ("get", "create", "update")
-        if verbs := lacking(review.cluster, deployment, resource, review.namespace, wanted):
+        if verbs := lacking(rules, resource, ("get", "create", "update")):
             account = "/".join(account_of(deployment))
             message = (
                 f"Flagger's ServiceAccount {account!r} may not {', '.join(verbs)} {resource} here"

@@ -171,8 +171,10 @@ def port_mismatch(review: Review) -> Iterator[Problem]:
 
 
 def _flagged(container: Field, *flags: str) -> list[int]:
-    values = (each for flag in flags for each in flag_values(container.mapping, flag)[-1:])
-    return [int(each) for each in values if each.isdecimal() and len(each) < 6]
+    if "args" not in container and "command" not in container:
+        return []
+    values = (value for flag in flags for value in flag_values(container.mapping, flag)[-1:])
+    return [int(value) for value in values if value.isdecimal() and len(value) < 6]
 
 
 def _listens_on(container: Field) -> int | None:

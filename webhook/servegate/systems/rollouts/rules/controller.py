@@ -16,7 +16,12 @@ from servegate.engine.authoring import (
 )
 from servegate.platform.checks.gitops import gitops_reverts
 from servegate.platform.ingress.router_kinds import APISIX_ROUTE
-from servegate.platform.kubernetes.permissions import PERMISSION_NEEDS, account_of, lacking
+from servegate.platform.kubernetes.permissions import (
+    PERMISSION_NEEDS,
+    account_of,
+    lacking,
+    rules_of,
+)
 from servegate.systems.rollouts.controller import (
     CONTROLLER_NEEDS,
     CONTROLLERS,
@@ -157,7 +162,7 @@ def rollout_permissions(review: Review) -> Iterator[Problem]:
         needed[resource, namespace] = field, verbs
     for (resource, namespace), (field, verbs) in needed.items():
         for deployment in review.derive(controller_of).deployments:
-            if lacked := lacking(review.cluster, deployment, resource, namespace, verbs):
+            if lacked := lacking(rules_of(review.cluster, deployment, namespace), resource, verbs):
                 account = "/".join(account_of(deployment))
                 message = (
                     f"the controller's ServiceAccount {account} may not {', '.join(lacked)} "
