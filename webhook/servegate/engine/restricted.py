@@ -72,9 +72,10 @@ class Restricted:
     def view(self, view: View[T]) -> T:
         value = self._cluster.view(view)
         # A view that is a function reads when it is called, so it must be bound to this wrapper.
-        if callable(value) and (value := self._bound.get(view)) is None:
-            value = self._bound[view] = view.compute(self)
-        return value
+        if callable(value) and view not in self._bound:
+            self._bound[view] = view.compute(self)
+        found: T = self._bound.get(view, value)
+        return found
 
     def may_name(self, namespace: str) -> bool:
         return namespace == self._home or self._permits(Access(NAMESPACE, "", namespace))
