@@ -28,6 +28,20 @@ def test_an_index_follows_changes():
     assert names(store.scan(SERVICE)) == ["b"]
 
 
+def test_a_key_keeps_its_other_objects_and_a_fork_its_own():
+    store = Store([BY_TEAM])
+    store.add(service("a", team="x"), "default")
+    before = store.fork()
+    for name in "bc":
+        store.add(service(name, team="x"), "default")
+    full = store.fork()
+    for left in (["b", "c"], ["c"], []):
+        store.remove(SERVICE, "default", store.names(BY_TEAM, "x")[0])
+        assert store.names(BY_TEAM, "x") == left
+    assert before.names(BY_TEAM, "x") == ["a"]
+    assert full.names(BY_TEAM, "x") == ["a", "b", "c"]
+
+
 def test_a_view_is_computed_again_only_when_its_index_changes():
     computed = []
     view = View(lambda cluster: computed.append(names(cluster.lookup(BY_TEAM, "x"))), (BY_TEAM,))

@@ -8,6 +8,7 @@ from servegate.engine.cluster import Resource, Served, expand
 from servegate.engine.rule import Stage
 from servegate.engine.running import problems_of
 from servegate.objects.raw import words_of
+from servegate.platform.checks.pods import workloads
 from servegate.schemas.installed import DEFINITIONS
 from servegate.systems.catalog import ADMITTED, KINDS, SYSTEMS
 from tests.support.cases import all_cases
@@ -56,6 +57,20 @@ def test_a_rule_that_is_passed_over_has_nothing_to_say():
                 for rule in ENGINE.rules_for(Stage.VALIDATE, review):
                     if rule.only_with and rule.only_with.isdisjoint(words_of(obj)):
                         assert problems_of(rule, review) == [], (rule.id, str(case))
+
+
+def test_a_pod_that_is_passed_over_has_no_fault(monkeypatch):
+    """On the fixtures of the rules that run shared checks, with every Pod checked."""
+    sharing = {rule.id for rule in ENGINE.rules if getattr(rule, "checks", ())}
+    cases = [case for case in all_cases() if case.rule_id in sharing]
+
+    def findings():
+        return [case.alone.validate(review) for case in cases for review in case.reviews()]
+
+    narrowed, having = findings(), workloads._having
+    monkeypatch.setattr(workloads, "_having", lambda expansion, _: having(expansion, ()))
+    assert any(narrowed)
+    assert findings() == narrowed
 
 
 def without(value, keys):

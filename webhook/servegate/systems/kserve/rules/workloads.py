@@ -171,7 +171,7 @@ def port_mismatch(review: Review) -> Iterator[Problem]:
 
 
 def _flagged(container: Field, *flags: str) -> list[int]:
-    if "args" not in container and "command" not in container:
+    if not arguments_of(container.mapping):
         return []
     values = (value for flag in flags for value in flag_values(container.mapping, flag)[-1:])
     return [int(value) for value in values if value.isdecimal() and len(value) < 6]
