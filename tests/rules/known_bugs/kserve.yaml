@@ -59,8 +59,8 @@ bugs:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
     spares: {status.deploymentMode: Knative}
   bug-kserve-recorded-old-mode:
-    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, status.deploymentMode: RawDeployment}
-    spares: {status.deploymentMode: Standard}
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, status.deploymentMode: Serverless}
+    spares: {status.deploymentMode: Knative}
   bug-kserve-recorded-raw-mode-unknown:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, status.deploymentMode: RawDeployment}
     spares: {status.deploymentMode: Standard}
