@@ -344,18 +344,45 @@ rules:
   bug-rollouts-unweighted-experiment-panics: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-upgrade-rehashes-pods: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-upgrade-rehashes-steps: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-seldon-annotation-value-as-key: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-autoscaled-deployment-rewritten: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-autoscaling-v2: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-autoscaling-v2beta1: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-child-metadata-port: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-child-request-logged-as-response: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-deployment-rewritten: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-explainer-default-secret: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-explainer-on-every-host: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-explainer-scraped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-grpc-chain-broken: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-grpc-chain-drops-parameters: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-grpc-cut-at-shutdown: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-kafka-consumer-without-tls: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-kafka-grpc-read-as-rest: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-kafka-key-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-kafka-reports-pile-up: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-kafka-sasl-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-logged-twice: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-logger-backlog-unbounded: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-mesh-route-split: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-mlflow-2-model: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-model-name-overridden: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-node-service-selects-nothing: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-own-container-not-downloaded: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-own-service-deleted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-parent-logs-last-response: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-router-not-logged: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-security-context-replaced: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-separate-pod-false: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-server-in-later-pod: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-service-label-renamed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-triton-kafka-log-compressed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-triton-response-compressed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-upgrade-adds-initializer: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-upgrade-new-scikit-learn: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-upgrade-recreates-workloads: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-upgrade-replaces-executor: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon-webhook-v1beta1: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-apply-restarts-server: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-artifact-version-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-credentials-logged: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}

@@ -63,8 +63,12 @@ class Predictor(Struct, gc=False):
 
 
 def predictors_of(deployment: Json | None) -> list[Predictor]:
+    return _predictors_in(Field(deployment))
+
+
+def _predictors_in(deployment: Field) -> list[Predictor]:
     found = []
-    listed = Field(deployment)["spec"]["predictors"]
+    listed = deployment["spec"]["predictors"]
     for index, raw in entries(listed.value):
         annotations = mapping(raw, "annotations")
         flagged = raw.get("shadow") is True
@@ -129,7 +133,7 @@ def has_separate_orchestrator(deployment: Json) -> bool:
 
 
 def predictors(review: Review) -> list[Predictor]:
-    return predictors_of(review.object)
+    return _predictors_in(review.root)
 
 
 def services(review: Review) -> list[tuple[Predictor, str]]:
