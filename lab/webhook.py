@@ -138,8 +138,8 @@ class Servegate:
         attempts = count(1)
 
         def is_called() -> bool:
-            # An API server was seen to keep the configuration from before our caBundle, when that
-            # arrived during a request. Any further change makes it read the configuration again.
+            # An API server can miss an update (`generation_to_reload`), and servegate makes up for
+            # that only in the managed mode. Any further change has the configuration read again.
             if (attempt := next(attempts)) % _ATTEMPTS_BETWEEN_TOUCHES == 0:
                 touch = {"metadata": {"annotations": {"lab.servegate.io/attempt": str(attempt)}}}
                 for configuration in configurations:

@@ -9,21 +9,25 @@ import logging
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from math import inf
 
 from servegate.certs.authorities import PEM_BLOCK, Authorities, authorities_in
 from servegate.certs.checks import expiry_of, moment
 from servegate.certs.issue import CA_LIFETIME, LEAF_LIFETIME, KeyPair, issue_ca, issue_leaf
+from servegate.engine.cluster import Resource
 from servegate.engine.kinds import SECRET
 from servegate.errors import InputError
 from servegate.identity import CA_SECRET, NAME, service_host
 from servegate.kube.client import ApiError, Client
-from servegate.kube.registration import CONFIGURATIONS, publish
+from servegate.kube.registration import CONFIGURATIONS, generation_to_reload, publish, reload
 from servegate.objects.raw import Json, mappings, text
 
 log = logging.getLogger(__name__)
 
 _PATIENCE = 10
 _ATTEMPTS = 5
+# An API server must have finished compiling what it held before a change, which takes milliseconds.
+_SECONDS_BEFORE_RELOAD = 2
 _NOT_INSTALLED = " (apply the manifests again, or give --tls-cert and --tls-key)"
 
 
@@ -62,6 +66,13 @@ class ManagedCertificate:
         self._published = (b"", 0.0)
         # Whether Pods of an earlier template are left, which may serve another CA's certificate.
         self.keep_other_cas = False
+        # For each configuration, the generation that API servers are to read again, and when.
+        self._reloads: dict[Resource, tuple[str, float]] = {}
+
+    @property
+    def next_reload(self) -> float:
+        """The monotonic time by which to call `refresh` again."""
+        return min((due for _, due in self._reloads.values()), default=inf)
 
     def refresh(self) -> None:
         """Bring Secret, caBundle and leaf up to date. Raises InputError with the cause."""
@@ -90,8 +101,21 @@ class ManagedCertificate:
             ):
                 self._published = (b"", 0.0)
                 log.info("wrote the caBundle of %s", resource)
+            else:
+                self._reload_when_due(resource, configuration or {})
         if self._published[0] != bundle:
             self._published = (bundle, time.monotonic())
+
+    def _reload_when_due(self, resource: Resource, configuration: Json) -> None:
+        waiting, due = self._reloads.pop(resource, ("", inf))
+        if not (generation := generation_to_reload(configuration, self._namespace)):
+            return
+        if generation != waiting:
+            due = time.monotonic() + _SECONDS_BEFORE_RELOAD
+        if time.monotonic() < due:
+            self._reloads[resource] = (generation, due)
+        else:
+            reload(self._api, resource, generation)
 
     def _agree(self) -> Authorities:
         """The Secret's CAs, after the step that is due. If two replicas write, one gets a 409."""

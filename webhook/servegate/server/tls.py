@@ -74,6 +74,8 @@ class Tls(Collector):
                 self._refresh()
                 if self._problem:
                     changes.look_by(time.monotonic() + 1)
+                elif self._managed:
+                    changes.look_by(self._managed.next_reload)
             stop.wait(_TICK_SECONDS)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
