@@ -267,9 +267,15 @@ rules:
   bug-kserve-workers-without-oci: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-rollouts-abort-empties-basic-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-abort-empties-canary-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-abort-flaps-canary-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-abort-readiness-gates: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-abort-when-promoted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-abort-without-replicas: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-alb-header-on-all-hosts: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-alb-header-values: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-alb-last-weight-unverified: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-alb-status-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-alb-status-stale: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-alb-without-annotations: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-ambassador-scheme-lost: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-anti-affinity-panic: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
@@ -282,26 +288,37 @@ rules:
   bug-rollouts-datadog-no-aggregator: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-datadog-null-is-zero: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-datadog-v1-aggregator: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-datadog-v2-formula: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-datadog-v2-request: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-deadline-removed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-delay-beyond-deadline: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-deployment-scaled-up-again: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-deployment-stays-after-analysis: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-deployment-stays-after-revision: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-experiment-destination-stays: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-experiment-empty-host: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-experiment-port-fixed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-experiment-ports-unnamed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
-  bug-rollouts-experiment-run-not-found: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-experiment-run-not-found: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "Experiment"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-experiment-service-deleted-early: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-experiment-service-for-all: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-full-promotion-overweight: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-graphite-no-series: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-graphite-spaces: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-header-route-duplicated: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-header-route-lost: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-header-route-to-no-pods: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-header-route-with-workload-ref: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-header-step-skipped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-inconclusive-promotes: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-ingress-v1beta1: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-job-metadata-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-job-name-too-long: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-kayenta-never-stops: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-kayenta-region: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-later-pod-fields: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-managed-prometheus-region: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-managed-prometheus-unsigned: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-max-weight-hangs: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-min-pods-above-replicas: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-min-pods-stall-abort: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
@@ -310,38 +327,52 @@ rules:
   bug-rollouts-new-release-floods-stable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-old-pods-stay: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-pause-times-out: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-paused-does-not-scale: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-paused-loop: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-plugin-client-lost: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-plugin-folder-read-only: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-preview-checkpoint-inherited: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-promoted-analysis-goes-on: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-replica-set-conflicts: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-replicas-with-preview: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-replicas-with-template: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-restart-during-release: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-retry-aborts-again: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-retry-skips-promotion-gate: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-role-label-removed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-role-metadata-not-retried: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-role-metadata-race: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-rollback-floods-stable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-rollback-window-analysis: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-rollback-window-awaits-analysis: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-rollback-window-floods: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-rollback-window-never-promotes: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-rollback-window-steps: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-route-fields-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-scale-down-forbidden: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-scaling-freezes-abort: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-scaling-loop: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-scaling-loses-status: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-scheduling-fields: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-second-release-stuck: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-sigv4-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-sleep-hook: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-spread-fields: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-stable-leaves-at-once: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-stable-not-scaled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-stale-rollout-loop: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-stopped-job-passes: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-subset-switched-before-weight: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-subsets-abort-blocked: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-subsets-deadline-blocked: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-subsets-first-release: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-subsets-pooled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
-  bug-rollouts-subsets-scaled-down-early: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-subsets-weighted-early: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-text-response-passes: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-tls-only-routes: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-traefik-group-flag: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-unweighted-experiment-panics: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-upgrade-rehashes-experiments: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-upgrade-rehashes-pods: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-upgrade-rehashes-steps: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-seldon-annotation-value-as-key: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}

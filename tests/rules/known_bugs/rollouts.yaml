@@ -31,12 +31,28 @@ objects:
   spec:
     maxReplicas: 5
     scaleTargetRef: {apiVersion: argoproj.io/v1alpha1, kind: Rollout, name: other}
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: shop}
+  spec:
+    replicas: 2
+    selector: {matchLabels: {app: shop}}
+    template:
+      metadata: {labels: {app: shop}}
+      spec: {containers: [{name: app, image: "shop:1"}]}
+- apiVersion: getambassador.io/v3alpha1
+  kind: Mapping
+  metadata: {name: shop}
+  spec: {prefix: /, service: shop}
 bugs:
   bug-rollouts-upgrade-rehashes-pods:
     triggers: {status: {stableRS: 5d8f7c}}
     spares: {status: null}
   bug-rollouts-upgrade-rehashes-steps:
     triggers: {status: {stableRS: 5d8f7c, currentPodHash: 6b9c4d}, spec.strategy.canary.steps: [{analysis: {templates: [{templateName: gate}]}}]}
+    spares: {status: null}
+  bug-rollouts-upgrade-rehashes-experiments:
+    triggers: {status: {stableRS: 5d8f7c, currentPodHash: 6b9c4d}, spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary}]}}]}
     spares: {status: null}
   bug-rollouts-ingress-v1beta1:
     triggers: {}
@@ -46,12 +62,18 @@ bugs:
   bug-rollouts-sleep-hook:
     triggers: {'spec.template.spec.containers[0].lifecycle': {preStop: {sleep: {seconds: 5}}}}
     spares: {'spec.template.spec.containers[0].lifecycle': null}
+  bug-rollouts-spread-fields:
+    triggers: {spec.template.spec.topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, matchLabelKeys: [rollouts-pod-template-hash]}]}
+    spares: {spec.template.spec.topologySpreadConstraints: null}
+  bug-rollouts-scheduling-fields:
+    triggers: {spec.template.spec.affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, matchLabelKeys: [app]}]}}}
+    spares: {spec.template.spec.affinity: null}
   bug-rollouts-later-pod-fields:
     triggers: {spec.template.spec.securityContext: {appArmorProfile: {type: RuntimeDefault}}}
     spares: {spec.template.spec.securityContext: null}
   rollout-abort-stalls:
     triggers: {spec.strategy.canary.abortScaleDownDelaySeconds: 60, spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
-    spares: {spec.strategy.canary.abortScaleDownDelaySeconds: null}
+    spares: {spec.strategy.canary.abortScaleDownDelaySeconds: 0}
   bug-rollouts-scaling-freezes-abort:
     triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}, 'HorizontalPodAutoscaler:spec.scaleTargetRef.name': shop, spec.strategy.canary.abortScaleDownDelaySeconds: 600}
     spares: {'HorizontalPodAutoscaler:spec.scaleTargetRef.name': other}
@@ -62,28 +84,46 @@ bugs:
     triggers: {spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.strategy.canary.dynamicStableScale: null}
   bug-rollouts-stable-leaves-at-once:
-    triggers: {spec.strategy.canary.steps: [{setWeight: 100}], spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
-    spares: {spec.strategy.canary.steps: null}
+    triggers: {spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares: {'spec.template.spec.containers[0].lifecycle': {preStop: {exec: {command: [sleep, '30']}}}}
   bug-rollouts-negative-weight:
     triggers: {spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.strategy.canary.dynamicStableScale: null}
+  bug-rollouts-abort-without-replicas:
+    triggers: {spec.replicas: 0, spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares: {spec.replicas: 1}
+  bug-rollouts-full-promotion-overweight:
+    triggers: {spec.replicas: 1, spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.steps: [{setCanaryScale: {replicas: 2}}, {pause: {}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares: {spec.replicas: 2}
   bug-rollouts-abort-empties-canary-service:
-    triggers: {spec.strategy.canary.canaryService: canary, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    triggers: {spec.strategy.canary.canaryService: canary, spec.strategy.canary.trafficRouting: {nginx: {stableIngress: shop, additionalIngressAnnotations: {canary-by-header: beta}}}}
     spares: {spec.strategy.canary.canaryService: null}
   bug-rollouts-abort-empties-basic-service:
     triggers: {spec.strategy.canary.canaryService: canary}
     spares: {spec.strategy.canary.canaryService: null}
+  bug-rollouts-abort-flaps-canary-service:
+    triggers: {spec.strategy.canary.abortScaleDownDelaySeconds: 600, spec.strategy.canary.canaryService: canary, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares: {spec.strategy.canary.abortScaleDownDelaySeconds: 30}
   bug-rollouts-abort-readiness-gates:
-    triggers: {spec.strategy.canary.trafficRouting: {alb: {ingress: shop, servicePort: 80}}}
-    spares: {spec.strategy.canary.trafficRouting: null}
+    triggers: {spec.strategy.canary.canaryService: canary, spec.strategy.canary.trafficRouting: {alb: {ingress: shop, servicePort: 80}}}
+    spares: {spec.strategy.canary.canaryService: null}
   bug-rollouts-abort-when-promoted:
-    triggers: {status: {abort: true, currentPodHash: 5d8f7c, stableRS: 5d8f7c}}
+    triggers: {status: {abort: true, currentPodHash: 5d8f7c, stableRS: 5d8f7c}, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {status: null}
   bug-rollouts-rollback-window-steps:
     triggers: {spec.rollbackWindow: {revisions: 3}, spec.strategy.canary.steps: [{pause: {}}]}
     spares: {spec.rollbackWindow: null}
   bug-rollouts-rollback-window-analysis:
     triggers: {spec.rollbackWindow: {revisions: 3}, spec.strategy.canary.analysis: {templates: [{templateName: gate}]}}
+    spares: {spec.rollbackWindow: null}
+  bug-rollouts-rollback-window-floods:
+    triggers: {spec.rollbackWindow: {revisions: 3}, spec.replicas: 10, spec.strategy.canary.steps: [{setWeight: 80}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares: {spec.rollbackWindow: null}
+  bug-rollouts-rollback-window-never-promotes:
+    triggers: {spec.rollbackWindow: {revisions: 3}, spec.strategy: {blueGreen: {activeService: shop, autoPromotionEnabled: false}}}
+    spares: {spec.rollbackWindow: null}
+  bug-rollouts-rollback-window-awaits-analysis:
+    triggers: {spec.rollbackWindow: {revisions: 3}, spec.strategy: {blueGreen: {activeService: shop, prePromotionAnalysis: {templates: [{templateName: gate}]}}}}
     spares: {spec.rollbackWindow: null}
   bug-rollouts-replica-set-conflicts:
     triggers: {}
@@ -92,6 +132,9 @@ bugs:
   bug-rollouts-replicas-with-template:
     triggers: {spec.replicas: 3}
     spares: {spec.replicas: null}
+  bug-rollouts-replicas-with-preview:
+    triggers: {spec.replicas: 3, spec.strategy: {blueGreen: {activeService: shop, autoPromotionEnabled: false}}}
+    spares: {spec.strategy: {blueGreen: {activeService: shop}}}
   bug-rollouts-second-release-stuck:
     triggers: {spec.strategy.canary.canaryService: canary}
     spares: {spec.strategy.canary.canaryService: null}
@@ -102,8 +145,8 @@ bugs:
     triggers: {'HorizontalPodAutoscaler:spec.scaleTargetRef.name': shop, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {'HorizontalPodAutoscaler:spec.scaleTargetRef.name': other}
   bug-rollouts-canary-above-replicas:
-    triggers: {'HorizontalPodAutoscaler:spec.scaleTargetRef.name': shop, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
-    spares: {'HorizontalPodAutoscaler:spec.scaleTargetRef.name': other}
+    triggers: {'HorizontalPodAutoscaler:spec.scaleTargetRef.name': shop, spec.strategy.canary.minPodsPerReplicaSet: 2, spec.replicas: 3, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares: {'HorizontalPodAutoscaler:spec.minReplicas': 2}
   bug-rollouts-min-pods-above-replicas:
     triggers: {spec.strategy.canary.minPodsPerReplicaSet: 2, spec.replicas: 1, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.replicas: 2}
@@ -111,16 +154,19 @@ bugs:
     triggers: {spec.strategy.canary.trafficRouting: {nginx: {stableIngress: shop}, maxTrafficWeight: 1000}}
     spares: {spec.strategy.canary.trafficRouting.maxTrafficWeight: 100}
   bug-rollouts-delay-beyond-deadline:
-    triggers: {spec.strategy: {blueGreen: {activeService: shop, scaleDownDelaySeconds: 900}}}
+    triggers: {spec.strategy.canary.scaleDownDelaySeconds: 900, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.progressDeadlineSeconds: 1200}
   bug-rollouts-blue-green-pause-times-out:
     triggers: {spec.strategy: {blueGreen: {activeService: shop, autoPromotionEnabled: false}}}
     spares: {spec.strategy: {blueGreen: {activeService: shop}}}
   bug-rollouts-pause-times-out:
-    triggers: {spec.progressDeadlineAbort: true, spec.strategy.canary.steps: [{pause: {duration: 1h}}]}
-    spares: {spec.progressDeadlineAbort: null}
+    triggers: {spec.progressDeadlineAbort: true, spec.paused: true}
+    spares: {spec.paused: null}
   bug-rollouts-paused-loop:
     triggers: {spec.paused: true}
+    spares: {spec.paused: null}
+  bug-rollouts-paused-does-not-scale:
+    triggers: {spec.paused: true, 'HorizontalPodAutoscaler:spec.scaleTargetRef.name': shop}
     spares: {spec.paused: null}
   bug-rollouts-restart-during-release:
     triggers: {spec.restartAt: '2025-01-01T00:00:00Z'}
@@ -146,12 +192,21 @@ bugs:
   bug-rollouts-scale-down-forbidden:
     triggers: {spec.workloadRef: {apiVersion: apps/v1, kind: Deployment, name: shop, scaleDown: onsuccess}}
     spares: {spec.workloadRef: null}
+  bug-rollouts-deployment-stays-after-analysis:
+    triggers: {spec.workloadRef: {apiVersion: apps/v1, kind: Deployment, name: shop, scaleDown: onsuccess}, spec.strategy: {blueGreen: {activeService: shop, postPromotionAnalysis: {templates: [{templateName: gate}]}}}}
+    spares: {'Deployment:spec.replicas': 0}
+  bug-rollouts-deployment-stays-after-revision:
+    triggers: {spec.workloadRef: {apiVersion: apps/v1, kind: Deployment, name: shop, scaleDown: progressively}, metadata.annotations: {rollout.argoproj.io/revision: '2'}}
+    spares: {metadata.annotations: {rollout.argoproj.io/revision: '1'}}
   bug-rollouts-role-metadata-race:
     triggers: {spec.strategy.canary.canaryMetadata: {labels: {role: canary}}}
     spares: {spec.strategy.canary.canaryMetadata: null}
   bug-rollouts-role-metadata-not-retried:
     triggers: {spec.strategy.canary.canaryMetadata: {labels: {role: canary}}}
     spares: {spec.strategy.canary.canaryMetadata: null}
+  bug-rollouts-role-label-removed:
+    triggers: {spec.template.metadata.labels.role: stable, spec.strategy.canary.canaryMetadata: {labels: {role: canary}}}
+    spares: {spec.strategy.canary.stableMetadata: {labels: {role: stable}}}
   bug-rollouts-subsets-first-release:
     triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}, destinationRule: {name: shop, canarySubsetName: canary, stableSubsetName: stable}}}}
     spares: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
@@ -161,23 +216,23 @@ bugs:
   bug-rollouts-subsets-weighted-early:
     triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}, destinationRule: {name: shop, canarySubsetName: canary, stableSubsetName: stable}}}}
     spares: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
-  bug-rollouts-subsets-scaled-down-early:
+  bug-rollouts-subsets-deadline-blocked:
     triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}, destinationRule: {name: shop, canarySubsetName: canary, stableSubsetName: stable}}}}
-    spares: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares: {spec.strategy.canary.canaryService: canary}
   bug-rollouts-subset-switched-before-weight:
     triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}, destinationRule: {name: shop, canarySubsetName: canary, stableSubsetName: stable}}}}
     spares: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
   bug-rollouts-subsets-pooled:
-    triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}, destinationRule: {name: shop, canarySubsetName: canary, stableSubsetName: stable}}}, 'VirtualService:spec.http': [{name: main, route: [{destination: {host: shop}}]}, {name: api, route: [{destination: {host: shop}}]}]}
-    spares: {'VirtualService:spec.http': [{name: main, route: [{destination: {host: shop}}]}]}
+    triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}, destinationRule: {name: shop, canarySubsetName: canary, stableSubsetName: stable}}}, spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}]}
+    spares: {spec.strategy.canary.steps: null}
   bug-rollouts-route-fields-dropped:
-    triggers: {'VirtualService:spec.http[0].timeout': 5s, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}, managedRoutes: [{name: beta}]}}
+    triggers: {'VirtualService:spec.http[0].timeout': 5s, spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}, managedRoutes: [{name: beta}]}}
     spares: {'VirtualService:spec.http[0].timeout': null}
   bug-rollouts-tls-only-routes:
     triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}, 'VirtualService:spec': {hosts: [shop], tcp: [{route: [{destination: {host: shop}}]}]}}
     spares: {'VirtualService:spec.http': [{name: main, route: [{destination: {host: shop}}]}]}
   bug-rollouts-header-route-with-workload-ref:
-    triggers: {spec.workloadRef: {apiVersion: apps/v1, kind: Deployment, name: shop}, spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    triggers: {spec.replicas: 2, spec.workloadRef: {apiVersion: apps/v1, kind: Deployment, name: shop}, spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.workloadRef: null}
   bug-rollouts-header-route-duplicated:
     triggers: {spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
@@ -185,9 +240,27 @@ bugs:
   bug-rollouts-header-route-to-no-pods:
     triggers: {spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.strategy.canary.steps: null}
+  bug-rollouts-header-route-lost:
+    triggers: {spec.strategy.canary.steps: [{setCanaryScale: {replicas: 1}}, {setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}, {pause: {}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares: {'spec.strategy.canary.steps[0].setCanaryScale.replicas': 2}
+  bug-rollouts-header-step-skipped:
+    triggers: {'HorizontalPodAutoscaler:spec.scaleTargetRef.name': shop, spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares: {spec.strategy.canary.steps: null}
   bug-rollouts-alb-without-annotations:
     triggers: {spec.strategy.canary.trafficRouting: {alb: {ingress: shop, servicePort: 80}}}
     spares: {'Ingress:metadata.annotations': {team: shop}}
+  bug-rollouts-alb-header-values:
+    triggers: {spec.strategy.canary.trafficRouting: {alb: {ingress: shop, servicePort: 80}}, spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: team, headerValue: {exact: a}}, {headerName: team, headerValue: {exact: b}}]}}]}
+    spares: {'spec.strategy.canary.steps[0].setHeaderRoute.match[1].headerName': zone}
+  bug-rollouts-alb-header-on-all-hosts:
+    triggers: {spec.strategy.canary.trafficRouting: {alb: {ingress: shop, servicePort: 80}}, spec.strategy.canary.stableService: shop, spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}], 'Ingress:spec.rules': [{host: shop.example, http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: shop, port: {name: use-annotation}}}}]}}, {host: blog.example, http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: blog, port: {name: use-annotation}}}}]}}]}
+    spares: {'Ingress:spec.rules[1]': {host: www.example, http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: shop, port: {name: use-annotation}}}}]}}}
+  bug-rollouts-alb-last-weight-unverified:
+    triggers: {spec.strategy.canary.trafficRouting: {alb: {ingress: shop, servicePort: 80}}, status: {alb: {loadBalancer: {name: a, arn: b}}}}
+    spares: {spec.strategy.canary.steps: [{setWeight: 100}]}
+  bug-rollouts-alb-status-stale:
+    triggers: {spec.strategy.canary.trafficRouting: {alb: {ingress: shop, servicePort: 80}}, spec.strategy.canary.pingPong: {pingService: ping, pongService: pong}, spec.strategy.canary.analysis: {templates: [{templateName: gate}], args: [{name: group, valueFrom: {fieldRef: {fieldPath: status.alb.canaryTargetGroup.name}}}]}}
+    spares: {spec.strategy.canary.pingPong: null}
   bug-rollouts-alb-status-refused:
     triggers: {status: {alb: {canaryTargetGroup: {name: a, arn: b}}}}
     spares: {status: null}
@@ -195,17 +268,23 @@ bugs:
     triggers: {spec.strategy.canary.trafficRouting: {traefik: {weightedTraefikServiceName: shop}}}
     spares: {spec.strategy.canary.trafficRouting: null}
   bug-rollouts-ambassador-scheme-lost:
-    triggers: {spec.strategy.canary.trafficRouting: {ambassador: {mappings: [shop]}}}
-    spares: {spec.strategy.canary.trafficRouting: null}
+    triggers: {spec.strategy.canary.trafficRouting: {ambassador: {mappings: [shop]}}, 'Mapping:spec.service': 'https://shop:443'}
+    spares: {'Mapping:spec.service': 'shop:80'}
   bug-rollouts-plugin-client-lost:
+    triggers: {spec.strategy.canary.trafficRouting: {plugins: {argoproj-labs/gatewayAPI: {httpRoute: shop}}}}
+    spares: {spec.strategy.canary.trafficRouting: null}
+  bug-rollouts-plugin-folder-read-only:
     triggers: {spec.strategy.canary.trafficRouting: {plugins: {argoproj-labs/gatewayAPI: {httpRoute: shop}}}}
     spares: {spec.strategy.canary.trafficRouting: null}
   bug-rollouts-unweighted-experiment-panics:
     triggers: {spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary, weight: 5}]}}]}
   bug-rollouts-experiment-service-for-all:
-    triggers: {spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary}]}}]}
-    spares: {'spec.template.spec.containers[0].ports': [{containerPort: 80}]}
+    triggers: {metadata.name: checkout-service-of-the-european-shop-production, 'spec.template.spec.containers[0].ports': [{containerPort: 80}], spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary}]}}]}
+    spares: {metadata.name: shop}
+  bug-rollouts-experiment-port-fixed:
+    triggers: {'spec.template.spec.containers[0].ports': [{containerPort: 80}], spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary, weight: 5}]}}], spec.strategy.canary.trafficRouting: {alb: {ingress: shop, servicePort: 80}}}
+    spares: {'spec.template.spec.containers[0].ports': [{containerPort: 8080}]}
   bug-rollouts-experiment-ports-unnamed:
     triggers: {'spec.template.spec.containers[0].ports': [{name: http, containerPort: 80}, {name: admin, containerPort: 81}], spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary, weight: 5}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {'spec.template.spec.containers[0].ports': null}
@@ -215,24 +294,39 @@ bugs:
   bug-rollouts-experiment-destination-stays:
     triggers: {spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary, weight: 5}, {name: t1, specRef: canary, weight: 5}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary, weight: 5}]}}]}
+  bug-rollouts-experiment-empty-host:
+    triggers: {spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary, weight: 5}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares: {spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary}]}}]}
   bug-rollouts-experiment-run-not-found:
     triggers: {spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary}], analyses: [{name: gate, templateName: gate}]}}]}
     spares: {spec.strategy.canary.steps: null}
   bug-rollouts-blue-green-analysis-cut-short:
     triggers: {spec.strategy: {blueGreen: {activeService: shop, prePromotionAnalysis: {templates: [{templateName: gate}]}}}}
     spares: {spec.strategy: {blueGreen: {activeService: shop}}}
+  bug-rollouts-retry-skips-promotion-gate:
+    triggers: {spec.strategy: {blueGreen: {activeService: shop, autoPromotionEnabled: false, abortScaleDownDelaySeconds: 600}}}
+    spares: {spec.strategy.blueGreen.abortScaleDownDelaySeconds: null}
+  bug-rollouts-retry-aborts-again:
+    triggers: {spec.strategy: {blueGreen: {activeService: shop, prePromotionAnalysis: {templates: [{templateName: gate}]}}}}
+    spares: {spec.strategy: {blueGreen: {activeService: shop}}}
+  bug-rollouts-preview-checkpoint-inherited:
+    triggers: {spec.strategy: {blueGreen: {activeService: shop, autoPromotionEnabled: false, previewReplicaCount: 1}}}
+    spares: {spec.strategy.blueGreen.previewReplicaCount: null}
   bug-rollouts-inconclusive-promotes:
     triggers: {'AnalysisTemplate:spec.metrics[0].failureCondition': 'result[0] > 9', spec.strategy.canary.analysis: {templates: [{templateName: gate}]}, spec.strategy.canary.steps: [{pause: {duration: 5m}}]}
     spares: {'AnalysisTemplate:spec.metrics[0].failureCondition': null}
   bug-rollouts-promoted-analysis-goes-on:
     triggers: {spec.strategy.canary.steps: [{analysis: {templates: [{templateName: gate}]}}, {analysis: {templates: [{templateName: gate}]}}]}
-    spares: {spec.strategy.canary.steps: null}
+    spares: {spec.strategy.canary.steps: [{analysis: {templates: [{templateName: gate}]}}, {pause: {}}, {analysis: {templates: [{templateName: gate}]}}]}
   bug-rollouts-stopped-job-passes:
     triggers: {'spec.metrics[0].provider': {job: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: test, image: 'test:1'}]}}}}}}
-    spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}
+    spares: {'spec.metrics[0].provider.job.spec.activeDeadlineSeconds': 60}
   bug-rollouts-job-name-too-long:
     triggers: {'spec.metrics[0].provider': {job: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: test, image: 'test:1'}]}}}}}, 'spec.metrics[0].name': smoke-test-of-the-checkout}
     spares: {'spec.metrics[0].name': smoke-test-of-a-checkout}
+  bug-rollouts-job-metadata-ignored:
+    triggers: {'spec.metrics[0].provider': {job: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: test, image: 'test:1'}]}}}}}, 'spec.metrics[0].provider.job.metadata': {labels: {team: shop}}}
+    spares: {'spec.metrics[0].provider.job.metadata': null}
   bug-rollouts-text-response-passes:
     triggers: {'spec.metrics[0].provider': {web: {url: 'http://check'}}, 'spec.metrics[0].successCondition': result contains "ok"}
     spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}
@@ -242,6 +336,9 @@ bugs:
   bug-rollouts-datadog-v2-request:
     triggers: {'spec.metrics[0].provider': {datadog: {apiVersion: v2, query: 'sum:errors{*}'}}}
     spares: {'spec.metrics[0].provider': {datadog: {apiVersion: v1, query: 'sum:errors{*}'}}}
+  bug-rollouts-datadog-v2-formula:
+    triggers: {'spec.metrics[0].provider': {datadog: {apiVersion: v2, query: 'sum:errors{*} / sum:hits{*}'}}}
+    spares: {'spec.metrics[0].provider': {datadog: {apiVersion: v2, query: 'sum:errors{service:{{args.name}}-canary}.as_count()'}}}
   bug-rollouts-datadog-null-is-zero:
     triggers: {'spec.metrics[0].provider': {datadog: {apiVersion: v2, query: 'sum:errors{*}'}}}
     spares: {'spec.metrics[0].provider': {datadog: {apiVersion: v1, query: 'sum:errors{*}'}}}
@@ -266,6 +363,15 @@ bugs:
   bug-rollouts-managed-prometheus-region:
     triggers: {'spec.metrics[0].provider': {prometheus: {address: 'https://aps-workspaces.example/workspaces/a', query: up}}}
     spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}
+  bug-rollouts-managed-prometheus-unsigned:
+    triggers: {'spec.metrics[0].provider': {prometheus: {address: 'https://aps-workspaces.eu-west-1.amazonaws.com/workspaces/a', query: up}}}
+    spares: {'spec.metrics[0].provider.prometheus.authentication': {sigv4: {region: eu-west-1}}}
+  bug-rollouts-sigv4-ignored:
+    triggers: {'spec.metrics[0].provider': {prometheus: {address: 'https://monitoring.example', query: up, authentication: {sigv4: {region: eu-west-1}}}}}
+    spares: {'spec.metrics[0].provider.prometheus.address': 'https://aps-workspaces.eu-west-1.amazonaws.com/workspaces/a'}
   bug-rollouts-kayenta-region:
+    triggers: {'spec.metrics[0].provider': {kayenta: {address: 'http://kayenta', application: a, canaryConfigName: a, metricsAccountName: a, configurationAccountName: a, storageAccountName: a, threshold: {pass: 90, marginal: 75}, scopes: [{name: default, controlScope: {scope: a, region: west, step: 60, start: '2025-01-01T00:00:00Z', end: '2025-01-01T01:00:00Z'}, experimentScope: {scope: a, region: west, step: 60, start: '2025-01-01T00:00:00Z', end: '2025-01-01T01:00:00Z'}}]}}}
+    spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}
+  bug-rollouts-kayenta-never-stops:
     triggers: {'spec.metrics[0].provider': {kayenta: {address: 'http://kayenta', application: a, canaryConfigName: a, metricsAccountName: a, configurationAccountName: a, storageAccountName: a, threshold: {pass: 90, marginal: 75}, scopes: [{name: default, controlScope: {scope: a, region: west, step: 60, start: '2025-01-01T00:00:00Z', end: '2025-01-01T01:00:00Z'}, experimentScope: {scope: a, region: west, step: 60, start: '2025-01-01T00:00:00Z', end: '2025-01-01T01:00:00Z'}}]}}}
     spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}

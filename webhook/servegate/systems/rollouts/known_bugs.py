@@ -1,9 +1,11 @@
 """What the conditions in `known_bugs.toml` may name."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from servegate.engine.authoring import DEPLOYMENT, Field, Review, text
 from servegate.platform.ingress.kinds import INGRESS, VIRTUAL_SERVICE
+from servegate.platform.ingress.router_kinds import MAPPING
 from servegate.platform.known_bugs.table import KnownBugs
 from servegate.platform.known_bugs.triggers import Vocabulary
 from servegate.platform.kubernetes.autoscalers import AUTOSCALER_NEEDS
@@ -46,6 +48,17 @@ def _albs_without_stable(review: Review) -> Iterator[Field]:
                 yield Field(ingress.name, alb.config, alb.field.key)
 
 
+def _analyses_after_analyses(review: Review) -> list[Field]:
+    """The analysis steps that directly follow another."""
+    analyses = (step["analysis"] for step in review.spec.select("strategy.canary.steps[]"))
+    return [second for first, second in pairwise(analyses) if first.given and second.given]
+
+
+def _router_names(review: Review, *paths: str) -> list[Field]:
+    routing = review.spec.at("strategy.canary.trafficRouting")
+    return [name for path in paths for name in routing.select(path)]
+
+
 KNOWN_BUGS = KnownBugs(
     "servegate.systems.rollouts",
     ARGO_ROLLOUTS,
@@ -56,10 +69,20 @@ KNOWN_BUGS = KnownBugs(
             "soleRoute": _sole_routes,
             "albWithoutStable": _albs_without_stable,
             "stepReplicas": _step_replicas,
+            "analysisAfterAnalysis": _analyses_after_analyses,
+            "virtualServiceName": lambda review: _router_names(
+                review, "istio.virtualService.name", "istio.virtualServices[].name"
+            ),
+            "albIngressName": lambda review: _router_names(
+                review, "alb.ingress", "alb.ingresses[]"
+            ),
+            "fewestReplicas": lambda review: [
+                autoscaler.least for autoscaler in review.derive(own_autoscalers)
+            ],
             "pod": lambda review: [review.derive(template_of)["spec"]],
             "autoscaled": lambda review: [bool(review.derive(own_autoscalers))],
         },
-        (INGRESS, VIRTUAL_SERVICE, kinds.ANALYSIS_TEMPLATE),
+        (INGRESS, VIRTUAL_SERVICE, MAPPING, DEPLOYMENT, kinds.ANALYSIS_TEMPLATE),
         {
             "canary": "spec.strategy.canary",
             "blueGreen": "spec.strategy.blueGreen",
@@ -68,5 +91,5 @@ KNOWN_BUGS = KnownBugs(
             "metric": "spec.metrics[:]",
         },
     ),
-    (DEPLOYMENT, *AUTOSCALER_NEEDS),
+    AUTOSCALER_NEEDS,
 )
