@@ -30,12 +30,12 @@ SYSTEMS: tuple[System, ...] = (
     ),
 )
 KINDS = tuple(
-    dict.fromkeys([*declared_in(resources), *(k for each in SYSTEMS for k in each.kinds)])
+    dict.fromkeys([*declared_in(resources), *(k for system in SYSTEMS for k in system.kinds)])
 )
 ADMITTED = tuple(resource for resource in KINDS if resource.admitted)
 PREDICTIONS = tuple(prediction for system in SYSTEMS for prediction in system.predictions)
 EXPANSION_NEEDS = tuple(need for p in PREDICTIONS if p.aspect is OBJECTS for need in p.reads)
-PROJECTS = {each.project.name: each.project for each in SYSTEMS if each.project}
+PROJECTS = {system.project.name: system.project for system in SYSTEMS if system.project}
 PROJECTS[KUBERNETES.name] = KUBERNETES
 
 _DETECTORS = [detector for system in SYSTEMS for detector in system.detectors]
@@ -47,16 +47,22 @@ BACKEND_NEEDS = (DETECTED_ISTIO, *(need for reader in _BACKENDS.values() for nee
 def detected(cluster: Cluster, settings: Settings | None = None) -> list[Detected]:
     """Backends, then controllers. What cannot be read is left out; `settings` add declared ones."""
     settings = settings or Settings()
-    found = [of_backend(from_declaration(each)) for each in settings.backends]
+    found = [of_backend(from_declaration(backend)) for backend in settings.backends]
     for detector in _DETECTORS:
         with contextlib.suppress(Unreadable):
             found += detector.run(cluster, settings)
-    found.sort(key=lambda each: each.name in PROJECTS)
-    titles = {each.title for each in found}
+    found.sort(key=lambda program: program.name in PROJECTS)
+    titles = {program.title for program in found}
     return found + [
-        Detected(each.project.name, each.title, "as declared", each.evidence, caveat=each.caveat)
-        for each in settings.controllers
-        if each.title not in titles
+        Detected(
+            release.project.name,
+            release.title,
+            "as declared",
+            release.evidence,
+            caveat=release.caveat,
+        )
+        for release in settings.controllers
+        if release.title not in titles
     ]
 
 

@@ -89,8 +89,8 @@ _SAME_ANNOTATIONS = given(
 _SAME = " && ".join(
     [
         *(
-            f"object.{each} == oldObject.{each}"
-            for each in ("?spec", "metadata.?labels", "metadata.?ownerReferences")
+            f"object.{path} == oldObject.{path}"
+            for path in ("?spec", "metadata.?labels", "metadata.?ownerReferences")
         ),
         _SAME_ANNOTATIONS,
     ]

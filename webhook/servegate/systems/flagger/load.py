@@ -155,7 +155,7 @@ def _idle(instance: Instance) -> Load:
 def _measure(cluster: Cluster) -> Loads:
     readings = cluster.view(INSTANCES_BY_SCOPE).everywhere()
     scopes = [scope for by_scope in readings for scope in by_scope.values()]
-    loads = Loads({each.key: _idle(each) for scope in scopes for each in scope}, {})
+    loads = Loads({instance.key: _idle(instance) for scope in scopes for instance in scope}, {})
     for canary in cluster.scan(CANARY) if scopes else ():
         namespace = namespace_of(canary)
         for instance in instances_for(namespace, cluster):

@@ -143,7 +143,7 @@ def _current(review: Review, steps: list[Step], first: int) -> int | None:
         after = {"Promoting": len(steps), "Finalising": len(steps) + 1, "Waiting": 0}
         return len(steps) - 1 if phase == "WaitingPromotion" else after.get(phase)
     if weight:
-        return next((i for i, each in enumerate(steps) if each.weight == weight), None)
+        return next((i for i, step in enumerate(steps) if step.weight == weight), None)
     return first if status["iterations"] else first - 1
 
 

@@ -17,7 +17,7 @@ from servegate.systems.flagger.kinds import CANARY
 from servegate.systems.flagger.model import CANARY_NEEDS, Canary, canary_of
 
 TARGET_NEEDS = (*CANARY_NEEDS, DEPLOYMENT, DAEMON_SET)
-WORKLOADS = {each.kind.name: each for each in (DEPLOYMENT, DAEMON_SET)}
+WORKLOADS = {resource.kind.name: resource for resource in (DEPLOYMENT, DAEMON_SET)}
 _SIDECARS = ("istio-proxy", "envoy")
 
 

@@ -160,10 +160,16 @@ def _install(cluster: Cluster, namespace: str, managers: list[Json]) -> Install:
         why = "" if config_map else f"ConfigMap {namespace}/{CONFIG_MAP.only} was not found"
     except Unreadable as error:
         why = str(error)
-    read = {key: read_section(key, text(each)) for key, each in mapping(config_map, "data").items()}
+    read = {
+        key: read_section(key, text(section))
+        for key, section in mapping(config_map, "data").items()
+    }
     parsed = {key: values for key, (values, _) in read.items() if values is not None}
     initializer = text(parsed, "storageInitializer", "image")
-    images = [initializer, *(text(container_named(each, "manager"), "image") for each in managers)]
+    images = [
+        initializer,
+        *(text(container_named(manager, "manager"), "image") for manager in managers),
+    ]
     return Install(
         namespace,
         sections | parsed,

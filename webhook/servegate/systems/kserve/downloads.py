@@ -57,7 +57,7 @@ class Download(Struct, frozen=True):
         return len(self.secrets) == len(self.listed) < MOST_SECRETS
 
     def secret(self, kind: str) -> Secret | None:
-        return next((each for each, found in self.secrets if found == kind), None)
+        return next((secret for secret, found in self.secrets if found == kind), None)
 
 
 def with_pods(review: Review) -> list[Field]:
@@ -87,7 +87,7 @@ def downloads(review: Review) -> list[Download]:
     """The downloads that take their credentials from the ServiceAccount."""
     found = []
     for component in review.derive(with_pods):
-        uris = [each for each in storage_uris(component) if _kind_of(each[1])]
+        uris = [uri for uri in storage_uris(component) if _kind_of(uri[1])]
         if uris and not server_of(component)["storage"]:
             found.append(_download(review, component, uris))
     return found
@@ -102,9 +102,9 @@ def _download(review: Review, component: Field, uris: list[tuple[Field, str]]) -
         account = follow(review, name, SERVICE_ACCOUNT, name=name.text or "default", optional=True)
         names = [text(secret, "name") for secret in mappings(account.object, "secrets")]
     listed = [
-        follow(review, field, SECRET, name=each, optional=True)
-        for each in [*dict.fromkeys([chosen.text] if chosen.text else names)][:MOST_SECRETS]
-        if each
+        follow(review, field, SECRET, name=secret_name, optional=True)
+        for secret_name in [*dict.fromkeys([chosen.text] if chosen.text else names)][:MOST_SECRETS]
+        if secret_name
     ]
     install = seen_install(review)
     secrets = [secret_of(reference.object) for reference in listed if reference.object]

@@ -44,9 +44,9 @@ def _status(review: Review) -> Iterator[Status]:
     )
     ready = conditions.get("Ready", {})
     failing = [
-        each
-        for name, each in sorted(conditions.items(), key=lambda item: item[0] == "Ready")
-        if each.get("status") != "True" and name != "Stopped" and said_by(each)
+        condition
+        for name, condition in sorted(conditions.items(), key=lambda item: item[0] == "Ready")
+        if condition.get("status") != "True" and name != "Stopped" and said_by(condition)
     ]
     given_up = model.get("transitionStatus") in _GIVEN_UP
     said = [said_by(mapping(model, "lastFailureInfo"))] if given_up else []
@@ -64,7 +64,7 @@ def _status(review: Review) -> Iterator[Status]:
         yield Status(Health.DEGRADED, summary, causes, of_pods=of_pods)
     elif not conditions:
         yield NO_STATUS
-    elif any(word in str(each.get("reason")) for each in failing for word in _FATAL):
+    elif any(word in str(condition.get("reason")) for condition in failing for word in _FATAL):
         health = Health.STUCK if serves else Health.DEGRADED
         yield Status(health, "ready, but for its last change" if serves else "not ready", causes)
     elif serves:

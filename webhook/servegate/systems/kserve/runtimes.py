@@ -113,7 +113,7 @@ def _format_misfits(runtime: Json, wanted: Wanted) -> Iterator[Misfit]:
     names = list(dict.fromkeys(text(entry, "name") for entry in formats_of(runtime)))
     entries = [entry for entry in formats_of(runtime) if text(entry, "name") == wanted.format]
     if not entries:
-        meant = next((each for each in names if each.lower() == wanted.format.lower()), "")
+        meant = next((name for name in names if name.lower() == wanted.format.lower()), "")
         yield Misfit(
             field["name"],
             f"serves {quoted(names) or 'no format'}, not {wanted.format!r}",

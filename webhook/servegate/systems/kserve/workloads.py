@@ -123,9 +123,9 @@ def workloads(review: Review) -> list[Workload]:
 
 def without_placeholders(value: Any) -> Any:
     if type(value) is dict:
-        return {key: without_placeholders(each) for key, each in value.items()}
+        return {key: without_placeholders(child) for key, child in value.items()}
     if type(value) is list:
-        return [without_placeholders(each) for each in value]
+        return [without_placeholders(item) for item in value]
     return blanked(value) if type(value) is str and "{{" in value else value
 
 

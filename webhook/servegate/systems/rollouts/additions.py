@@ -90,13 +90,15 @@ def last_applied(obj: Json | None) -> Json:
 
 
 def has_record(obj: Json) -> bool:
-    return any(each.annotation in annotations_of(obj) for each in (ADDED_ROUTES, ADDED_ALBS))
+    return any(
+        additions.annotation in annotations_of(obj) for additions in (ADDED_ROUTES, ADDED_ALBS)
+    )
 
 
 def without_records(obj: Json) -> Json:
     """The object without our records, for a file: what the user commits is theirs."""
     if has_record(obj):
         obj = obj | {"metadata": obj["metadata"] | {"annotations": dict(annotations_of(obj))}}
-        for each in (ADDED_ROUTES, ADDED_ALBS):
-            each.record(obj, ())
+        for additions in (ADDED_ROUTES, ADDED_ALBS):
+            additions.record(obj, ())
     return obj

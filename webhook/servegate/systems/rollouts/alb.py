@@ -170,13 +170,13 @@ def _assess(ingress: Ingress, alb: Alb, review: Review) -> Unlisted | None:
 
 
 def _other_way(ingress: Ingress, alb: Alb) -> str:
-    if direct := sorted(each for each in alb.entry_services if ingress.backends_to(each)):
+    if direct := sorted(name for name in alb.entry_services if ingress.backends_to(name)):
         return f"has a rule to {quoted(direct)} but none to the `rootService`"
     default = service_of(ingress.default_backend)
     if default in alb.entry_services:
         return f"reaches {default!r} only as its `defaultBackend`"
     actions = ingress.reached_by_actions
-    service = min(each for each in alb.entry_services if each in actions)
+    service = min(name for name in alb.entry_services if name in actions)
     return f"reaches {service!r} only inside its action {actions[service]!r}"
 
 

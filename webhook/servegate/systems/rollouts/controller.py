@@ -66,7 +66,7 @@ class Controller:
 
     def may_route(self, able: Mapping[str, Feature], routers: frozenset[str]) -> bool:
         """False only if none of the routers can, in any release that this may be."""
-        return any(not self.release.lacks(able[each]) for each in routers & able.keys())
+        return any(not self.release.lacks(able[router]) for router in routers & able.keys())
 
     @property
     def one_alb_only(self) -> str:

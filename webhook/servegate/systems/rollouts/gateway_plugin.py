@@ -36,7 +36,9 @@ class PluginRoute(NamedTuple):
 
 def setting(holder: Field, key: str) -> Field:
     """Go matches JSON keys in any case."""
-    return holder[next((each for each in holder.mapping if each.lower() == key.lower()), key)]
+    return holder[
+        next((written for written in holder.mapping if written.lower() == key.lower()), key)
+    ]
 
 
 def plugin_config(review: Review) -> Field:

@@ -79,14 +79,14 @@ class _Branch(dict[Condition, _Node]):
 
     @cached_property
     def _sorted(self) -> list[Condition]:
-        return sorted(self, key=lambda each: each.start)
+        return sorted(self, key=lambda condition: condition.start)
 
     def wider(self, narrow: Condition) -> set[Condition]:
         prefixes = (narrow.start[:length] for length in self._prefix_lengths)
         return self.keys() & {narrow, *(Condition(prefix=prefix) for prefix in prefixes if prefix)}
 
     def narrower(self, wide: Condition) -> Iterator[Condition]:
-        first = bisect_left(self._sorted, wide.prefix, key=lambda each: each.start)
+        first = bisect_left(self._sorted, wide.prefix, key=lambda condition: condition.start)
         for place in range(first, len(self)) if wide.prefix else ():
             if not wide.includes(self._sorted[place]):
                 return

@@ -147,7 +147,7 @@ class Rollout:
         return max(self.routing["maxTrafficWeight"].integer or 100, 1)
 
     @cached_property
-    def held(self) -> list[CanaryState]:
+    def waiting_stages(self) -> list[CanaryState]:
         """The stages at which a release stays for a while."""
         return [state for state in self.stages if waits(state.step)]
 

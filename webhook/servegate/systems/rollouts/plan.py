@@ -64,11 +64,11 @@ def _timed(metric: Metric, dry: list[str]) -> _Analysis:
     passes_in = delay + max(needed - 1, 0) * interval
     if any(selected(pattern, [metric.name]) for pattern in dry):
         return _Analysis((), passes_in)
-    judged = metric.conditions or metric.result is None
+    can_fail = metric.conditions or metric.result is None
     fails_in = math.inf
-    if judged and 0 <= limit < (count or math.inf):
+    if can_fail and 0 <= limit < (count or math.inf):
         fails_in = delay + limit * interval
-    elif judged and count and metric.number("consecutiveSuccessLimit"):
+    elif can_fail and count and metric.number("consecutiveSuccessLimit"):
         fails_in = delay + (count - 1) * interval
     return _Analysis((metric.name,), passes_in, fails_in)
 
@@ -113,7 +113,7 @@ def _canary(review: Review) -> Plan:
         steps[first] = steps[first]._replace(gates=steps[first].gates + watched)
     # Neither an experiment's analysis nor a plugin says when it would fail.
     opaque = any(e["plugin"].given or e.at("experiment.analyses") for e in rollout.steps)
-    if opaque or not all(each.known for each in (*analyses, background)):
+    if opaque or not all(analysis.known for analysis in (*analyses, background)):
         rollback, exposure = _UNREAD, None
     else:
         rollback, exposure = _exposure(steps, analyses, background, first)
@@ -127,7 +127,7 @@ def _canary(review: Review) -> Plan:
 def _exposure(
     steps: list[Step], analyses: list[_Analysis], background: _Analysis, first: int
 ) -> tuple[str, float | None]:
-    starts = [0, *accumulate(each.seconds for each in steps)]
+    starts = [0, *accumulate(step.seconds for step in steps)]
     aborted, since, most = math.inf, math.inf, 0.0
     for index, (step, analysis) in enumerate(zip(steps, analyses, strict=True)):
         now = starts[index]

@@ -22,10 +22,10 @@ def entries_in(written: str) -> list[Json] | None:
     found: object = next(
         (part.value for part in parts if isinstance(part, Parsed) and part.value), []
     )
-    if not isinstance(found, list) or not all(isinstance(each, dict) for each in found):
+    if not isinstance(found, list) or not all(isinstance(entry, dict) for entry in found):
         return None
     # Go matches keys in any case.
-    return [{str(key).lower(): value for key, value in each.items()} for each in found]
+    return [{str(key).lower(): value for key, value in entry.items()} for entry in found]
 
 
 def names_only(config_map: Json) -> Json:

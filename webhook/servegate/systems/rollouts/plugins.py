@@ -39,8 +39,8 @@ def configs_of(review: Review) -> list[Lists]:
 
 def unlisted(review: Review, field: Field, key: str, name: str, then: str) -> list[Problem]:
     """The problem, if no list of that key has the plugin. `then` completes "..., so"."""
-    lists = [each[key] for each in review.derive(configs_of)]
-    known = [text(entry, "name") for each in lists for entry in each or ()]
+    lists = [config[key] for config in review.derive(configs_of)]
+    known = [text(entry, "name") for entries in lists for entry in entries or ()]
     if not lists or None in lists or name in known:
         return []
     fix = "List it there, in the controller's namespace, and restart the controller."

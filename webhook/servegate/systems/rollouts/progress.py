@@ -78,7 +78,7 @@ def _status(review: Review) -> Iterator[Status]:
         yield Status(Health.PROGRESSING, f"starting again after an abort{where}")
     elif phase == "Degraded":
         yield Status(Health.DEGRADED, f"it makes no progress{where}", causes, vague=True)
-    elif any(each.startswith("Inconclusive") for each in paused_for):
+    elif any(reason.startswith("Inconclusive") for reason in paused_for):
         advice = f"Decide: {run('promote')}, or abort"
         yield Status(Health.STUCK, f"paused{where} by an inconclusive result", causes, advice)
     elif review.spec["paused"].is_true:

@@ -15,17 +15,17 @@ PREFIX = "seldon.io/"
 METADATA, SPEC = "metadata.annotations", "spec.annotations"
 PREDICTOR, POD = "a predictor's `annotations`", "a componentSpec's `metadata.annotations`"
 BREAKERS = tuple(
-    f"ambassador-circuit-breakers-max-{each}"
-    for each in ("connections", "pending-requests", "requests", "retries")
+    f"ambassador-circuit-breakers-max-{limit}"
+    for limit in ("connections", "pending-requests", "requests", "retries")
 )
 HEADER, REGEX_HEADER = "seldon.io/ambassador-header", "seldon.io/ambassador-regex-header"
 
 
 def levels(review: Review) -> list[tuple[str, Field]]:
     found = [(METADATA, review.root["metadata"]), (SPEC, review.spec)]
-    found += [(PREDICTOR, each.field) for each in review.derive(predictors)]
+    found += [(PREDICTOR, predictor.field) for predictor in review.derive(predictors)]
     found += [(POD, pod.field["metadata"]) for _, pod in review.derive(pods)]
-    return [(level, each["annotations"]) for level, each in found if "annotations" in each]
+    return [(level, holder["annotations"]) for level, holder in found if "annotations" in holder]
 
 
 def written(review: Review) -> list[tuple[str, str, Field]]:

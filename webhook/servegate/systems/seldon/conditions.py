@@ -12,8 +12,8 @@ _SEVERAL_FLAGGED = f"now.filter(p, {_FLAGGED}).size() > 1"
 
 def _was_marked(condition: str) -> str:
     """A predictor `p` that meets the condition has the name of a stored one with the marker."""
-    namesake = f"now.exists(p, {value_at('p.name')} == {value_at('o.name')} && {condition})"
-    found = any_of(too_long("now", "before"), namesake)
+    same_name = f"now.exists(p, {value_at('p.name')} == {value_at('o.name')} && {condition})"
+    found = any_of(too_long("now", "before"), same_name)
     marked = has_key("o.annotations", MARKER)
     return given(f"before.exists(o, {marked} && {found})", before=_BEFORE)
 

@@ -105,7 +105,9 @@ class Ingress(Struct, frozen=True):
     def tightest(self) -> Backend | None:
         """The backend that sets the limit: with several on, the lowest holds."""
         return min(
-            self.backends, key=lambda each: (_limit(each), not each.limit_is_known), default=None
+            self.backends,
+            key=lambda backend: (_limit(backend), not backend.limit_is_known),
+            default=None,
         )
 
     @property

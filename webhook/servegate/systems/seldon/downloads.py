@@ -100,11 +100,13 @@ def _of_pod(pod: Pod, review: Review) -> list[Download]:
 def downloads_by_pod(review: Review) -> list[list[Download]]:
     """One list for each of `pods`, and then one for each explainer that has a model."""
     found = [_of_pod(pod, review) for _, pod in review.derive(pods)]
-    for _, each in review.derive(explained):
-        if each["modelUri"].text:
-            container = each["containerSpec"]
+    for _, explainer in review.derive(explained):
+        if explainer["modelUri"].text:
+            container = explainer["containerSpec"]
             target = container["name"].text
-            found.append([Download(each, each["modelUri"], container, target, Field(None))])
+            found.append(
+                [Download(explainer, explainer["modelUri"], container, target, Field(None))]
+            )
     return found
 
 

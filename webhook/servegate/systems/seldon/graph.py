@@ -102,8 +102,8 @@ class Layout(Struct, gc=False):
 def layout_of(predictor: Predictor, separate: bool) -> Layout:
     components = predictor.field["componentSpecs"]
     pods = [
-        Pod(each, index, each["spec"]["containers"].objects, [])
-        for index, each in enumerate(list(components) or [components[0]])
+        Pod(component, index, component["spec"]["containers"].objects, [])
+        for index, component in enumerate(list(components) or [components[0]])
     ]
     homes: dict[str, tuple[Field, int | None]] = {}
     for pod in pods:
@@ -150,7 +150,10 @@ def pods(review: Review) -> list[tuple[Layout, Pod]]:
 
 
 def deployments(review: Review) -> list[tuple[Layout, Pod, str]]:
-    return [(each, pod, each.deployment(pod, review.name)) for each, pod in review.derive(pods)]
+    return [
+        (predictor, pod, predictor.deployment(pod, review.name))
+        for predictor, pod in review.derive(pods)
+    ]
 
 
 def explained(review: Review) -> list[tuple[Layout, Field]]:

@@ -158,13 +158,15 @@ def unmarked(review: Review) -> dict[str, Predictor]:
     """By name, the stored demoted shadows that lost their marker and are not plainly promoted."""
     was_demoted, serving = review.derive(previously_demoted), review.derive(live)
 
-    def is_promoted(each: Predictor) -> bool:
-        labelled = mapping(each.raw, "labels").get(SHADOW_LABEL) == "true"
-        says_zero = each.raw.get("traffic") is not None
-        return each.traffic > 0 or (not labelled and (says_zero or len(serving) == 1))
+    def is_promoted(predictor: Predictor) -> bool:
+        labelled = mapping(predictor.raw, "labels").get(SHADOW_LABEL) == "true"
+        says_zero = predictor.raw.get("traffic") is not None
+        return predictor.traffic > 0 or (not labelled and (says_zero or len(serving) == 1))
 
     return {
-        each.name: each for each in serving if each.name in was_demoted and not is_promoted(each)
+        predictor.name: predictor
+        for predictor in serving
+        if predictor.name in was_demoted and not is_promoted(predictor)
     }
 
 

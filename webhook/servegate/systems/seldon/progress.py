@@ -31,9 +31,9 @@ def _status(review: Review) -> Iterator[Status]:
     status = review.root["status"]
     state = status["state"].text
     unready = [
-        f"{name}: {said_by(each)}"
-        for name, each in conditions_of(review.object).items()
-        if each.get("status") == "False" and name != "Ready"
+        f"{name}: {said_by(condition)}"
+        for name, condition in conditions_of(review.object).items()
+        if condition.get("status") == "False" and name != "Ready"
     ]
     causes = tuple(filter(None, [status["description"].text, *unready]))
     if not state:
@@ -42,7 +42,7 @@ def _status(review: Review) -> Iterator[Status]:
         yield Status(Health.DEGRADED, state, causes)
     elif state == "Available":
         yield Status(Health.HEALTHY, state)
-    elif any("ProgressDeadlineExceeded" in each for each in unready):
+    elif any("ProgressDeadlineExceeded" in reason for reason in unready):
         yield Status(Health.STUCK, state, causes, vague=True)
     else:
         yield Status(Health.PROGRESSING, state, causes)

@@ -55,9 +55,9 @@ def may_stop(predictor: Predictor, review: Review) -> bool:
     """
     raw = predictor.raw
     holders = review.object.get("spec"), raw, raw.get("svcOrchSpec"), raw.get("explainer")
-    for each in (*holders, *sequence(raw, "componentSpecs")):
-        if type(each) is dict and (
-            each.get("replicas") == 0 or "hpaSpec" in each or "kedaSpec" in each
+    for holder in (*holders, *sequence(raw, "componentSpecs")):
+        if type(holder) is dict and (
+            holder.get("replicas") == 0 or "hpaSpec" in holder or "kedaSpec" in holder
         ):
             return True
     return False

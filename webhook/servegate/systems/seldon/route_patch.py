@@ -96,7 +96,7 @@ def _owner(review: Review) -> Json | None:
 
 def _mirrors(route: Json, shadows: dict[str, Predictor]) -> list[Json]:
     """The route's mirrors; none if it has nothing that the operator's own `mirror` lacks."""
-    serving = {text(each, "subset") for each in live_destinations(route)}
+    serving = {text(destination, "subset") for destination in live_destinations(route)}
     demoted: dict[str, Json] = {}
     for entry in mappings(route, "route"):
         destination = mapping(entry, "destination")
@@ -111,7 +111,9 @@ def _mirrors(route: Json, shadows: dict[str, Predictor]) -> list[Json]:
         own = [_mirror(route["mirror"], 100 if percent is None else percent)]
     else:
         own = mappings(route, "mirrors")
-    kept = [each for each in own if _subset(each) in shadows and _subset(each) not in demoted]
+    kept = [
+        mirror for mirror in own if _subset(mirror) in shadows and _subset(mirror) not in demoted
+    ]
     return kept + list(demoted.values())
 
 
@@ -130,8 +132,8 @@ def _well_typed(route: Json) -> bool:
         and isinstance(route.get("mirrorPercentage", {}), dict)
         and type(mapping(route, "mirrorPercentage").get("value", 0)) in (int, float)
         and all(
-            text(each, "destination", "host")
-            and (each.get("weight") is None or integer(each, "weight") is not None)
-            for each in sequence(route, "route")
+            text(target, "destination", "host")
+            and (target.get("weight") is None or integer(target, "weight") is not None)
+            for target in sequence(route, "route")
         )
     )

@@ -76,8 +76,10 @@ def actual_splits(route: Json, review: Review) -> list[Split]:
 def _split(http: Json, reads_mirrors: bool) -> Split:
     serving = live_entries(http)
     weights: dict[str, float] = {
-        _target(each.get("destination")): 100 if len(serving) == 1 else integer(each, "weight") or 0
-        for each in serving
+        _target(target.get("destination")): 100
+        if len(serving) == 1
+        else integer(target, "weight") or 0
+        for target in serving
     }
     mirrors = [(http.get("mirror"), dig(http, "mirrorPercentage", "value"))]
     for entry in mappings(http, "mirrors") if reads_mirrors else ():

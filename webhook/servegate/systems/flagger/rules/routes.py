@@ -51,7 +51,7 @@ def _mesh_hosts(route: Json) -> Iterator[str]:
 _BY_MESH_HOST = Index(VIRTUAL_SERVICE, _mesh_hosts)
 _UNROUTED = "no request from outside reaches the application"
 _TIMEOUTS = tuple(
-    Duration(each, then="the route is refused") for each in ("timeout", "retries.perTryTimeout")
+    Duration(path, then="the route is refused") for path in ("timeout", "retries.perTryTimeout")
 )
 
 
@@ -210,9 +210,9 @@ def _lost(canary: Canary, spec: Field, namespace: str) -> str:
     rules = [field for key in ("http", "tcp", "tls", "rules") for field in spec[key].objects]
     if len(rules) > 1:
         return f"its {len(rules)} rules"
-    hosts = {_qualified(each.text, namespace) for each in (canary.apex, *service["hosts"])}
-    written = [each.text for each in (*spec["hosts"], *spec["hostnames"])]
-    if lost := [each for each in written if _qualified(each, namespace) not in hosts]:
+    hosts = {_qualified(host.text, namespace) for host in (canary.apex, *service["hosts"])}
+    written = [host.text for host in (*spec["hosts"], *spec["hostnames"])]
+    if lost := [host for host in written if _qualified(host, namespace) not in hosts]:
         return f"the hosts {quoted(lost)}"
     if not _in_mesh(spec) and not service["gateways"]:
         return "its gateways"

@@ -175,10 +175,10 @@ def _command(hook: Field) -> Iterator[Problem]:
 
 def _is_a_test(canary: Canary, hook: Field) -> bool:
     """Whether the webhook is a test, by its command or because nothing else checks the release."""
-    judges = [
+    deciding = [
         webhook for webhook in canary.webhooks if type_of(webhook) in (*GATES, *CHECKS, "rollback")
     ]
-    alone = len(judges) == 1 and not canary.metrics
+    alone = len(deciding) == 1 and not canary.metrics
     return alone or bool(_TEST.search(hook["metadata"]["cmd"].text))
 
 
@@ -204,7 +204,7 @@ def _task(canary: Canary, hook: Field, namespace: str) -> Iterator[Problem]:
         return
     port, apex = canary.service["port"].integer, canary.apex.text
     called = urls_in(command)
-    ours = [each for each in called if each.host.split(".")[1:2] in ([], [namespace])]
+    ours = [url for url in called if url.host.split(".")[1:2] in ([], [namespace])]
     for url in ours:
         host = url.host.partition(".")[0]
         direct = canary.service["headless"].is_true
@@ -217,9 +217,7 @@ def _task(canary: Canary, hook: Field, namespace: str) -> Iterator[Problem]:
         f"{apex}-primary",
         *([apex] if kind == "pre-rollout" or canary.router is Router.NONE else []),
     ]
-    only_old = called and all(
-        each in ours and each.host.partition(".")[0] in old for each in called
-    )
+    only_old = called and all(url in ours and url.host.partition(".")[0] in old for url in called)
     if only_old and not canary.mirrors:
         message = "calls only the primary, so the new release is not tested"
         yield Problem(command, message, f"Call {canary.canary_service!r}.", f"host {name}")

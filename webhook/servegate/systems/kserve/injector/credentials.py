@@ -111,7 +111,7 @@ def marks(install: Install) -> dict[str, str]:
 
 def mark_of(secret: Secret, install: Install) -> tuple[str, str]:
     """The key and kind that a Secret counts as, whatever the URI. Empty if it is passed over."""
-    return next((each for each in marks(install).items() if each[0] in secret.data), ("", ""))
+    return next((mark for mark in marks(install).items() if mark[0] in secret.data), ("", ""))
 
 
 def s3_id_key(install: Install) -> str:

@@ -61,10 +61,10 @@ def config_invalid(review: Review) -> Iterator[Problem]:
 
 def _refused(cluster: Cluster) -> list[tuple[str, str]]:
     install = cluster.view(INSTALL)
-    sound = [each for each in install.written if each not in install.faults]
+    sound = [section for section in install.written if section not in install.faults]
     abridged = not {"deploy", "ingress", "credentials", "storageInitializer"} <= {*install.written}
     found = [(section, fault) for section in sound for fault in _faults(install, section)]
-    return [each for each in found if not (abridged and each[1].startswith("lacks"))]
+    return [refusal for refusal in found if not (abridged and refusal[1].startswith("lacks"))]
 
 
 _REFUSED = View(_refused, reads=(INSTALL,))

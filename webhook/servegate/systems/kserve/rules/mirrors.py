@@ -167,16 +167,16 @@ def _write(review: Review, targets: list[_Target]) -> list[str]:
             entry["filters"] = kept
             if not kept:
                 del entry["filters"]
-    for each in _predict_rules(review) if targets else ():
-        filters = mappings(each, "filters")
+    for route_rule in _predict_rules(review) if targets else ():
+        filters = mappings(route_rule, "filters")
         foreign = [name for x in filters if (name := _mirrored_to(x))]
         # A filter that the gateway does not support can take the route down, so unknown is none.
         limit = review.derive(_support).at_least
         room = min(MOST_FILTERS - len(filters), limit - len(foreign))
-        grpc = _carries_grpc(review, each)
+        grpc = _carries_grpc(review, route_rule)
         ports = [(x, _port(x, grpc)) for x in targets if x.name not in foreign]
         for target, port in [(x, port) for x, port in ports if port][: max(room, 0)]:
-            each["filters"] = [*mappings(each, "filters"), _mirror(target, port)]
+            route_rule["filters"] = [*mappings(route_rule, "filters"), _mirror(target, port)]
             mirrored.add(target.name)
     annotations = annotations_of(review.object)
     if mirrored:

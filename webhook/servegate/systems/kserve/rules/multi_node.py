@@ -92,7 +92,7 @@ def gpus_too_few(review: Review) -> Iterator[Problem]:
 
 
 def _size(server: Field, spellings: tuple[str, ...]) -> int:
-    values = [each for flag in spellings for each in flag_values(server.mapping, flag)]
+    values = [value for flag in spellings for value in flag_values(server.mapping, flag)]
     return int(values[-1]) if values and values[-1].isdecimal() and len(values[-1]) < 6 else 1
 
 
@@ -107,15 +107,15 @@ def _across_nodes(review: Review, workload: Workload) -> Iterator[Problem]:
         for key in ("tensorParallelSize", "pipelineParallelSize")
     )
     total, head = tensor * pipeline, gpus_of(workload.containers[0], "requests")
-    each = gpus_of(Field(merged(base, ours["containers"][0].mapping)), "requests")
-    if not (head and each) or install_of(review).release.lacks(features.COUNTS_GPUS):
+    per_worker = gpus_of(Field(merged(base, ours["containers"][0].mapping)), "requests")
+    if not (head and per_worker) or install_of(review).release.lacks(features.COUNTS_GPUS):
         return
-    workers = (total - 1) // each
-    if workers > 0 and head + workers * each < total:
+    workers = (total - 1) // per_worker
+    if workers > 0 and head + workers * per_worker < total:
         yield Problem(
             ours,
             f"the parallel sizes take {total} GPUs, and the head's {head} with"
-            f" {counted(workers, 'worker')} of {each} make {head + workers * each}, so no Pod is"
-            " made",
-            f"Request {total - workers * each} GPUs for the head.",
+            f" {counted(workers, 'worker')} of {per_worker} make {head + workers * per_worker}, so"
+            " no Pod is made",
+            f"Request {total - workers * per_worker} GPUs for the head.",
         )

@@ -87,7 +87,10 @@ def label_too_long(review: Review) -> Iterator[Problem]:
 
     The label `app` is `isvc.<name>-predictor`, and holds 63 characters (`GetRawServiceLabel`).
     """
-    names = [f"isvc.{workload_name(review.name, each)}" for each in review.derive(own_components)]
+    names = [
+        f"isvc.{workload_name(review.name, component)}"
+        for component in review.derive(own_components)
+    ]
     label = max(names, key=len, default="")
     excess, found = len(label) - _LONGEST_LABEL, review.derive(mode)
     if excess > 0 and found.name == STANDARD and not any(name_too_long.run(review)):

@@ -126,12 +126,13 @@ def runtime_unfit(review: Review) -> Iterator[Problem]:
     elif found := _candidates(review):
         if not wanted.runtime and _mesh_left_out(review, wanted, found):
             return
-        judged = sorted(((list(misfits(x, wanted)), x) for x in found), key=lambda x: len(x[0]))
+        with_misfits = [(list(misfits(runtime, wanted)), runtime) for runtime in found]
+        ranked = sorted(with_misfits, key=lambda pair: len(pair[0]))
         reasons = "; ".join(
             f"{title_of(runtime)} {' and '.join(misfit.why for misfit in faults)}"
-            for faults, runtime in judged[:_MOST_EXPLAINED]
+            for faults, runtime in ranked[:_MOST_EXPLAINED]
         )
-        faults = judged[0][0]
+        faults = ranked[0][0]
         if not wanted.runtime:
             among = "" if review.cluster.supplies(CLUSTER_RUNTIME) else " among those given"
             reasons = f"no runtime{among} can be chosen for {wanted.format!r}: {reasons}"

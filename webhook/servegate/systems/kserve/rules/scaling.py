@@ -83,7 +83,7 @@ def scaling_ignored(review: Review) -> Iterator[Problem]:
             x for component in review.derive(own_components) for x in _in_knative(review, component)
         ]
     is_standard = review.derive(known_mode) == STANDARD
-    for path, (field, message, fix) in {each[0].path: each for each in found}.items():
+    for path, (field, message, fix) in {ignored[0].path: ignored for ignored in found}.items():
         # A leftover of Knative that has no counterpart in Standard mode leaves nothing to do.
         is_leftover = is_standard and not fix and str(field.key).startswith(_KNATIVE_PREFIXES)
         action = Action.AUDIT if is_leftover else None
@@ -112,9 +112,13 @@ def _under_hpa(review: Review, component: Field) -> _Ignored:
     if component["minReplicas"].integer == 0:
         yield component["minReplicas"], "an HPA does not scale to zero, so one Pod stays", _USE_KEDA
     if component["autoScaling"].given:
-        for each in component.select("autoScaling.metrics[].type"):
-            if each.text != "Resource":
-                yield each, f"KServe leaves a metric of type {each.text!r} out of an HPA", _USE_KEDA
+        for metric_type in component.select("autoScaling.metrics[].type"):
+            if metric_type.text != "Resource":
+                yield (
+                    metric_type,
+                    f"KServe leaves a metric of type {metric_type.text!r} out of an HPA",
+                    _USE_KEDA,
+                )
         for field in filter(None, (metric, target)):
             yield field, "is ignored beside `autoScaling`", ""
     elif metric.text in ("concurrency", "rps"):

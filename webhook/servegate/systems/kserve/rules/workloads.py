@@ -52,21 +52,21 @@ def pod_invalid(review: Review) -> Iterator[Problem]:
     added = _volumes_of_the_fork(review) if install_of(review).fork else ()
     for workload in review.derive(workloads):
         problems = [*_problems(workload, added, standard=standard)]
-        own, theirs = {each.subject for each in problems}, set()
+        own, theirs = {problem.subject for problem in problems}, set()
         runtime = review.derive(chosen_runtime) if workload.role == "predictor" else None
         if problems and runtime:
             alone = on_runtime(workload.component, None)
-            own = {each.subject for each in _problems(alone, added, standard=standard)}
+            own = {problem.subject for problem in _problems(alone, added, standard=standard)}
             # The runtime's own faults are reported on it.
-            theirs = {each.subject for each in runtime_pod_problems(runtime, _THEN)} - own
-        for each in (x for x in problems if x.subject not in theirs):
-            problem, mixed = _explained(workload, each)
+            theirs = {problem.subject for problem in runtime_pod_problems(runtime, _THEN)} - own
+        for original in (problem for problem in problems if problem.subject not in theirs):
+            problem, mixed = _explained(workload, original)
             guessed = mixed and install_of(review).assumes("inferenceService")
-            sure = standard and found.certain and each.subject in own and not guessed
+            sure = standard and found.certain and original.subject in own and not guessed
             yield replace(problem, uncertain=not sure)
-        for each in metadata_problems(workload.component, then=_THEN):
-            if not _is_overwritten(each.field):
-                yield replace(each, uncertain=not (standard and found.certain))
+        for problem in metadata_problems(workload.component, then=_THEN):
+            if not _is_overwritten(problem.field):
+                yield replace(problem, uncertain=not (standard and found.certain))
 
 
 def _is_overwritten(field: object) -> bool:

@@ -78,14 +78,14 @@ def condition_problems(metric: Metric) -> Iterator[Problem]:
     for field in metric.conditions:
         if fault := _fault(field, result):
             why, advice, corrected, certain = fault
-            mended = corrected and parse(masked(corrected)) and not _mistyped(corrected, result)
+            is_fixed = corrected and parse(masked(corrected)) and not _mistyped(corrected, result)
             seen = certain and metric.provider.key == "prometheus" and not is_open(field)
             problem = Problem(
                 field,
                 f"{field.text!r} cannot be evaluated: {why}",
-                f"Write {corrected!r}." if mended else advice,
+                f"Write {corrected!r}." if is_fixed else advice,
                 action=None if seen else Action.WARN,
-                remedy=unsafe(field.set(corrected)) if mended else None,
+                remedy=unsafe(field.set(corrected)) if is_fixed else None,
             )
             yield stopping(problem, "so each measurement is an error")
 
@@ -102,7 +102,7 @@ def conditions_of(metric: Metric) -> Conditions | None:
     return Conditions(nodes.get(CONDITIONS[0]), nodes.get(CONDITIONS[1]), result, knows_no_data)
 
 
-def _unjudged(metric: Metric) -> Iterator[Problem]:
+def _always_passing(metric: Metric) -> Iterator[Problem]:
     provider, conditions = metric.provider, metric.conditions
     # Without a condition, a web metric still fails on a status other than 2xx.
     if metric.result is not None and not conditions and provider.key != "web":
@@ -122,7 +122,7 @@ def _unjudged(metric: Metric) -> Iterator[Problem]:
 
 def passing_problems(metric: Metric) -> Iterator[Problem]:
     """The problems of a metric that passes whatever its conditions and its query are."""
-    yield from _unjudged(metric)
+    yield from _always_passing(metric)
     count, limit = metric.measurements, metric.number("failureLimit")
     # A count below the limit is refused, and a run without enough successes is inconclusive.
     tolerated = count and limit and (count == limit or (metric.number("count") == 0 and limit > 0))

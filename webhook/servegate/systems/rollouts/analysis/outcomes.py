@@ -72,7 +72,12 @@ class Conditions:
 
     @cached_property
     def _nodes(self) -> list[Node]:
-        return [node for each in (self.success, self.failure) if each for node in each.all]
+        return [
+            node
+            for condition in (self.success, self.failure)
+            if condition
+            for node in condition.all
+        ]
 
     @property
     def constants(self) -> set[float]:
@@ -120,7 +125,7 @@ class Conditions:
         points |= {min(points) - 1, max(points) + 1, low, high}
         inside = sorted(point for point in points if low <= point <= high and math.isfinite(point))
         inside += [(one + other) / 2 for one, other in pairwise(inside)]
-        found = {each: self.at(each) for each in sorted(inside)}
+        found = {point: self.at(point) for point in sorted(inside)}
         return {} if Outcome.UNKNOWN in found.values() else found
 
     def at(self, value: float | None) -> Outcome:
@@ -245,7 +250,7 @@ class Conditions:
     def _call(self, name: str, arguments: tuple[Node, ...], result: Any, item: Any) -> Any:
         first = self._value(arguments[0], result, item)
         if name in QUANTIFIERS:
-            truths = [self._value(arguments[1], result, each) for each in first]
+            truths = [self._value(arguments[1], result, element) for element in first]
             return all(truths) if name == "all" else any(truths) != (name == "none")
         if name == "default":
             return self._value(arguments[1], result, item) if result is None else result

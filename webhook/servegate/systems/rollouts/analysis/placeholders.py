@@ -32,10 +32,10 @@ def open_fields(field: Field) -> Iterator[Field]:
     """Each string below the field that has a placeholder."""
     waiting = [field]
     while waiting:
-        each = waiting.pop()
-        if is_open(each):
-            yield each
-        waiting += reversed([*each, *each.entries])
+        current = waiting.pop()
+        if is_open(current):
+            yield current
+        waiting += reversed([*current, *current.entries])
 
 
 def resolved(value: Any, arguments: Mapping[str, str]) -> Any:
@@ -47,7 +47,7 @@ def resolved(value: Any, arguments: Mapping[str, str]) -> Any:
         return match[0] if known is None or len(known) > _LONGEST_VALUE else known
 
     if type(value) is dict:
-        return {key: resolved(each, arguments) for key, each in value.items()}
+        return {key: resolved(child, arguments) for key, child in value.items()}
     if type(value) is list:
-        return [resolved(each, arguments) for each in value]
+        return [resolved(item, arguments) for item in value]
     return PLACEHOLDER.sub(replacement, value) if type(value) is str else value

@@ -71,7 +71,9 @@ def _type(node: Node, result: Type, item: Type) -> Type:
         case "name":
             return _name(node.parts[0], result)
         case "both" | "either" | "negate":
-            return [_expect(Type.BOOLEAN, each, "a logical operator gets") for each in types][-1]
+            return [_expect(Type.BOOLEAN, operand, "a logical operator gets") for operand in types][
+                -1
+            ]
         case "compare":
             return _comparison(types[0], node.parts[1], types[1])
         case "arithmetic" | "sign":
@@ -106,8 +108,8 @@ def _comparison(left: Type, operator: str, right: Type) -> Type:
 def _arithmetic(types: list[Type]) -> Type:
     if {Type.ANY, Type.STRING}.issuperset(types):
         return Type.ANY
-    for each in types:
-        _expect(Type.NUMBER, each, "arithmetic gets")
+    for operand in types:
+        _expect(Type.NUMBER, operand, "arithmetic gets")
     return Type.ANY if Type.ANY in types else Type.NUMBER
 
 

@@ -86,7 +86,7 @@ def _providers(metric: Metric) -> Iterator[Problem]:
         yield refusal(field, why, "Give each provider a metric of its own.")
     if metric.providers:
         return
-    others = [each for each in field.entries if each.key not in PROVIDERS]
+    others = [entry for entry in field.entries if entry.key not in PROVIDERS]
     if not others:
         yield refusal(field, "the metric has no provider", "Add one, such as `prometheus`.")
     # Any other name may be a later release's.

@@ -45,7 +45,7 @@ _COMMIT = "None needed: commit the output."
 
 def _differing(entries: list[Json]) -> list[str]:
     keys = dict.fromkeys(key for entry in entries for key in entry if key not in _NAMES)
-    return [key for key in keys if any(each.get(key) != entries[0].get(key) for each in entries)]
+    return [key for key in keys if any(entry.get(key) != entries[0].get(key) for entry in entries)]
 
 
 def _is_list_of_ingresses(entries: list[Json]) -> bool:
@@ -195,7 +195,9 @@ def _movable(ingress: Ingress, owner: Review) -> list[Json]:
     if alb is None or owner.derive(controller_of).one_alb_only:
         return []
     if name not in alb.listed:
-        fit = next((each.fit for each in unlisted_albs(owner) if each.name == name), None)
+        fit = next(
+            (unlisted.fit for unlisted in unlisted_albs(owner) if unlisted.name == name), None
+        )
         # An action that lies unused now would come alive, and may keep the Ingress out.
         dormant = alb.action_key in ingress.annotations
         ours = ingress.managers_of(alb.action_key) == [owner.name]

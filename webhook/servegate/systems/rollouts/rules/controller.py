@@ -55,7 +55,7 @@ def rollout_no_controller(review: Review) -> Iterator[Problem]:
     seen, since one may run outside the cluster.
     """
     scopes = review.cluster.view(CONTROLLERS).at(review.namespace)
-    if not scopes or any("$(" in each for scope in scopes for each in scope):
+    if not scopes or any("$(" in part for scope in scopes for part in scope):
         return
     controller, label = (
         review.derive(controller_of),
@@ -65,7 +65,7 @@ def rollout_no_controller(review: Review) -> Iterator[Problem]:
         if here := sorted(
             instance for instance, place in scopes if place in ("", review.namespace)
         ):
-            ids = " or ".join(repr(each) if each else "none" for each in here)
+            ids = " or ".join(repr(instance) if instance else "none" for instance in here)
             message = (
                 f"the instance id is {repr(label.text) if label.text else 'not set'}, and the "
                 f"controllers of this namespace take only {ids}"

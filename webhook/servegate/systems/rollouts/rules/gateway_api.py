@@ -89,7 +89,7 @@ def _misshapen(config: Field) -> Iterator[Problem]:
             fix = suggestion(meant, "Remove it.")
             yield Problem(entry, "is unknown to the plugin, which ignores it", fix, key)
     for key in ROUTE_KINDS:
-        one, several, selector = (setting(config, key + each) for each in ("", "s", "Selector"))
+        one, several, selector = (setting(config, key + suffix) for suffix in ("", "s", "Selector"))
         if not isinstance(one.value, str | None):
             yield Problem(one, f"is not a name, so {_STALLS}", f"List several under `{key}s`.", key)
         names = [setting(field, "name").text for field in several]
@@ -159,9 +159,13 @@ def _faults(review: Review, route: PluginRoute, found: Json) -> Iterator[str]:
         (e, [ref["name"].text for ref in e["backendRefs"]])
         for e in Field(found).select("spec.rules[]")
     ]
-    previews = [each for each, names in rules if names == [canary] and not route.resource.live]
-    shared = [names for each, names in rules if each not in previews]
-    if absent := [each for each in (stable, canary) if not any(each in names for names in shared)]:
+    previews = [
+        route_rule for route_rule, names in rules if names == [canary] and not route.resource.live
+    ]
+    shared = [names for route_rule, names in rules if route_rule not in previews]
+    if absent := [
+        service for service in (stable, canary) if not any(service in names for names in shared)
+    ]:
         yield f"has no weighted backend {quoted(absent)}, so {_STALLS}"
         return
     if any(stable in names and canary not in names for names in shared):
@@ -172,7 +176,7 @@ def _faults(review: Review, route: PluginRoute, found: Json) -> Iterator[str]:
     if (
         previews
         and route.takes_headers
-        and not any(each.kind == HEADER for each in rollout.route_steps)
+        and not any(step.kind == HEADER for step in rollout.route_steps)
     ):
         yield f"has a rule that leads only to {canary!r}, which the plugin deletes"
     for backend in Field(found).select("spec.rules[].backendRefs[]"):

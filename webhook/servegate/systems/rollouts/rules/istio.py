@@ -163,7 +163,7 @@ def rollout_istio_destination(review: Review) -> Iterator[Problem]:
     if not rollout.virtual_services:
         return
     services = {rollout.stable, rollout.canary_service, *rollout.ping_pong} - {""}
-    pair = {rollout.subsets[f"{each}SubsetName"].text for each in ("stable", "canary")} - {""}
+    pair = {rollout.subsets[f"{role}SubsetName"].text for role in ("stable", "canary")} - {""}
     subsets = pair | set(names_in(rollout.subsets.value, "additionalSubsetNames"))
     experiments = rollout.spec.select("strategy.canary.steps[].experiment")
     faults: dict[str, Field] = {}
@@ -181,7 +181,7 @@ def rollout_istio_destination(review: Review) -> Iterator[Problem]:
             said.append(
                 f"has the further destination {quoted(hosts)}, which the controller deletes"
             )
-        faults |= {f"VirtualService {reference.name!r} {each}": reference.field for each in said}
+        faults |= {f"VirtualService {reference.name!r} {fault}": reference.field for fault in said}
     for message, field in faults.items():
         yield Problem(field, message, subject=message)
     for reference, found in review.derive(existing_virtual_services):

@@ -123,8 +123,8 @@ def rollout_mirror_hidden(review: Review) -> Iterator[Problem]:
         hiding = [tree.covering(match) & ahead for match in matched[place]]
         if any(hiding):
             # One finding for a hidden route, however many hide it.
-            foremost = min(next(places(each)) for each in hiding if each)
-            share = "all" if all(each >> foremost & 1 for each in hiding) else "some"
+            foremost = min(next(places(hiders)) for hiders in hiding if hiders)
+            share = "all" if all(hiders >> foremost & 1 for hiders in hiding) else "some"
             first = routes[foremost]
             yield Problem(
                 second.field,

@@ -118,13 +118,15 @@ class _Guards:
         )
         references = self._further if listed else self._references
         try:
-            found = [each for ref in references if (each := self._in_virtual_service(name, ref))]
+            found = [
+                obstacle for ref in references if (obstacle := self._in_virtual_service(name, ref))
+            ]
             if not listed and name in self._alb_backends:
                 reason = f"Ingress {self._alb_backends[name]!r} has a backend of that name"
                 return _Obstacle(reason)
         except Unreadable as error:
             return _Obstacle(str(error))
-        worst = min(found, key=lambda each: each.passing, default=None)
+        worst = min(found, key=lambda obstacle: obstacle.passing, default=None)
         # Once unlisted, a live route would look like the user's, and keep its name out for good.
         return _Obstacle(worst.reason) if worst and listed and self.is_live(name) else worst
 
@@ -133,7 +135,7 @@ class _Guards:
         if name in self._weighted:
             return False
         holding = [e for e in map(self._routes, self._references) if e and name in e.every]
-        return bool(holding) and all(name in each.generated for each in holding)
+        return bool(holding) and all(name in routes.generated for routes in holding)
 
     def _in_virtual_service(self, name: str, reference: VirtualServiceRef) -> _Obstacle | None:
         routes, place = self._routes(reference), f"VirtualService {reference.name!r}"

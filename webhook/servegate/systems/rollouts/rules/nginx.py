@@ -145,7 +145,7 @@ def rollout_ingress_class(review: Review) -> Iterator[Problem]:
         for ingress in existing(review.cluster, review.namespace, names):
             controller, name = review.derive(controller_of), class_of(ingress)
             flagged = controller.alb_classes if router == "alb" else controller.nginx_classes
-            named = {each for value in flagged for each in value.split(",")} or {router}
+            named = {name for value in flagged for name in value.split(",")} or {router}
             served_by = review.cluster.view(ROUTER_CLASSES).get(
                 name, "" if name in _OTHER_CLASSES - {router} else None
             )

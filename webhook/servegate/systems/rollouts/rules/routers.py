@@ -38,17 +38,16 @@ def _backends(
     """`name` and `port` are the keys that a backend has them under."""
     rollout = review.derive(rollout_of)
     ports = {backend[name].text: backend[port] for backend in reversed(backends)}
-    wanted = [each for each in (rollout.stable, rollout.canary_service) if each]
-    if absent := [each for each in wanted if each not in ports]:
+    wanted = [service for service in (rollout.stable, rollout.canary_service) if service]
+    if absent := [service for service in wanted if service not in ports]:
         yield Problem(
             field, f"{place} lacks the Service {quoted(absent)}, so {_STALLS}", subject=place
         )
-    for each in wanted:
-        if each in ports and lacks_port(review, each, ports[each]):
-            message = (
-                f"{place} sends to port {ports[each].integer} of {each!r}, which has no such port"
-            )
-            yield Problem(field, message, "Use a `port` of the Service.", f"{place} {each}")
+    for service in wanted:
+        if service in ports and lacks_port(review, service, ports[service]):
+            number = ports[service].integer
+            message = f"{place} sends to port {number} of {service!r}, which has no such port"
+            yield Problem(field, message, "Use a `port` of the Service.", f"{place} {service}")
 
 
 @rule(
@@ -241,9 +240,11 @@ def rollout_app_mesh(review: Review) -> Iterator[Problem]:
     yield from router.missing(_DEGRADED)
     if router.object is None:
         return
-    routes = {each["name"].text: each for each in Field(router.object).select("spec.routes[]")}
+    routes = {route["name"].text: route for route in Field(router.object).select("spec.routes[]")}
     odd = [
-        name for name, each in routes.items() if len(each.select("*.action.weightedTargets[]")) != 2
+        name
+        for name, route in routes.items()
+        if len(route.select("*.action.weightedTargets[]")) != 2
     ]
     if odd or not routes:
         fault = f"lacks exactly two targets in the route {quoted(odd)}" if odd else "has no routes"

@@ -223,11 +223,13 @@ def rollout_surge(review: Review) -> Iterator[Problem]:
     # `rollout-spec` reports two that read as 0.
     if rollout.routed or all(map(_is_zero, amounts)):
         return
-    for each in amounts:
-        malformed = isinstance(each.value, str) and not re.fullmatch(r"\+?[0-9]+%*", each.text)
-        if malformed or (each.integer or 0) < 0:
-            message = f"is {each.value!r}, which leaves no room to replace pods, so a release hangs"
-            yield Problem(each, message, subject=str(each.key))
+    for amount in amounts:
+        malformed = isinstance(amount.value, str) and not re.fullmatch(r"\+?[0-9]+%*", amount.text)
+        if malformed or (amount.integer or 0) < 0:
+            message = (
+                f"is {amount.value!r}, which leaves no room to replace pods, so a release hangs"
+            )
+            yield Problem(amount, message, subject=str(amount.key))
 
 
 def _is_zero(amount: Field) -> bool:

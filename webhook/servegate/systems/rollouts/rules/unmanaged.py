@@ -176,7 +176,7 @@ def _list_safe_albs(alb: Alb, ours: set[str], review: Review) -> str:
     # The Ingresses that we added must qualify again, as if the manifest had come without them.
     config["ingresses"] = [name for name in given if text(name) not in ours]
     found = unlisted_albs(review)
-    safe = [each.name for each in found if each.fit is Fit.SAFE]
+    safe = [unlisted.name for unlisted in found if unlisted.fit is Fit.SAFE]
     added, gone = [name for name in safe if name not in ours], ours.difference(safe)
     # Ingresses added by an earlier apply keep their order, so that the same apply changes nothing.
     places = {name: place for place, name in enumerate(ADDED_ALBS.listed(review.old))}
@@ -192,7 +192,7 @@ def _list_safe_albs(alb: Alb, ours: set[str], review: Review) -> str:
         done.append(f"moved {quoted(sorted(waiting))} in front, to be given the weights at once")
     if gone:
         done.append(f"took back {quoted(sorted(gone))}, now deleted or no longer safe to manage")
-    if left_out := [each.name for each in found if each.fit is not Fit.SAFE]:
+    if left_out := [unlisted.name for unlisted in found if unlisted.fit is not Fit.SAFE]:
         done.append(f"left out {quoted(left_out)} (see rollout-unmanaged-ingress)")
     return ", and ".join(done) or "noted that the listed Ingresses are now your own"
 

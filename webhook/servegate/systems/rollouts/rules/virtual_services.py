@@ -62,7 +62,7 @@ def rollout_virtual_service(review: Review) -> Iterator[Problem]:
         faults = [*_http(reference, found, rollout)]
         for protocol in ("tls", "tcp"):
             faults += _streams(protocol, reference, found, rollout)
-        if not any(dig(found, "spec", each) is not None for each in ("http", "tls", "tcp")):
+        if not any(dig(found, "spec", protocol) is not None for protocol in ("http", "tls", "tcp")):
             faults.append((f"has no http, tls or tcp routes, {_DEGRADED}", ""))
         for fault, fix in faults:
             message = f"VirtualService {reference.name!r} {fault}"

@@ -42,7 +42,7 @@ _OVERLOAD = 2.5
 
 
 def _partial(rollout: Rollout) -> list[CanaryState]:
-    return [state for state in rollout.held if 0 < state.weight < rollout.most_weight]
+    return [state for state in rollout.waiting_stages if 0 < state.weight < rollout.most_weight]
 
 
 @rule(
@@ -103,14 +103,14 @@ def rollout_canary_overloaded(review: Review) -> Iterator[Problem]:
     """
     rollout = review.derive(rollout_of)
     pinned = [
-        each
-        for each in rollout.held
-        if each.pinned is not None and 0 < each.weight <= rollout.most_weight
+        state
+        for state in rollout.waiting_stages
+        if state.pinned is not None and 0 < state.weight <= rollout.most_weight
     ]
     if not rollout.routers or not pinned:
         return
     replicas = review.derive(size_of).least
-    for stage in sorted(pinned, key=lambda each: -each.weight):
+    for stage in sorted(pinned, key=lambda state: -state.weight):
         pods = split_at(rollout, stage, replicas).canary
         if replicas > 0 and stage.weight * replicas >= _OVERLOAD * pods * rollout.most_weight:
             then = (
@@ -222,15 +222,17 @@ def rollout_no_gate(review: Review) -> Iterator[Problem]:
     the first pod measures the old version.
     """
     rollout = review.derive(rollout_of)
-    if any(state.weight for state in rollout.stages) and not rollout.held:
+    if any(state.weight for state in rollout.stages) and not rollout.waiting_stages:
         message = "have no pause, analysis or experiment, so a release runs through to 100% at once"
         yield Problem(rollout.canary["steps"], message, subject="no wait")
     elif (
-        first := next((state for state in rollout.held if state.weight or state.has_pods), None)
+        first := next(
+            (state for state in rollout.waiting_stages if state.weight or state.has_pods), None
+        )
     ) and first.weight == rollout.most_weight:
         message = "gives the canary all the traffic before the first pause or analysis"
         yield Problem(first.weighted_by, message, subject="all at once")
-    for stage in rollout.held:
+    for stage in rollout.waiting_stages:
         if stage.step["analysis"].given and not stage.has_pods:
             fix = (
                 "Put a `setWeight` or `setCanaryScale` before it, unless it is a check of "

@@ -186,12 +186,12 @@ def rollout_autoscaler(review: Review) -> Iterator[Problem]:
     deployment = review.derive(deployment_of)
     # A Rollout with an autoscaler of its own may be running beside the Deployment on purpose.
     if deployment and not (own and spec.at("workloadRef.scaleDown").text in ("", "never")):
-        for each in _on_deployment(review, deployment.name):
+        for autoscaler in _on_deployment(review, deployment.name):
             message = (
-                f"{each.title} scales {deployment.title}, not the Rollout, which takes only its "
-                "template"
+                f"{autoscaler.title} scales {deployment.title}, not the Rollout, which takes only "
+                "its template"
             )
-            yield Problem(spec["workloadRef"], message, subject=each.title)
+            yield Problem(spec["workloadRef"], message, subject=autoscaler.title)
     if not own:
         yield from _of_an_absent_rollout(review)
 
@@ -225,10 +225,10 @@ def rollout_replicas_reset(review: Review) -> Iterator[Problem]:
     """
     if (written := written_replicas(review)) is None:
         return
-    for each in review.derive(own_autoscalers)[:1]:
-        if not each.least <= written <= each.most:
+    for autoscaler in review.derive(own_autoscalers)[:1]:
+        if not autoscaler.least <= written <= autoscaler.most:
             message = (
-                f"is {written}, outside the {each.least} to {each.most} of {each.title}, so each "
-                "apply resizes the Rollout"
+                f"is {written}, outside the {autoscaler.least} to {autoscaler.most} of "
+                f"{autoscaler.title}, so each apply resizes the Rollout"
             )
             yield Problem(review.spec["replicas"], message)

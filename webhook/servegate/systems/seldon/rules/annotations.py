@@ -148,8 +148,10 @@ def _unseen_by_executor(field: Field, review: Review) -> Iterator[Problem]:
 
 
 def _with_equals(review: Review) -> str:
-    of_pods = (each for level, each in review.derive(levels) if level != METADATA)
-    return next((str(e.key) for each in of_pods for e in each.entries if "=" in e.text), "")
+    of_pods = (annotations for level, annotations in review.derive(levels) if level != METADATA)
+    return next(
+        (str(e.key) for annotations in of_pods for e in annotations.entries if "=" in e.text), ""
+    )
 
 
 def _without_executor(predictor: Predictor, review: Review) -> Iterator[Problem]:

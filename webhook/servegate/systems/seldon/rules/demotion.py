@@ -166,16 +166,18 @@ def _rewrite(review: Review, *, demote_new: bool) -> list[str]:
         return []
     # Nothing here may make these look promoted, or `shadow-unmarked` would let them through.
     in_doubt = review.derive(unmarked)
-    flagged = [each for each in found if each.flagged]
-    plain = [each for each in flagged if MARKER not in each.annotations]
-    fresh = [each for each in plain if each.name not in was_demoted]
+    flagged = [predictor for predictor in found if predictor.flagged]
+    plain = [predictor for predictor in flagged if MARKER not in predictor.annotations]
+    fresh = [predictor for predictor in plain if predictor.name not in was_demoted]
     stays = next(iter(fresh or plain), None)
     demoting = [
-        each for each in flagged if each is not stays and (demote_new or each.name in was_demoted)
+        predictor
+        for predictor in flagged
+        if predictor is not stays and (demote_new or predictor.name in was_demoted)
     ]
     for predictor in demoting:
         _demote(predictor)
-    demoted = [each for each in predictors_of(review.object) if each.demoted]
+    demoted = [predictor for predictor in predictors_of(review.object) if predictor.demoted]
     for predictor in demoted:
         predictor.annotations.setdefault(AMBASSADOR_CONFIG, "")
         _section(predictor, "labels")[SHADOW_LABEL] = "true"
@@ -183,7 +185,12 @@ def _rewrite(review: Review, *, demote_new: bool) -> list[str]:
         settled = predictor.name in was_demoted and predictor.name not in in_doubt
         if settled and MARKER not in mapping(predictor.raw, "annotations"):
             _remove_leftovers(predictor)
-    if demoted and len(serving) == 1 and not in_doubt and not any(each.traffic for each in demoted):
+    if (
+        demoted
+        and len(serving) == 1
+        and not in_doubt
+        and not any(shadow.traffic for shadow in demoted)
+    ):
         serving[0].raw["traffic"] = 100
     return [predictor.name for predictor in demoting]
 

@@ -60,22 +60,22 @@ def explainer_invalid(review: Review) -> Iterator[Problem]:
     With the protocol v2 the operator fails on an unknown `type`. It warns where the explainer's
     own server would exit (`seldondeployment_explainers.go`).
     """
-    for _, each in review.derive(explained):
+    for _, explainer in review.derive(explained):
         if protocol(review) == "v2":
-            yield from none_of(each["type"], _TYPES_OF_V2, "the operator makes no pods")
-            if (given := each["initParameters"]).text and not _is_json(given.text):
+            yield from none_of(explainer["type"], _TYPES_OF_V2, "the operator makes no pods")
+            if (given := explainer["initParameters"]).text and not _is_json(given.text):
                 message = "is not JSON, so the explainer exits"
                 yield fault(given, message, "Write a JSON object.", action=Action.WARN)
-        elif not each["containerSpec"]["image"]:
-            for problem in none_of(each["type"], _TYPES, "the explainer exits"):
+        elif not explainer["containerSpec"]["image"]:
+            for problem in none_of(explainer["type"], _TYPES, "the explainer exits"):
                 yield replace(problem, action=Action.WARN)
             if (
-                each["type"].text in _TYPES
-                and each["type"].text != "AnchorText"
-                and not each["modelUri"]
+                explainer["type"].text in _TYPES
+                and explainer["type"].text != "AnchorText"
+                and not explainer["modelUri"]
             ):
-                message = f"{each['type'].text} needs a saved explainer or model"
-                yield fault(each["modelUri"], message, "Set `modelUri`.", action=Action.WARN)
+                message = f"{explainer['type'].text} needs a saved explainer or model"
+                yield fault(explainer["modelUri"], message, "Set `modelUri`.", action=Action.WARN)
 
 
 def _is_json(written: str) -> bool:

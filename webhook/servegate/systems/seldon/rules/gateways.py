@@ -66,11 +66,11 @@ def istio_gateway(review: Review) -> Iterator[Problem]:
     if not (name or host.text) or not review.derive(ingress).may_have("istio"):
         return
     field = own if own.text else review.root["metadata"]["namespace"]
-    hosts = [each.strip() for each in host.text.split(",")] if host.text else ["*"]
+    hosts = [name.strip() for name in host.text.split(",")] if host.text else ["*"]
     if len(hosts) > 1 and release(review).lacks(SEVERAL_HOSTS):
         message = f"is a list, which Seldon splits only from {SEVERAL_HOSTS.first}"
         yield fault(host, f"{message}, so Istio refuses the route", "Name one host.")
-    elif any("/" in each or ":" in each for each in hosts):
+    elif any("/" in name or ":" in name for name in hosts):
         yield fault(
             host, "is not a host name, so Istio refuses the route", "Leave out scheme and port."
         )
@@ -161,7 +161,8 @@ def _prefix_key(deployment: Json) -> Iterator[str]:
 
 
 _BY_PREFIX = Index(
-    SELDON_DEPLOYMENT, lambda each: [f"{namespace_of(each)}/{key}" for key in _prefix_key(each)]
+    SELDON_DEPLOYMENT,
+    lambda deployment: [f"{namespace_of(deployment)}/{key}" for key in _prefix_key(deployment)],
 )
 
 
@@ -232,22 +233,22 @@ def no_operator(review: Review) -> Iterator[Problem]:
         serving = operators_of(review.object, review.namespace, review.cluster)
     except Unreadable:
         return
-    if not known or any(each.hidden_scope for each in known):
+    if not known or any(operator.hidden_scope for operator in known):
         return
     label = review.root["metadata"]["labels"][CONTROLLER_ID]
     if serving:
         if review.cluster.supplies(NAMESPACE) or review.cluster.get(
             NAMESPACE, "", review.namespace
         ):
-            both = " and ".join(each.evidence for each in serving[:2])
+            both = " and ".join(operator.evidence for operator in serving[:2])
             yield fault(label, f"{both} both serve it, and undo each other's work")
-    elif any(each.controller_id == label.text for each in known):
+    elif any(operator.controller_id == label.text for operator in known):
         message = (
             f"no Seldon operator serves the namespace {review.namespace!r}, so it gets no pods"
         )
         yield fault(review.root["metadata"]["namespace"], message)
     else:
-        ids = quoted(sorted({each.controller_id for each in known}))
+        ids = quoted(sorted({operator.controller_id for operator in known}))
         yield fault(
             label, f"is {label.text!r}, and the operators' ids are {ids}, so it gets no pods"
         )

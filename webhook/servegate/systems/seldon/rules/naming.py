@@ -63,27 +63,27 @@ def invalid_name(review: Review) -> Iterator[Problem]:
     fails later, in the reconciler. A Service name that starts with a digit only warns: Kubernetes
     accepts one by default from 1.36.
     """
-    for each, service in review.derive(services):
-        custom = SERVICE_NAME in each.annotations
+    for predictor, service in review.derive(services):
+        custom = SERVICE_NAME in predictor.annotations
         if (custom or review.name) and not _SERVICE.fullmatch(service):
             yield Problem(
-                each.field["annotations" if custom else "name"],
-                f"{each.name!r} would get the Service {service!r}, which is not a valid name",
-                subject=each.name,
+                predictor.field["annotations" if custom else "name"],
+                f"{predictor.name!r} would get the Service {service!r}, which is not a valid name",
+                subject=predictor.name,
             )
-        elif not SUBSET.fullmatch(each.name) and _may_be_istio(review):
+        elif not SUBSET.fullmatch(predictor.name) and _may_be_istio(review):
             yield Problem(
-                each.field["name"],
-                f"{each.name!r} is not a valid name for an Istio subset",
-                subject=each.name,
+                predictor.field["name"],
+                f"{predictor.name!r} is not a valid name for an Istio subset",
+                subject=predictor.name,
                 uncertain=not _is_istio(review),
             )
         elif (custom or review.name) and service[0].isdigit():
             yield Problem(
-                each.field["annotations" if custom else "name"],
-                f"{each.name!r} would get the Service {service!r}, and Kubernetes before 1.36"
+                predictor.field["annotations" if custom else "name"],
+                f"{predictor.name!r} would get the Service {service!r}, and Kubernetes before 1.36"
                 " refuses a name that starts with a digit",
-                subject=each.name,
+                subject=predictor.name,
                 uncertain=True,
             )
 
@@ -108,33 +108,33 @@ def service_clash(review: Review) -> Iterator[Problem]:
     Service and fails to make it again.
     """
     taken: dict[tuple[str, str], Predictor] = {}
-    for each, service in review.derive(services):
-        for key in (("name", each.name), ("Service", service)):
-            other = taken.setdefault(key, each)
-            if other is not each:
+    for predictor, service in review.derive(services):
+        for key in (("name", predictor.name), ("Service", service)):
+            other = taken.setdefault(key, predictor)
+            if other is not predictor:
                 shared = f"{key[0]} {key[1]!r}"
                 yield Problem(
-                    each.field,
-                    f"{other.name!r} and {each.name!r} both have the {shared}",
+                    predictor.field,
+                    f"{other.name!r} and {predictor.name!r} both have the {shared}",
                     subject=shared,
-                    magnitude=each.shadow + other.shadow == 1,
-                    guard=each.demoted or other.demoted,
+                    magnitude=predictor.shadow + other.shadow == 1,
+                    guard=predictor.demoted or other.demoted,
                 )
                 break
-    for each in _extended(review):
-        for model in _models(each):
-            service = shortened(f"{review.name}-{each.name}-{model}")
-            other = taken.get(("Service", service), each)
-            if other is not each:
+    for predictor in _extended(review):
+        for model in _models(predictor):
+            service = shortened(f"{review.name}-{predictor.name}-{model}")
+            other = taken.get(("Service", service), predictor)
+            if other is not predictor:
                 shared = f"Service {service!r}"
                 yield Problem(
                     other.field,
-                    f"{other.name!r} and the model {model!r} of {each.name!r} both have the"
+                    f"{other.name!r} and the model {model!r} of {predictor.name!r} both have the"
                     f" {shared}",
                     "Rename one of the two predictors, or the model.",
                     subject=shared,
-                    magnitude=each.shadow + other.shadow == 1,
-                    guard=each.demoted or other.demoted,
+                    magnitude=predictor.shadow + other.shadow == 1,
+                    guard=predictor.demoted or other.demoted,
                 )
 
 
@@ -186,22 +186,22 @@ def version_label(review: Review) -> Iterator[Problem]:
     `componentSpecs[].metadata.labels` overrides that on the pods, so the subset is empty and every
     request gets 503.
     """
-    for each in review.derive(predictors):
-        for index, component in entries(each.raw, "componentSpecs"):
+    for predictor in review.derive(predictors):
+        for index, component in entries(predictor.raw, "componentSpecs"):
             if "metadata" not in component:
                 continue
-            selected = mapping(each.raw, "labels").get("version", each.name)
+            selected = mapping(predictor.raw, "labels").get("version", predictor.name)
             actual = mapping(component, "metadata", "labels").get("version", selected)
-            if actual == selected or not _takes_requests(index, each, review):
+            if actual == selected or not _takes_requests(index, predictor, review):
                 continue
             if _may_be_istio(review):
-                label = each.field["componentSpecs"][index].at("metadata.labels.version")
+                label = predictor.field["componentSpecs"][index].at("metadata.labels.version")
                 yield Problem(
                     label,
-                    f"the pods of {each.name!r} are labelled version={actual!r}, but Istio looks"
-                    f" for version={selected!r} and would find none",
+                    f"the pods of {predictor.name!r} are labelled version={actual!r}, but Istio"
+                    f" looks for version={selected!r} and would find none",
                     remedy=unsafe(label.remove()),
-                    subject=each.name,
+                    subject=predictor.name,
                     uncertain=not _is_istio(review),
                 )
 

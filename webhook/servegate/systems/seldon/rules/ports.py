@@ -61,7 +61,7 @@ def port_clash(review: Review) -> Iterator[Problem]:
             if layout.has_executor(pod)
             else {}
         )
-        for node in {each.name: each for each in pod.nodes}.values():
+        for node in {node.name: node for node in pod.nodes}.values():
             ports, own = ports_of(node, review)
             field = node.container["ports"] if own else node.field["name"]
             if ports.http == ports.grpc:

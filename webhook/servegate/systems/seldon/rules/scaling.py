@@ -85,7 +85,7 @@ def replicas_ignored(review: Review) -> Iterator[Problem]:
         scaler = pod.autoscaler
         least = scaler["minReplicaCount" if scaler.key == "kedaSpec" else "minReplicas"]
         counts = [pod.field["replicas"]]
-        if not layout.separate and all(each.autoscaler.given for each in layout.pods):
+        if not layout.separate and all(pod.autoscaler.given for pod in layout.pods):
             counts.append(layout.predictor.field["replicas"])
             counts += [review.spec["replicas"]] if len(review.derive(layouts)) == 1 else []
         count = next((field for field in counts if field.integer is not None), None)

@@ -98,7 +98,7 @@ def server_image(review: Review) -> Iterator[Problem]:
             return
         elif node.implementation in (known := mapping(found.sections, SERVERS)):
             listed = mapping(known, node.implementation, "protocols")
-            spoken = tuple("v2" if each == "kfserving" else each for each in listed)
+            spoken = tuple("v2" if name == "kfserving" else name for name in listed)
         else:
             spoken, meant = None, nearest(node.implementation, list(known)[:50])
             message = f"{found.title} has no server {node.implementation!r}, so no pods are made"
@@ -139,7 +139,7 @@ def tensorflow_shared(review: Review) -> Iterator[Problem]:
     them all (`addTFServerContainer`).
     """
     for _, pod in review.derive(pods) if len(review.derive(servers)) > 1 else ():
-        proxies = [each for each in pod.nodes if is_proxied(each, review)]
+        proxies = [node for node in pod.nodes if is_proxied(node, review)]
         for node in proxies[1:]:
             if not {"rest_endpoint", "grpc_endpoint"} & _parameter_names(node):
                 message = f"{node.name!r} shares one TensorFlow Serving with {proxies[0].name!r}"
@@ -182,7 +182,7 @@ def server_setting(review: Review) -> Iterator[Problem]:
                     yield fault(field["name"], message, "Pass it in the container's `args`.")
     for _, pod in review.derive(pods) if found else ():
         yield from _arguments(pod, review)
-    if skips_download(review) and not any(each.implementation == TRITON for each in found):
+    if skips_download(review) and not any(node.implementation == TRITON for node in found):
         yield ignored(review.spec["annotations"][NO_INITIALIZER], "only Triton loads models itself")
 
 
@@ -190,7 +190,7 @@ def _probes(container: Field) -> Iterator[Problem]:
     for key, path in (("readinessProbe", "/v2/health/ready"), ("livenessProbe", "/v2/health/live")):
         probe = container[key]
         own = probe["httpGet"]["path"].text not in ("", path)
-        if own or any(probe[each].given for each in ("exec", "tcpSocket", "grpc")):
+        if own or any(probe[handler].given for handler in ("exec", "tcpSocket", "grpc")):
             message = f"the operator replaces its handler with a GET of {path}; the timing stays"
             yield fault(
                 probe,
@@ -210,7 +210,9 @@ def _arguments(pod: Pod, review: Review) -> Iterator[Problem]:
         wanted = [("--http-port",), ("--model-repository", "--model-store")]
         if server == TENSORFLOW:
             wanted = [("--rest_api_port",), ("--model_base_path", "--model_config_file")]
-        if lacking := [each[0] for each in wanted if not any(flag in written for flag in each)]:
+        if lacking := [
+            spellings[0] for spellings in wanted if not any(flag in written for flag in spellings)
+        ]:
             message = f"replace all of the operator's arguments, and lack {quoted(lacking)}"
             yield fault(
                 arguments, message, f"Also pass the ports, and {MODELS} as the model's path."

@@ -40,7 +40,7 @@ def _stream(predictor: Predictor) -> _Stream:
             if source := mapping(variable, "valueFrom", kind):
                 value = f"<{kind} {text(source, 'name')}/{text(source, 'key')}>"
         values[text(variable, "name")] = value
-    brokers = frozenset(each.strip() for each in values.get(BROKER, "").split(","))
+    brokers = frozenset(broker.strip() for broker in values.get(BROKER, "").split(","))
     return _Stream(brokers, values.get(INPUT, ""), values.get(OUTPUT, ""))
 
 

@@ -79,13 +79,13 @@ def shadow_has_traffic(review: Review) -> Iterator[Problem]:
     On a demoted shadow `traffic` is a share of real users, not a mirror percentage. The usual
     cause is a promotion by `kubectl edit` that left the marker in place.
     """
-    for each in review.derive(shadows):
-        if each.demoted and each.traffic:
+    for shadow in review.derive(shadows):
+        if shadow.demoted and shadow.traffic:
             yield Problem(
-                each.field["traffic"],
-                f"{each.name!r} is marked as a shadow, yet `traffic: {each.traffic}` would have it"
-                " answer real users",
-                subject=each.name,
+                shadow.field["traffic"],
+                f"{shadow.name!r} is marked as a shadow, yet `traffic: {shadow.traffic}` would have"
+                " it answer real users",
+                subject=shadow.name,
                 guard=True,
             )
 
@@ -110,12 +110,12 @@ def shadow_unmarked(review: Review) -> Iterator[Problem]:
     of `traffic`. Without the `seldon.io/shadow` label, `traffic: 0` does too, and so does leaving
     it as the only live predictor.
     """
-    for each in review.derive(unmarked).values():
+    for predictor in review.derive(unmarked).values():
         yield Problem(
-            each.field["annotations"],
-            f"{each.name!r} is stored as a shadow, and this edit would make it a live predictor"
-            " without promoting it",
-            subject=each.name,
+            predictor.field["annotations"],
+            f"{predictor.name!r} is stored as a shadow, and this edit would make it a live"
+            " predictor without promoting it",
+            subject=predictor.name,
             guard=True,
         )
 
@@ -138,26 +138,26 @@ def shadow_ambassador_exposed(review: Review) -> Iterator[Problem]:
     Ambassador is on. Ambassador can also be turned on later, with no admission of this object; an
     empty `getambassador.io/config` on the predictor keeps the shadow dark then.
     """
-    for each in review.derive(shadows):
-        if not each.demoted:
+    for shadow in review.derive(shadows):
+        if not shadow.demoted:
             continue
-        is_new = each.name not in review.derive(previously_demoted)
+        is_new = shadow.name not in review.derive(previously_demoted)
         if is_new and (ambassador := review.derive(ingress).named("ambassador")):
             yield Problem(
-                each.field["annotations"],
-                f"{each.name!r} is marked as a demoted shadow while Ambassador is on"
+                shadow.field["annotations"],
+                f"{shadow.name!r} is marked as a demoted shadow while Ambassador is on"
                 f" ({ambassador.evidence}), where a predictor of weight 0 can answer real users",
-                subject=f"{each.name} marked",
+                subject=f"{shadow.name} marked",
                 guard=True,
             )
-        elif each.annotations.get(AMBASSADOR_CONFIG) != "":
+        elif shadow.annotations.get(AMBASSADOR_CONFIG) != "":
             yield Problem(
-                each.field["annotations"],
-                f"the demoted shadow {each.name!r} lacks an empty `{AMBASSADOR_CONFIG}` annotation,"
-                " so Ambassador could send real users to it",
+                shadow.field["annotations"],
+                f"the demoted shadow {shadow.name!r} lacks an empty `{AMBASSADOR_CONFIG}`"
+                " annotation, so Ambassador could send real users to it",
                 f'Set `{AMBASSADOR_CONFIG}: ""` on it, or make it the first shadow, which is not'
                 " demoted.",
-                subject=f"{each.name} mapped",
+                subject=f"{shadow.name} mapped",
                 guard=True,
             )
 

@@ -28,15 +28,20 @@ def shadow_percent(review: Review) -> Iterator[Problem]:
     Seldon checks the range only on the shadow that is not demoted. A marker of 0 is refused as
     ambiguous: Seldon reads `traffic: 0` as all requests, and Istio reads 0 as none.
     """
-    for each in review.derive(shadows):
-        if each.flagged and not 0 <= each.traffic <= 100:
-            field, value = each.field["traffic"], repr(each.traffic)
-        elif each.demoted and each.marked_percent is None:
-            field, value = each.field, f"{each.annotations[MARKER]!r} (`traffic`, or `{MARKER}`)"
+    for shadow in review.derive(shadows):
+        if shadow.flagged and not 0 <= shadow.traffic <= 100:
+            field, value = shadow.field["traffic"], repr(shadow.traffic)
+        elif shadow.demoted and shadow.marked_percent is None:
+            field, value = (
+                shadow.field,
+                f"{shadow.annotations[MARKER]!r} (`traffic`, or `{MARKER}`)",
+            )
         else:
             continue
         yield Problem(
-            field, f"the shadow {each.name!r} has the mirror percentage {value}", subject=each.name
+            field,
+            f"the shadow {shadow.name!r} has the mirror percentage {value}",
+            subject=shadow.name,
         )
 
 
@@ -65,22 +70,22 @@ def shadow_zero_replicas(review: Review) -> Iterator[Problem]:
         return
     # Where the live predictors go idle too, no shadow is to blame.
     all_idle = all(may_idle_by(predictor) is not None for predictor in serving)
-    for each in found:
-        if (field := zeroed_by(each, review)) is not None:
+    for shadow in found:
+        if (field := zeroed_by(shadow, review)) is not None:
             yield Problem(
                 field,
-                f"the shadow {each.name!r} has 0 replicas, which freezes the route of the whole"
+                f"the shadow {shadow.name!r} has 0 replicas, which freezes the route of the whole"
                 " SeldonDeployment",
                 f"Set `{field.path}` to 1 or more, or remove the shadow.",
-                subject=each.name,
+                subject=shadow.name,
             )
-        elif not all_idle and (field := may_idle_by(each)) is not None:
+        elif not all_idle and (field := may_idle_by(shadow)) is not None:
             yield Problem(
                 field,
-                f"its autoscaler may take the shadow {each.name!r} to 0 replicas, which freezes the"
-                " route of the whole SeldonDeployment",
+                f"its autoscaler may take the shadow {shadow.name!r} to 0 replicas, which freezes"
+                " the route of the whole SeldonDeployment",
                 "Keep one replica: a minimum of 1 or more, and no `idleReplicaCount`.",
-                subject=each.name,
+                subject=shadow.name,
                 uncertain=True,
             )
 

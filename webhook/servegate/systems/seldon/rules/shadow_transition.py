@@ -51,8 +51,8 @@ def shadow_still_live(review: Review) -> Iterator[Problem]:
     if review.old is None or not (found := review.derive(shadows)):
         return
     # A route reaches pods through a Service, whichever predictor has it now.
-    before = {each.service(review.old): each for each in predictors_of(review.old)}
-    pods_before = {service: _pods(each) for service, each in before.items()}
+    before = {predictor.service(review.old): predictor for predictor in predictors_of(review.old)}
+    pods_before = {service: _pods(predictor) for service, predictor in before.items()}
     fix = ""
     # These are checked last, so that an unreadable route hides nothing that the two specs prove.
     renewed: list[tuple[Predictor, str]] = []

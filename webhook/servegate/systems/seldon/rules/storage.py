@@ -120,7 +120,7 @@ def model_remote(review: Review) -> Iterator[Problem]:
 
 
 def _remote(
-    each: Download, remote: str, secret: str, keys: set[str], unseen: bool
+    download: Download, remote: str, secret: str, keys: set[str], unseen: bool
 ) -> Iterator[Problem]:
     prefix = f"RCLONE_CONFIG_{remote.upper().replace('-', '_')}"
     configured = sorted(match[1].lower() for key in keys if (match := _TYPE_KEY.fullmatch(key)))
@@ -130,18 +130,18 @@ def _remote(
             message = (
                 f"the remote 'gs' stays anonymous, so the key in Secret {secret!r} is not used"
             )
-            yield fault(each.uri, message, f'Add `{prefix}_ANONYMOUS: "false"` to the Secret.')
-        elif "gcs" in configured and "gs" not in configured and each.field["envSecretRefName"]:
+            yield fault(download.uri, message, f'Add `{prefix}_ANONYMOUS: "false"` to the Secret.')
+        elif "gcs" in configured and "gs" not in configured and download.field["envSecretRefName"]:
             message = f"uses the anonymous remote 'gs', not the 'gcs' of Secret {secret!r}"
-            yield fault(each.uri, message, "Start the URI with `gcs://`.")
+            yield fault(download.uri, message, "Start the URI with `gcs://`.")
     elif not secret:
         message = f"names the rclone remote {remote!r}, and no Secret configures it"
         if unseen:
             yield fault(
-                each.uri, f"{message}, unless the operator has a default", action=Action.AUDIT
+                download.uri, f"{message}, unless the operator has a default", action=Action.AUDIT
             )
         else:
-            yield fault(each.uri, f"{message}, so the download fails")
+            yield fault(download.uri, f"{message}, so the download fails")
     elif not {f"{prefix}_TYPE", "RCLONE_CONFIG", f"RCLONE_CONFIG_{remote.upper()}_TYPE"} & keys:
         message = (
             f"Secret {secret!r} has no key {prefix}_TYPE, so rclone knows no remote {remote!r}"
@@ -151,7 +151,7 @@ def _remote(
             if configured
             else ""
         )
-        yield fault(each.uri, message, fix or f"Give it rclone's keys, such as {prefix}_TYPE.")
+        yield fault(download.uri, message, fix or f"Give it rclone's keys, such as {prefix}_TYPE.")
 
 
 @including(account_missing)
@@ -184,14 +184,16 @@ def service_account(review: Review) -> Iterator[Problem]:
             yield from account.missing("the download gets no credentials")
     for of_pod in review.derive(downloads_by_pod):
         mounted: list[str] = []
-        for each in of_pod:
-            own = each.field["serviceAccountName"]
-            field = own if own.text else each.pod["serviceAccountName"]
-            if field.text in named and each.initializer is None:
-                yield from _secrets(each, field, mounted, review)
+        for download in of_pod:
+            own = download.field["serviceAccountName"]
+            field = own if own.text else download.pod["serviceAccountName"]
+            if field.text in named and download.initializer is None:
+                yield from _secrets(download, field, mounted, review)
 
 
-def _secrets(each: Download, field: Field, mounted: list[str], review: Review) -> Iterator[Problem]:
+def _secrets(
+    download: Download, field: Field, mounted: list[str], review: Review
+) -> Iterator[Problem]:
     """`mounted` collects the pod's GCS Secrets."""
     account, found = _once(review, field, SERVICE_ACCOUNT, field.text), review.derive(config)
     names = mapping(found.sections, CREDENTIALS) if found else {}
@@ -221,26 +223,26 @@ def _secrets(each: Download, field: Field, mounted: list[str], review: Review) -
             yield fault(field, message, "Add the key.")
         elif s3 not in keys and gcs in keys:
             mounted.append(secret.name)
-            yield from _gcs_key(each, field, secret.title, mounted, review)
+            yield from _gcs_key(download, field, secret.title, mounted, review)
         elif text(secret.object, "type") in ("", "Opaque"):
             passed_over.append(secret.title)
-    wanted = {"gs": gcs, "s3": s3}.get(each.uri.text.partition("://")[0])
-    on_node = each.field["serviceAccountName"].text and not each.field["envSecretRefName"]
+    wanted = {"gs": gcs, "s3": s3}.get(download.uri.text.partition("://")[0])
+    on_node = download.field["serviceAccountName"].text and not download.field["envSecretRefName"]
     if passed_over and wanted and on_node and not used:
         message = f"its {passed_over[0]} has no key {wanted!r}, so the download gets no credentials"
         yield fault(field, message, "Rename the Secret's key to that.")
 
 
 def _gcs_key(
-    each: Download, field: Field, title: str, mounted: list[str], review: Review
+    download: Download, field: Field, title: str, mounted: list[str], review: Review
 ) -> Iterator[Problem]:
-    anonymous = each.uri.text.startswith("gs://") and not each.field["envSecretRefName"]
+    anonymous = download.uri.text.startswith("gs://") and not download.field["envSecretRefName"]
     if len(mounted) == 2:
         message = f"its {title} is the pod's second GCS key, so the Deployment is refused"
         yield fault(field, message, "Use one download with one GCS key in each pod.")
     elif (
         anonymous
-        and initializer_image(each, review) == RCLONE_IMAGE
+        and initializer_image(download, review) == RCLONE_IMAGE
         and not operator_variable(review, _DEFAULT_SECRET)
     ):
         message = f"rclone's remote 'gs' is anonymous, so the key in {title} is not used"

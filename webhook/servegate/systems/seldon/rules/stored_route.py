@@ -116,7 +116,7 @@ def route_mismatch(review: Review) -> Iterator[Problem]:
 
     A shadow gets no copies or the wrong share, or requests are still copied to one that is gone.
     Two causes have findings of their own instead: a route that only lacks the patch of
-    `seldon-route-mirrors`, which `servegate repair` mends, and `shadow-freezes-route`. An audit can
+    `seldon-route-mirrors`, which `servegate repair` fixes, and `shadow-freezes-route`. An audit can
     also catch the operator before its write, so look again.
     """
     route = stored_route(review)
@@ -124,7 +124,7 @@ def route_mismatch(review: Review) -> Iterator[Problem]:
         return
     wanted = wanted_split(review).mirrored
     stale = [split.mirrored for split in actual_splits(route, review) if split.mirrored != wanted]
-    if not stale or _patch_would_mend(route, wanted, review):
+    if not stale or _patch_would_fix(route, wanted, review):
         return
     starved = sorted(wanted.keys() - stale[0].keys())
     yield Problem(
@@ -135,7 +135,7 @@ def route_mismatch(review: Review) -> Iterator[Problem]:
     )
 
 
-def _patch_would_mend(route: Json, wanted: dict[str, float], review: Review) -> bool:
+def _patch_would_fix(route: Json, wanted: dict[str, float], review: Review) -> bool:
     if review.settings.actions.get(MIRRORS_RULE) is Action.OFF:
         return False
     patched = review.of(clone(route))

@@ -38,11 +38,11 @@ def shadow_traffic_zero(review: Review) -> Iterator[Problem]:
 
     The operator cannot tell 0 from a missing value, which means all (`createIstioResources`).
     """
-    for each in review.derive(shadows):
-        if each.flagged and (share := each.field["traffic"]).integer == 0:
+    for shadow in review.derive(shadows):
+        if shadow.flagged and (share := shadow.field["traffic"]).integer == 0:
             ambassador = review.derive(ingress).named("ambassador")
             if not (ambassador and ambassador.version == "v2"):
-                yield fault(share, f"is 0, which mirrors all requests to {each.name!r}, not none")
+                yield fault(share, f"is 0, which mirrors all requests to {shadow.name!r}, not none")
 
 
 @rule(
@@ -73,12 +73,16 @@ def zero_replicas(review: Review) -> Iterator[Problem]:
     if all(whole):
         return
     idling = {predictor.index: may_idle_by(predictor) for predictor in serving}
-    all_idle = all(each is not None for each in idling.values())
-    for each in serving:
-        if (zero := zeros[each.index]) is not None:
-            yield fault(zero, f"is 0 for {each.name!r}, so the operator no longer writes the route")
-        elif (idle := idling[each.index]) is not None and not all_idle:
-            yield fault(idle, f"lets {each.name!r} go to 0 replicas, and no route is written then")
+    all_idle = all(field is not None for field in idling.values())
+    for predictor in serving:
+        if (zero := zeros[predictor.index]) is not None:
+            yield fault(
+                zero, f"is 0 for {predictor.name!r}, so the operator no longer writes the route"
+            )
+        elif (idle := idling[predictor.index]) is not None and not all_idle:
+            yield fault(
+                idle, f"lets {predictor.name!r} go to 0 replicas, and no route is written then"
+            )
 
 
 @rule(
@@ -98,8 +102,10 @@ def weights_held(review: Review) -> Iterator[Problem]:
     """
     if review.old is None or len(found := review.derive(predictors)) < 2:
         return
-    before = {each.name: each for each in predictors_of(review.old)}
-    if all(each.traffic == before.get(each.name, each).traffic for each in found):
+    before = {predictor.name: predictor for predictor in predictors_of(review.old)}
+    if all(
+        predictor.traffic == before.get(predictor.name, predictor).traffic for predictor in found
+    ):
         return
     for predictor in found:
         old = before.get(predictor.name)

@@ -83,7 +83,9 @@ def ambassador_split(review: Review) -> Iterator[Problem]:
     if len(serving) < 2 or serving[0].index != 0 or serving[0].traffic <= 0:
         return
     idle = [
-        each for each in serving if not each.traffic and AMBASSADOR_CONFIG not in each.annotations
+        predictor
+        for predictor in serving
+        if not predictor.traffic and AMBASSADOR_CONFIG not in predictor.annotations
     ]
     if not idle or setting(review, "seldon.io/ambassador-config").text:
         return

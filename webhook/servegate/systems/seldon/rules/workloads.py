@@ -77,7 +77,7 @@ def pod_invalid(review: Review) -> Iterator[Problem]:
         if (deadline := own["progressDeadlineSeconds"]).given and (deadline.integer or 0) < 1:
             yield fault(deadline, f"is {deadline.value}, so {_REFUSED}", "Use 1 or more.")
     if any((field.integer or 0) < 0 for field in counts):
-        used = (each for own in review.derive(predictors) for each in replica_counts(own, review))
+        used = (count for own in review.derive(predictors) for count in replica_counts(own, review))
         for count in {field.path: field for field in used if field is not None}.values():
             if (count.integer or 0) < 0:
                 yield fault(count, f"is {count.value}, so {_REFUSED}", "Use 0 or more.")
@@ -116,25 +116,27 @@ def _templates(review: Review) -> Iterator[Problem]:
 
 
 def _model_volumes(of_pod: list[Download]) -> Iterator[Problem]:
-    claims = [each for each in of_pod if each.claim and each.initializer is None]
+    claims = [download for download in of_pod if download.claim and download.initializer is None]
     for download in claims[1:]:
         message = f"is the pod's second pvc:// URI, and both get one volume name, so {_REFUSED}"
         yield fault(download.uri, message, "Give each of the nodes a componentSpec of its own.")
-    for each in of_pod:
-        mounts = each.container["volumeMounts"].objects
-        if not any(mount["name"].text == each.volume for mount in mounts):
+    for download in of_pod:
+        mounts = download.container["volumeMounts"].objects
+        if not any(mount["name"].text == download.volume for mount in mounts):
             for path in (m["mountPath"] for m in mounts if m["mountPath"].text == MODELS):
                 message = f"the operator mounts the model at {MODELS} too, so {_REFUSED}"
                 fix = "Mount it elsewhere. To serve a model from a claim, use `pvc://claim/path`."
                 yield fault(path, message, fix)
-        declared = [name for name in each.pod.select("volumes[].name") if name.text == each.volume]
-        if each.initializer is not None and not declared:
-            message = f"replaces the operator's, and the pod lacks the volume {each.volume!r}"
+        declared = [
+            name for name in download.pod.select("volumes[].name") if name.text == download.volume
+        ]
+        if download.initializer is not None and not declared:
+            message = f"replaces the operator's, and the pod lacks the volume {download.volume!r}"
             fix = f"Add an `emptyDir` volume of that name, and mount it at {MODELS} here."
-            yield fault(each.initializer, f"{message}, so {_REFUSED}", fix)
-        elif each.initializer is None and declared:
-            message = f"the operator adds a volume {each.volume!r} too, so {_REFUSED}"
-            fix = f"Remove it, or name your init container '{each.target}-model-initializer'."
+            yield fault(download.initializer, f"{message}, so {_REFUSED}", fix)
+        elif download.initializer is None and declared:
+            message = f"the operator adds a volume {download.volume!r} too, so {_REFUSED}"
+            fix = f"Remove it, or name your init container '{download.target}-model-initializer'."
             yield fault(declared[0], message, fix)
 
 
@@ -213,7 +215,7 @@ def field_ignored(review: Review) -> Iterator[Problem]:
             message, fix = "is ignored: nothing reads it", "Move it to `svcOrchSpec.resources`."
             yield fault(old, message, fix, remedy=None if new.given else unsafe(old.move(new)))
     for of_pod in review.derive(downloads_by_pod):
-        for download in (each for each in of_pod if each.initializer is not None):
+        for download in (download for download in of_pod if download.initializer is not None):
             for key in ("envSecretRefName", "storageInitializerImage"):
                 if (field := download.field[key]).text:
                     yield ignored(
@@ -224,10 +226,10 @@ def field_ignored(review: Review) -> Iterator[Problem]:
 
 
 def _accounts(pod: Pod) -> Iterator[Problem]:
-    named = [each for each in pod.nodes if each.field["serviceAccountName"].text]
+    named = [node for node in pod.nodes if node.field["serviceAccountName"].text]
     if not named:
         return
-    chosen = [each.field["serviceAccountName"].text for each in named if each.prepackaged]
+    chosen = [node.field["serviceAccountName"].text for node in named if node.prepackaged]
     runs_as = chosen[-1] if chosen else pod.field["spec"]["serviceAccountName"].text or "default"
     for node in named:
         account = node.field["serviceAccountName"]

@@ -53,7 +53,7 @@ _BY_DEFAULT = Index(EXPERIMENT, _default_key)
 def _splitting(name: Field, review: Review) -> list[str]:
     """The other Experiments that have this name as their default."""
     key = f"{review.namespace}/{_resource(review.object).plural}/{name.text}"
-    return [each for each in review.cluster.names(_BY_DEFAULT, key) if each != review.name]
+    return [other for other in review.cluster.names(_BY_DEFAULT, key) if other != review.name]
 
 
 @rule(

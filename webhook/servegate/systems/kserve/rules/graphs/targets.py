@@ -55,14 +55,14 @@ def target_unusable(review: Review) -> Iterator[Problem]:
     """
     if is_stopped(review.object):
         return
-    names = {each.text: each for each in review.spec.select("nodes.*.steps[].serviceName")}
+    names = {field.text: field for field in review.spec.select("nodes.*.steps[].serviceName")}
     found = {name: follow(review, field, INFERENCE_SERVICE) for name, field in names.items()}
     for target in found.values():
         yield from target.missing("the graph never gets ready")
         if target.object and (fault := _fault(review, target.object)):
             message = f"{target.title} {fault}, so the graph cannot call it"
             yield Problem(target.field, message, subject=target.name)
-    plain = {name for name, each in found.items() if _is_plain(Field(each.object)["spec"])}
+    plain = {name for name, target in found.items() if _is_plain(Field(target.object)["spec"])}
     for node in review.spec["nodes"].entries:
         steps = node["steps"].objects if node["routerType"].text == "Sequence" else []
         for before, step in pairwise(steps):
@@ -88,7 +88,9 @@ def _fault(review: Review, service: Json) -> str:
     runtime = follow(review, server["runtime"], SERVING_RUNTIME).object
     runtime = runtime or follow(review, server["runtime"], CLUSTER_RUNTIME).object
     spoken = sequence(runtime, "spec", "protocolVersions") or [server["protocolVersion"].text]
-    return "speaks only gRPC" if all(str(each).startswith("grpc") for each in spoken) else ""
+    return (
+        "speaks only gRPC" if all(str(protocol).startswith("grpc") for protocol in spoken) else ""
+    )
 
 
 def _is_plain(spec: Field) -> bool:

@@ -76,8 +76,8 @@ def _missing_presets(review: Review) -> Iterator[Problem]:
             subject=name,
             remedy=unsafe(field.set(meant)) if meant else None,
         )
-    absent = [each for each in found.built_in if each.object is None and found.has_named]
-    unshipped = [each for each in absent if each.name.endswith("pipeline-parallel")]
+    absent = [preset for preset in found.built_in if preset.object is None and found.has_named]
+    unshipped = [preset for preset in absent if preset.name.endswith("pipeline-parallel")]
     for field, name, _ in unshipped:
         yield Problem(
             field,

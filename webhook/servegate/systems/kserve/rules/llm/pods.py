@@ -138,7 +138,9 @@ def _clashes(review: Review, server: Field, *, assumed: bool) -> Iterator[Proble
         yield Problem(server["image"], f"this image runs as root, and {then}", fix, "root")
     for key in ("livenessProbe", "readinessProbe") if assumed and "template" in server.path else ():
         probe = server[key]
-        if "httpGet" not in probe and any(each in probe for each in ("exec", "tcpSocket", "grpc")):
+        if "httpGet" not in probe and any(
+            handler in probe for handler in ("exec", "tcpSocket", "grpc")
+        ):
             message = f"the preset's `httpGet` stays beside this handler, so {_REFUSED}"
             yield Problem(probe, message, "Use `httpGet`.", key)
 
@@ -153,9 +155,9 @@ def _is_root_by_image(server: Field) -> bool:
 def _misnamed(pod: Field) -> list[Field]:
     """In a Pod without `main`, what looks meant as the server rather than as a sidecar."""
 
-    def serves(each: Field) -> bool:
-        has_gpu = any("gpu" in str(x.key) for x in each["resources"]["limits"].entries)
-        return has_gpu or not each["image"] or "vllm" in each["image"].text
+    def serves(container: Field) -> bool:
+        has_gpu = any("gpu" in str(x.key) for x in container["resources"]["limits"].entries)
+        return has_gpu or not container["image"] or "vllm" in container["image"].text
 
     others = [x for x in pod["containers"].objects if x["name"].text not in _THEIR_CONTAINERS]
     return [] if container(pod).given else [x for x in others if x["name"].text and serves(x)][:1]

@@ -103,8 +103,8 @@ def _pairs(
         if under.at(one).given and under.at(other).given:
             yield under.at(one), f"`{one}` beside `{other}`".replace("[0]", "")
     for one, others in needs:
-        if under.at(one).given and not any(under.at(each).given for each in others):
-            wanted = " or ".join(f"`{each}`" for each in others)
+        if under.at(one).given and not any(under.at(other).given for other in others):
+            wanted = " or ".join(f"`{other}`" for other in others)
             yield under.at(one), f"`{one}` without {wanted}".replace("[0]", "")
 
 

@@ -126,7 +126,7 @@ def _field_path(review: Review, path: Field, use: Use) -> Iterator[Problem]:
             if match[2] not in review.root["metadata"][match[1]]:
                 yield Problem(path, message, fix, uncertain=True)
         return
-    keys = [each for each in re.split(r"[.\[\]]+", path.text) if each]
+    keys = [key for key in re.split(r"[.\[\]]+", path.text) if key]
     # The controller fills these in.
     if keys[:1] == ["status"] or (review.spec["workloadRef"] and keys[:1] == ["spec"]):
         return
@@ -240,7 +240,7 @@ def missing_argument(review: Review) -> Iterator[Problem]:
             continue
         names = {arg["name"].text for _, arg in run.declared}
         filled = {a["name"].text for _, a in run.declared if a["value"].given or a["valueFrom"]}
-        spare = [each for each in run.passed if each not in names]
+        spare = [name for name in run.passed if name not in names]
         unpassed = {a["name"].text: t for t, a in run.declared if a["name"].text not in run.passed}
         for name, template in unpassed.items():
             needed, misspelt = name not in filled, _meant(name, spare)

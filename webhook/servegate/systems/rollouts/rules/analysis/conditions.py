@@ -124,10 +124,10 @@ def condition_pair(review: Review) -> Iterator[Problem]:
 
 
 def _ignored(metric: Metric) -> Iterator[Problem]:
-    judges = {"job": "the Job's own success", "kayenta": "Kayenta's score"}
-    if judge := judges.get(str(metric.provider.key)):
+    criteria = {"job": "the Job's own success", "kayenta": "Kayenta's score"}
+    if criterion := criteria.get(str(metric.provider.key)):
         for condition in metric.conditions:
-            message = f"`{condition.key}` is ignored: only {judge} counts"
+            message = f"`{condition.key}` is ignored: only {criterion} counts"
             yield Problem(condition, message, remedy=unsafe(condition.remove()))
 
 

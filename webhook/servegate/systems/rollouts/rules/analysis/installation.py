@@ -105,13 +105,15 @@ def _wanted(review: Review, spec: Field) -> Iterator[_Wanted]:
 
 
 def _secret_problems(review: Review, wanted: list[_Wanted], whose: str = "") -> Iterator[Problem]:
-    distinct = {each[1:]: each for each in wanted if each.name and not is_open(each.field)}
+    distinct = {
+        secret[1:]: secret for secret in wanted if secret.name and not is_open(secret.field)
+    }
     for field, namespace, name, keys in list(distinct.values())[:_MOST_SECRETS]:
         secret = follow(review, field, SECRET, name=name, namespace=namespace, optional=True)
         then = f"{whose}{ABORTS}"
         yield from secret.missing(then, "Create it in that namespace.")
         held = keys_held(secret.object)
-        lacking = [each for each in keys if each and each not in held and "{{" not in each]
+        lacking = [key for key in keys if key and key not in held and "{{" not in key]
         if secret.object and lacking:
             message = f"{secret.title} has no key {quoted(lacking)}, so {then}"
             yield Problem(field, message, "Add it, or correct the key.", secret.title)
@@ -136,16 +138,18 @@ def missing_secret(review: Review) -> Iterator[Problem]:
     """
     if review.spec["metrics"] or review.spec["args"]:
         namespaced = text(review.object, "kind") == ANALYSIS_TEMPLATE.kind.name
-        wanted = [each for each in _wanted(review, review.spec) if namespaced or each.namespace]
+        wanted = [
+            secret for secret in _wanted(review, review.spec) if namespaced or secret.namespace
+        ]
         yield from _secret_problems(review, wanted)
     # Only its user says where a cluster template's Secret is.
     of_others = [
-        each._replace(field=template.origin)
+        secret._replace(field=template.origin)
         for run in review.derive(runs_of)
         for template in run.templates
         if not template.reference.resource.namespaced
-        for each in _wanted(review, template.spec)
-        if not each.namespace and "{{" not in each.name
+        for secret in _wanted(review, template.spec)
+        if not secret.namespace and "{{" not in secret.name
     ]
     yield from _secret_problems(review, of_others, "with this template ")
 

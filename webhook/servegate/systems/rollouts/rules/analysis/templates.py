@@ -99,11 +99,20 @@ def _missing_at_each_use(review: Review) -> Iterator[Problem]:
             yield Problem(use.field, message, "List them under `templates`.")
         for ref in use.refs:
             yield from _missing(review, ref, use.refused)
-        for each in run.templates:
-            parent, namespaced = each.parent, each.reference.resource.namespaced
-            if parent and each.reference.absent and namespaced and not parent.resource.namespaced:
-                message = f"{parent.title} includes {each.title}, which is not in this namespace"
-                yield Problem(each.origin, f"{message}, so {use.refused}", subject=each.title)
+        for template in run.templates:
+            parent, namespaced = template.parent, template.reference.resource.namespaced
+            if (
+                parent
+                and template.reference.absent
+                and namespaced
+                and not parent.resource.namespaced
+            ):
+                message = (
+                    f"{parent.title} includes {template.title}, which is not in this namespace"
+                )
+                yield Problem(
+                    template.origin, f"{message}, so {use.refused}", subject=template.title
+                )
 
 
 @rule(
@@ -238,5 +247,5 @@ def all_dry(review: Review) -> Iterator[Problem]:
         owners = [run.use.owner, *(template.spec for template in run.templates)]
         patterns = [field.text for owner in owners for field in owner.select("dryRun[].metricName")]
         names = [metric.name for _, metric in run.written()] if patterns and run.complete else []
-        if names and {each for p in patterns for each in selected(p, names)} == set(names):
+        if names and {name for p in patterns for name in selected(p, names)} == set(names):
             yield Problem(run.use.field, "every metric is a dry run, so the analysis cannot fail")
