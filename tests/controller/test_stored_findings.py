@@ -13,7 +13,7 @@ from servegate.engine.settings import Settings
 from servegate.kube.observed import ObservedStore
 from servegate.limits.meter import CpuMeter
 from servegate.objects.raw import kind_of, name_of, namespace_of
-from servegate.server.dependents import MOST_JUDGED, Dependents
+from servegate.server.dependents import MOST_EVALUATED, Dependents
 from servegate.server.rights import Rights
 from tests.support.engine import ENGINE, objects_in
 from tests.systems.rollouts.builders import (
@@ -158,7 +158,7 @@ def test_a_further_break_of_a_broken_release_warns_too():
 
 def test_the_work_for_a_warning_is_bounded():
     _, service, *rest = shop("a")
-    many = [rollout(ISTIO) | {"metadata": {"name": f"r{n}"}} for n in range(MOST_JUDGED + 5)]
+    many = [rollout(ISTIO) | {"metadata": {"name": f"r{n}"}} for n in range(MOST_EVALUATED + 5)]
     warnings = World([*placed("a", *many), service, *rest]).warnings(service)
     assert len(warnings) == 7
     assert "not all that depend on it were checked" in warnings[-1]

@@ -188,7 +188,7 @@ class ClusterFacts:
             "backends": [backend._asdict() for backend in self.backends],
             "unread": [{"resource": name, "cause": why} for name, why in self.unread.items()],
             "throttledSeconds": {side: round(lost, 3) for side, lost in self.seconds_lost.items()},
-            "stuck": [each._asdict() for each in self.stuck],
+            "stuck": [release._asdict() for release in self.stuck],
             "stuckUnread": [
                 {"resource": name, "cause": why} for name, why in self.stuck_unread.items()
             ],

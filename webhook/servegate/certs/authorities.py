@@ -33,7 +33,7 @@ class Authorities:
         """The CAs after any rotation step that is due. A CA is replaced at half its life."""
         now = datetime.now(UTC)
         left = expiry_of(self.current.certificate) - now
-        previous = tuple(each for each in self.previous if expiry_of(each) > now)
+        previous = tuple(authority for authority in self.previous if expiry_of(authority) > now)
         if left <= timedelta(0):
             usable = self.next if self.next and expiry_of(self.next.certificate) > now else None
             return Authorities(usable or issue_ca(lifetime), None, previous)

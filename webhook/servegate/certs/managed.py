@@ -91,7 +91,9 @@ class ManagedCertificate:
 
     def _agree_and_publish(self) -> None:
         # Read before the Secret, so that we never replace a bundle with an older one.
-        stored = {each: self._api.get(each, "", NAME, _PATIENCE) for each in CONFIGURATIONS}
+        stored = {
+            resource: self._api.get(resource, "", NAME, _PATIENCE) for resource in CONFIGURATIONS
+        }
         self.authorities = self._agree()
         bundle = self.authorities.bundle
         for resource, configuration in stored.items():

@@ -81,7 +81,7 @@ def of_files(command: Command) -> Command:
             raise InputError(f"{found.file}: {error}") from None
         given = Given(
             paths,
-            policy_files or tuple(str(found.path(each)) for each in own.policy),
+            policy_files or tuple(str(found.path(file)) for file in own.policy),
             backends,
             controllers,
             namespace if was_given("namespace") else own.namespace or namespace,

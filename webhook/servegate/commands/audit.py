@@ -176,7 +176,7 @@ def _skipped_policies(inventory: Inventory, policy: Policies) -> set[str]:
 def settings_in(inventory: Inventory, policy: Policies) -> list[Settings]:
     """The settings of each audited namespace."""
     namespaces = [inventory.namespace] if inventory.namespace else inventory.namespaces()
-    return [policy.settings_for(each, inventory) for each in namespaces or ["default"]]
+    return [policy.settings_for(namespace, inventory) for namespace in namespaces or ["default"]]
 
 
 def _backends(inventory: Inventory, policy: Policies) -> list[Detected]:
@@ -193,5 +193,5 @@ def _backends(inventory: Inventory, policy: Policies) -> list[Detected]:
 def _order(entry: Entry) -> tuple[str, str, str, int, str]:
     """A rule's own findings on an object keep their order."""
     finding = entry.finding
-    gravity = REPORTED_ACTIONS.index(finding.action)
-    return finding.namespace, finding.kind, finding.name, gravity, finding.rule
+    rank = REPORTED_ACTIONS.index(finding.action)
+    return finding.namespace, finding.kind, finding.name, rank, finding.rule

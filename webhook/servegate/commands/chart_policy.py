@@ -36,7 +36,7 @@ def add_chart_policy(
     As in the webhook, it replaces a stored policy of the same name, and a file of `policies`
     replaces it. `namespace` is servegate's own, if the user has named it.
     """
-    given = {name_of(each.object) for each in policies.documents}
+    given = {name_of(document.object) for document in policies.documents}
     if CHART_POLICY in given:
         return None
     try:

@@ -48,12 +48,12 @@ class Exceptions:
         if not (denied := _denied(findings)):
             return
         # Only the engine knows which problems are guards, so it is asked.
-        trial = tuple(ExceptionInForce(each.rule, "", "*", "") for each in denied)
+        trial = tuple(ExceptionInForce(finding.rule, "", "*", "") for finding in denied)
         settings = replace(review.settings, exceptions=trial)
         excepted = Runner(self._runner.engine, settings, self._runner.store).stored_findings(
             review.object
         )
-        staying = {(each.rule, each.path, each.subject) for each in _denied(excepted)}
+        staying = {(finding.rule, finding.path, finding.subject) for finding in _denied(excepted)}
         for finding in denied:
             if (finding.rule, finding.path, finding.subject) in staying:
                 self.unliftable.append(finding)

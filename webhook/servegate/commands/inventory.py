@@ -74,7 +74,7 @@ class Inventory(Store):
 
     def read(self, needs: Iterable[Need]) -> None:
         """Read the needs that have not been read yet."""
-        due = [each for each in dict.fromkeys(expand(needs)) if each not in self._asked]
+        due = [need for need in dict.fromkeys(expand(needs)) if need not in self._asked]
         self._asked.update(due)
         resources = [resource for resource in due if isinstance(resource, Resource)]
         side_by_side(self._fill, resources, _KINDS_AT_ONCE)

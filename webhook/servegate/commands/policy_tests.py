@@ -161,7 +161,9 @@ def _documents(manifests: list[Manifest], folder: str, place: str) -> list[Docum
 def _finding_mismatches(case: Case, results: list[FileResult]) -> Iterator[str]:
     left = [finding for result in results for finding in result.findings]
     # The most exact first, so that a loose one does not take the finding that another needs.
-    for expected in sorted(case.expect.findings, key=lambda each: structs.astuple(each).count("")):
+    for expected in sorted(
+        case.expect.findings, key=lambda finding: structs.astuple(finding).count("")
+    ):
         if match := next(filter(expected.describes, left), None):
             left.remove(match)
         else:

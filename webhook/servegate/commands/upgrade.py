@@ -118,7 +118,7 @@ class Comparison:
         if not (release and release.known):
             return None
         at_hand = cache.pulled_releases(resource.kind)
-        if any(release.lowest <= each <= release.highest for each in at_hand):
+        if any(release.lowest <= version <= release.highest for version in at_hand):
             return pulled_definition(resource.kind, release)
         name = f"{release.project.name}@{release.number}"
         self._lacking.setdefault(name, []).append(resource.kind.name)

@@ -85,7 +85,7 @@ def _trusts(webhook: Json, chain: list[x509.Certificate]) -> bool:
     except InputError:
         return False
     now = datetime.now(UTC)
-    valid = [each for each in authorities if each.not_valid_after_utc > now]
+    valid = [authority for authority in authorities if authority.not_valid_after_utc > now]
     return any(_vouches(authority, link) for authority in valid for link in chain)
 
 

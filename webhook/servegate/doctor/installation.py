@@ -35,7 +35,9 @@ class Installation:
     @property
     def webhooks(self) -> list[Json]:
         stored = self.configurations.values()
-        return [webhook for each in stored for webhook in mappings(each, "webhooks")]
+        return [
+            webhook for configuration in stored for webhook in mappings(configuration, "webhooks")
+        ]
 
     @cached_property
     def namespace(self) -> str:

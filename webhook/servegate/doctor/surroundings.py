@@ -35,7 +35,7 @@ def policies(install: Installation) -> Iterator[Result]:
         else:
             mode = ", in observe mode" if policy.mode is Mode.OBSERVE else ""
             verb = "would be" if policy.name in tried else "is"
-            lost = "".join(f"; {each}" for each in overridden.get(policy.name, ()))
+            lost = "".join(f"; {override}" for override in overridden.get(policy.name, ()))
             yield Result(Status.OK, f"{title} {verb} in force{mode}{lost}")
     if not in_force and not any(gaps):
         yield Result(Status.OK, "no ServingPolicy: every rule has its default")
@@ -44,9 +44,9 @@ def policies(install: Installation) -> Iterator[Result]:
 def backends(install: Installation) -> Iterator[Result]:
     cluster = install.cluster
     found = detected(cluster, install.policies.settings_for("default", cluster))
-    for each in found:
-        message = f"{each.title}: {each.detail} ({each.evidence})"
-        if (each.utilisation or 0) > _BUSY:
+    for program in found:
+        message = f"{program.title}: {program.detail} ({program.evidence})"
+        if (program.utilisation or 0) > _BUSY:
             yield Result(Status.WARN, message, "See `servegate explain flagger-capacity`.")
         else:
             yield Result(Status.OK, message)

@@ -22,9 +22,10 @@ _PATHS = {MUTATING: "mutate", VALIDATING: "validate"}
 # Without these an object goes unpatched, or a shadow unguarded.
 _ESSENTIAL = {
     resource: [
-        each
-        for each in REGISTRATIONS
-        if each.stage == path and (each.stage is Stage.MUTATE or each.on_failure is OnFailure.FAIL)
+        registration
+        for registration in REGISTRATIONS
+        if registration.stage == path
+        and (registration.stage is Stage.MUTATE or registration.on_failure is OnFailure.FAIL)
     ]
     for resource, path in _PATHS.items()
 }

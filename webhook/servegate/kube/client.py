@@ -254,10 +254,10 @@ class Client:
         response = self._open("GET", "/apis", None, None, headers, time.monotonic() + 10)
         groups = self._read(response, msgspec.json.Decoder(_Groups).decode)["items"]
         return response.headers.get("ETag", ""), {
-            (text(group, "metadata", "name"), each["resource"])
+            (text(group, "metadata", "name"), resource["resource"])
             for group in groups
             for version in group.get("versions", [])
-            for each in (
+            for resource in (
                 [{"resource": "*"}]
                 if version.get("freshness") == "Stale"
                 else version.get("resources", [])

@@ -120,7 +120,7 @@ def connect(kubeconfig: str | None = None, context: str | None = None) -> Connec
     if kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
         raise InputError(f"no cluster: {paths} does not exist; name one with --kubeconfig")
     try:
-        host, port = (os.environ.get(f"KUBERNETES_SERVICE_{each}") for each in ("HOST", "PORT"))
+        host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
         if not host or not port:
             raise ValueError("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT must both be set")
         server = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -21,11 +21,11 @@ def one_ahead(items: Iterator[T]) -> Iterator[T]:
         yield item
 
 
-def side_by_side(work: Callable[[T], object], items: list[T], lanes: int) -> None:
-    """Do the work on each item, on at most `lanes` threads. An error is raised in the caller."""
+def side_by_side(work: Callable[[T], object], items: list[T], threads: int) -> None:
+    """Do the work on each item, on at most `threads` threads. An error is raised in the caller."""
     shared = iter(items)
-    for lane in [begun(lambda: list(map(work, shared))) for _ in items[:lanes]]:
-        lane.result()
+    for worker in [begun(lambda: list(map(work, shared))) for _ in items[:threads]]:
+        worker.result()
 
 
 def begun(work: Callable[[], T]) -> Future[T]:

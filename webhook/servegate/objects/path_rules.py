@@ -39,7 +39,7 @@ class PathRules(Generic[T]):
         """What the checks say, in the order of the rows."""
         said: list[tuple[int, T]] = []
         _visit(self._top, under, said)
-        return [each for _, each in sorted(said, key=itemgetter(0))] if said else []
+        return [result for _, result in sorted(said, key=itemgetter(0))] if said else []
 
 
 def _visit(step: _Step, field: Field, said: list[tuple[int, Any]]) -> None:

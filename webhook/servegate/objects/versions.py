@@ -96,7 +96,7 @@ class VersionRange:
         """A range that covers both, for a program that may be either."""
         if not (self.known and other.known):
             return other if self.known else self
-        low, high = sorted((self, other), key=lambda each: each.lowest)
+        low, high = sorted((self, other), key=lambda release: release.lowest)
         numbers = dict.fromkeys(f"{low.number} or {high.number}".split(" or "))
         return replace(low, highest=max(low.highest, high.highest), number=" or ".join(numbers))
 
@@ -118,11 +118,15 @@ class Project:
 
     def observed(self, evidence: str, *written: str) -> VersionRange:
         """The range that tags and labels name, ignoring any that name no release of it."""
-        found = [each for words in written if (each := self._read(words, Basis.OBSERVED, evidence))]
+        found = [
+            release for words in written if (release := self._read(words, Basis.OBSERVED, evidence))
+        ]
         if not found:
             return self.unknown(f"{evidence} names no release of {self.title}")
-        narrowest = max(found, key=lambda each: (each.lowest, each.lowest == each.highest))
-        agree = all(each.highest >= narrowest.highest for each in found)
+        narrowest = max(
+            found, key=lambda release: (release.lowest, release.lowest == release.highest)
+        )
+        agree = all(release.highest >= narrowest.highest for release in found)
         return narrowest if agree else reduce(VersionRange.__or__, found)
 
     def declared(self, written: str, source: str) -> VersionRange:
@@ -160,7 +164,7 @@ def is_number(written: str) -> bool:
 
 def releases(written: str) -> tuple[Version, ...]:
     """Parse a list of releases such as `1.0.7 1.1.1`."""
-    parts = (map(int, each.split(".")) for each in written.split())
+    parts = (map(int, number.split(".")) for number in written.split())
     return tuple((major, minor, patch) for major, minor, patch in parts)
 
 

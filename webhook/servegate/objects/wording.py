@@ -32,7 +32,7 @@ def one_line(message: str) -> str:
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """What a misspelt word was meant to be, in any case; empty if nothing is near."""
-    spellings = {each[:_LONGEST_COMPARED].lower(): each for each in known}
+    spellings = {spelling[:_LONGEST_COMPARED].lower(): spelling for spelling in known}
     close = difflib.get_close_matches(word[:_LONGEST_COMPARED].lower(), spellings, 1, cutoff)
     return spellings[close[0]] if close else ""
 

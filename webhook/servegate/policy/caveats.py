@@ -10,7 +10,7 @@ from servegate.systems.catalog import detected
 def caveats(cluster: Cluster, settings: Iterable[Settings]) -> list[str]:
     """The distinct caveats. `settings` are those of the namespaces concerned."""
     found: set[str] = set()
-    for each in {(each.backends, each.controllers): each for each in settings}.values():
-        found |= {release.caveat for release in each.controllers}
-        found |= {program.caveat for program in detected(cluster, each)}
+    for distinct in {(given.backends, given.controllers): given for given in settings}.values():
+        found |= {release.caveat for release in distinct.controllers}
+        found |= {program.caveat for program in detected(cluster, distinct)}
     return sorted(found - {""})

@@ -40,8 +40,8 @@ def _chunks(items: list[Any]) -> list[list[Any]]:
 
 def _require_json(value: Any) -> None:
     if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            _require_json(each)
+        for child in value.values() if isinstance(value, dict) else value:
+            _require_json(child)
     elif not isinstance(value, str | int | float | None):
         raise TypeError
 

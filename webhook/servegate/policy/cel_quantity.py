@@ -81,8 +81,8 @@ def declarations(cel: Any) -> list[Any]:
         cel.FunctionDecl(
             name,
             [
-                cel.Overload(f"{name}_{index}", result, each, forms is not written, function)
-                for index, each in enumerate(forms)
+                cel.Overload(f"{name}_{index}", result, parameters, forms is not written, function)
+                for index, parameters in enumerate(forms)
             ],
         )
         for name, (forms, result, function) in table.items()

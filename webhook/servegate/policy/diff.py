@@ -44,7 +44,7 @@ class Change(NamedTuple):
 
 def changes_between(before: Iterable[Finding], after: Iterable[Finding]) -> Iterator[Change]:
     """For one object. A finding is known by its rule and field, since a policy alters its text."""
-    was, now = _gravest(before), _gravest(after)
+    was, now = _most_severe(before), _most_severe(after)
     # A changed limit can move a finding to another field. That is neither a release nor a new
     # denial.
     for key in sorted(was.keys() - now.keys()):
@@ -64,12 +64,12 @@ def changes_between(before: Iterable[Finding], after: Iterable[Finding]) -> Iter
             yield Change(effect, old, new, finding)
 
 
-def _gravest(findings: Iterable[Finding]) -> dict[tuple[str, str], Finding]:
-    def gravity(finding: Finding) -> tuple[bool, int]:
+def _most_severe(findings: Iterable[Finding]) -> dict[tuple[str, str], Finding]:
+    def severity(finding: Finding) -> tuple[bool, int]:
         action = finding.enforced().action
         return action is Action.MUTATE, _WEIGHT[action]
 
-    return {(finding.rule, finding.field): finding for finding in sorted(findings, key=gravity)}
+    return {(finding.rule, finding.field): finding for finding in sorted(findings, key=severity)}
 
 
 def _effect(old: Action | None, new: Action | None) -> Effect | None:

@@ -63,7 +63,7 @@ class ExceptionIndex:
             for written in (rule, *self._globs.get(rule, ()))
             for place, shape in self._shapes.get(written, ())
         )
-        for position in sorted({each for key in keys for each in self._filed.get(key, ())}):
+        for position in sorted({filed for key in keys for filed in self._filed.get(key, ())}):
             policy, (entry, _, until) = self._entries[position]
             if now < until and policy in policies and fnmatchcase(namespace, entry.namespace):
                 yield self._entries[position]

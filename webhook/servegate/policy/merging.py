@@ -35,12 +35,12 @@ class PolicySet:
         read = (read_policy(document, rules, custom) for document in documents)
         # The strongest first.
         self.policies = sorted(
-            read, key=lambda each: (each.is_base, -(each.priority or 0), each.name)
+            read, key=lambda policy: (policy.is_base, -(policy.priority or 0), policy.name)
         )
         self._usable = tuple(policy for policy in self.policies if policy.usable)
         self._selective = any(policy.selector for policy in self._usable)
         self._backends = backends
-        self._controllers = {each.project.name: each for each in controllers}
+        self._controllers = {release.project.name: release for release in controllers}
         self.exceptions = ExceptionIndex(self._usable)
         self._merged: dict[tuple[ServingPolicy, ...], Settings] = {}
 

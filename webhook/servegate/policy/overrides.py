@@ -28,7 +28,7 @@ def overridden(selections: Iterable[Sequence[ServingPolicy]]) -> dict[str, list[
 
 
 def _settings(policy: ServingPolicy) -> dict[str, object]:
-    declared = [(each.name, each.version) for each in policy.backends or ()]
+    declared = [(backend.name, backend.version) for backend in policy.backends or ()]
     actions = {key: policy.custom[key].action for key in policy.decided} | policy.actions
     actions |= policy.globs
     found: dict[str, object] = {
@@ -37,7 +37,7 @@ def _settings(policy: ServingPolicy) -> dict[str, object]:
         "allowIgnore": policy.allow_ignore,
         **{f"categories.{name}.action": action for name, action in policy.categories.items()},
         "backends": None if policy.backends is None else declared,
-        **{f"controllers.{name}": each.number for name, each in policy.controllers.items()},
+        **{f"controllers.{name}": release.number for name, release in policy.controllers.items()},
         **{f"rules.{key}.action": action for key, action in actions.items()},
         **{f"rules.{key}.params.{name}": value for (key, name), value in policy.params.items()},
         **{f"custom.{key}": rule for key, rule in policy.custom.items()},

@@ -117,7 +117,9 @@ def _by_glob_and_category(rule: Rule, policies: Sequence[ServingPolicy]) -> Iter
 
 
 def _backends(policy: ServingPolicy) -> str:
-    named = (f"{each.name}@{each.version}".removesuffix("@") for each in policy.backends or ())
+    named = (
+        f"{backend.name}@{backend.version}".removesuffix("@") for backend in policy.backends or ()
+    )
     return ", ".join(named) or "detected"
 
 

@@ -124,7 +124,7 @@ class Policies:
         current, documents = self._current, self.documents
         if current is None or current[0] is not stored or current[1] is not documents:
             everything = [*(stored or ()), *(document.object for document in documents)]
-            by_name = {name_of(each): each for each in everything}
+            by_name = {name_of(obj): obj for obj in everything}
             policies = PolicySet(by_name.values(), self._rules, self._backends, self._controllers)
             current = self._current = (stored, documents, policies)
         return current[2]
@@ -162,14 +162,18 @@ def policies_in(
     problems: list[FileProblem] = []
     for path in dict.fromkeys(paths):
         inputs = read_paths([path])
-        found = [each for each in inputs.documents if kind_of(each.object) == SERVING_POLICY.kind]
+        found = [
+            document
+            for document in inputs.documents
+            if kind_of(document.object) == SERVING_POLICY.kind
+        ]
         if not found and not inputs.problems:
-            kinds = sorted({text(each.object, "kind") for each in inputs.documents})
+            kinds = sorted({text(document.object, "kind") for document in inputs.documents})
             instead = f", only {', '.join(kinds)}" if kinds else ""
             problems.append(FileProblem(path, 0, f"no ServingPolicy of servegate.io here{instead}"))
         documents += found
         problems += inputs.problems
-    custom = {rule_id for each in documents for rule_id in custom_ids(each.object)}
+    custom = {rule_id for document in documents for rule_id in custom_ids(document.object)}
     for document in documents:
         if not name_of(document.object):
             cause = "a ServingPolicy needs a metadata.name"

@@ -140,7 +140,7 @@ def _writers(obj: Json) -> list[Json]:
 
 
 def _options(obj: Json, annotation: str) -> list[str]:
-    return [each.strip() for each in text(annotations_of(obj), annotation).split(",")]
+    return [option.strip() for option in text(annotations_of(obj), annotation).split(",")]
 
 
 def _compared(review: Review, application: Json | None) -> list[_Change]:
@@ -223,7 +223,8 @@ def _ignored_paths(entry: Json) -> Iterator[list[str]]:
         for part in expression.split(","):
             plain = _JQ_PATH.match(part)
             yield [
-                "".join(each) for each in re.findall(r"(\w+)|\[(\d*)\]", plain[1] if plain else "")
+                "".join(groups)
+                for groups in re.findall(r"(\w+)|\[(\d*)\]", plain[1] if plain else "")
             ]
-    if any(each in _MANAGERS for each in sequence(entry, "managedFieldsManagers")):
+    if any(manager in _MANAGERS for manager in sequence(entry, "managedFieldsManagers")):
         yield []

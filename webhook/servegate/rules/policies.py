@@ -23,7 +23,7 @@ def _policy(review: Review) -> ServingPolicy:
         entry for entry in review.cluster.scan(SERVING_POLICY) if name_of(entry) != review.name
     ]
     custom = {rule_id for entry in others for rule_id in custom_ids(entry)}
-    custom |= {each.id for each in review.settings.custom_rules}
+    custom |= {custom_rule.id for custom_rule in review.settings.custom_rules}
     return read_policy(review.object, built_in_rules(), custom)
 
 

@@ -21,7 +21,9 @@ T = TypeVar("T")
 @cache
 def _module_values() -> list[object]:
     packages = (platform, systems, rules)
-    walks = (pkgutil.walk_packages(each.__path__, f"{each.__name__}.") for each in packages)
+    walks = (
+        pkgutil.walk_packages(package.__path__, f"{package.__name__}.") for package in packages
+    )
     modules = [importlib.import_module(module.name) for module in chain.from_iterable(walks)]
     return [value for module in modules for value in vars(module).values()]
 

@@ -93,7 +93,10 @@ class WriteQueueMetrics(Collector):
             "servegate_dependent_checks",
             "Changes and deletions that were checked for whom they break.",
             "outcome",
-            {each: self._dependents.outcomes[each] for each in ("warned", "silent", "failed")},
+            {
+                outcome: self._dependents.outcomes[outcome]
+                for outcome in ("warned", "silent", "failed")
+            },
         )
 
 

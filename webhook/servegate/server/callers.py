@@ -115,13 +115,13 @@ class Callers:
         # An address that was refused starts afresh: it may have passed to a Pod that is starting.
         allowed = known if known and not known.pod else None
         if address not in self._lookups:
-            self._lookups[address] = asyncio.create_task(self._judge(address, allowed))
+            self._lookups[address] = asyncio.create_task(self._look_up(address, allowed))
         if allowed and now < allowed.expires + _GRACE_SECONDS:
             return ""
         # Shielded, so that a caller who hangs up does not cancel it for the others.
         return (await asyncio.shield(self._lookups[address])).pod
 
-    async def _judge(self, address: str, allowed: _Verdict | None) -> _Verdict:
+    async def _look_up(self, address: str, allowed: _Verdict | None) -> _Verdict:
         first_seen = allowed.first_seen if allowed else time.monotonic()
         pod = ""
         try:

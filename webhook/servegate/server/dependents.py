@@ -42,7 +42,7 @@ from servegate.systems.catalog import DETECTION_NEEDS
 
 log = logging.getLogger(__name__)
 
-MOST_JUDGED = 25
+MOST_EVALUATED = 25
 _MOST_SHOWN = 5
 _CPU_SECONDS = 0.5
 # Advice must not take the threads of reviews, nor much of the interpreter. Changes beyond this
@@ -109,9 +109,9 @@ class Dependents:
     def advice(self, change: Change, deadline: float) -> list[str]:
         with self._counting_failures():
             if not self._at_once.acquire(blocking=False):
-                raise Unreadable("too many changes are being judged")
+                raise Unreadable("too many changes are being evaluated")
             try:
-                warnings = self._judged(change, deadline)
+                warnings = self._warnings(change, deadline)
             finally:
                 self._at_once.release()
             self.outcomes["warned" if warnings else "silent"] += 1
@@ -128,27 +128,27 @@ class Dependents:
             if not isinstance(error, Unreadable):
                 log.exception("cannot tell whom a change breaks")
 
-    def _judged(self, change: Change, deadline: float) -> list[str]:
+    def _warnings(self, change: Change, deadline: float) -> list[str]:
         resource, old, new, user, places = change
         may_read = self._rights.of(user, deadline)
         # None stands for the faults of an object that the user may not see.
         broken: list[Finding | None] = []
-        judged: list[ObjectKey] = []
+        evaluated: list[ObjectKey] = []
 
-        def judge() -> None:
+        def evaluate() -> None:
             cluster = Recording(self._store, live=False)
             worlds = [Overlay(cluster, resource, old, form) for form in (old, new)]
-            for place in places[:MOST_JUDGED]:
+            for place in places[:MOST_EVALUATED]:
                 if time.monotonic() < deadline:
                     broken.extend(self._new_faults(place, old, worlds, may_read))
-                    judged.append(place)
+                    evaluated.append(place)
 
         with contextlib.suppress(TooCostly):
-            self._meter.trial(_CPU_SECONDS, judge)
+            self._meter.trial(_CPU_SECONDS, evaluate)
         opening = f"{'changing' if new else 'deleting'} {resource.kind.name}"
         opening += f" {text(old, 'metadata', 'name')!r} breaks"
         lines = list(_lines(opening, broken))
-        if lines and len(judged) < len(places):
+        if lines and len(evaluated) < len(places):
             lines.append(f"{opening} perhaps more: not all that depend on it were checked")
         return lines
 
@@ -173,8 +173,8 @@ class Dependents:
         keys += [key_of(view) for view in self._store.views if affects(view, resource, forms)]
         found: dict[ObjectKey, None] = {}
         for key in dict.fromkeys(keys):
-            readers = self._readers.of(key, MOST_JUDGED + 2)
-            found |= dict.fromkeys(sorted(readers, key=lambda each: each[1:]))
+            readers = self._readers.of(key, MOST_EVALUATED + 2)
+            found |= dict.fromkeys(sorted(readers, key=lambda reader: reader[1:]))
         found.pop(ObjectKey(resource, namespace_of(old), text(old, "metadata", "name")), None)
         return list(found)
 

@@ -127,7 +127,9 @@ def log_decision(decision: Decision, outcome: str, seconds: float) -> None:
     """One line a review. It bypasses `logging`, which would cost as much as the review."""
     request, findings = decision.request, decision.findings
     if len(findings) > _MOST_FINDINGS:
-        findings = sorted(findings, key=lambda each: (each.action != "deny", not each.incomplete))
+        findings = sorted(
+            findings, key=lambda finding: (finding.action != "deny", not finding.incomplete)
+        )
     fields: dict[str, Any] = {
         "webhook": decision.stage,
         "uid": _cut(request.uid),
@@ -141,12 +143,12 @@ def log_decision(decision: Decision, outcome: str, seconds: float) -> None:
         "milliseconds": round(seconds * 1000, 2),
         "findings": [
             {
-                "rule": each.rule,
-                "action": each.action,
-                "field": _cut(each.field),
-                "message": _cut(each.message),
+                "rule": finding.rule,
+                "action": finding.action,
+                "field": _cut(finding.field),
+                "message": _cut(finding.message),
             }
-            for each in findings[:_MOST_FINDINGS]
+            for finding in findings[:_MOST_FINDINGS]
         ],
     }
     if len(findings) > _MOST_FINDINGS:

@@ -125,6 +125,8 @@ def _write_exceptions(file: str, needed: Exceptions) -> None:
 
 def _tell(written: "Written", resource: str) -> None:
     outcomes = ("created", "updated", "deleted", "unchanged")
-    complain(f"{resource}: {', '.join(f'{written.counts[each]} {each}' for each in outcomes)}")
+    complain(
+        f"{resource}: {', '.join(f'{written.counts[outcome]} {outcome}' for outcome in outcomes)}"
+    )
     for failure in written.failures:
         complain(failure)

@@ -46,7 +46,7 @@ def pull_command(releases: tuple[str, ...], mirror: str) -> None:
     from servegate.schemas.pull import pull
 
     failures = []
-    for project, version in [_release(each) for each in releases or PULLABLE]:
+    for project, version in [_release(written) for written in releases or PULLABLE]:
         name = f"{project.name}@{dotted(version)}"
         try:
             schemas = pull(UPSTREAMS[project.name], version, mirror)

@@ -84,7 +84,7 @@ def test(paths: tuple[str, ...], policy_files: tuple[str, ...]) -> None:
     if STDIN in policy_files:
         raise click.UsageError("--policy cannot be standard input, as it is read for every case")
     inputs = read_paths(paths)
-    tests = [each for each in inputs.documents if kind_of(each.object) == POLICY_TEST]
+    tests = [document for document in inputs.documents if kind_of(document.object) == POLICY_TEST]
     if inputs.problems or not tests:
         raise InputError("\n".join(map(str, inputs.problems)) or "no PolicyTest in the input")
     outcomes: Counter[bool] = Counter()

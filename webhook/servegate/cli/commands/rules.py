@@ -64,7 +64,7 @@ def command(
         owners = owners_of(rule).items()
         kinds = [resource.kind for resource, owner in owners if not systems or owner in systems]
         if kinds and (not categories or rule.category in categories):
-            action = Action.OFF if key in later else _gravest_action(rule, kinds, settings)
+            action = Action.OFF if key in later else _strictest_action(rule, kinds, settings)
             rules.append(as_json(rule) | {"action": action.value})
     if output == "json":
         print_json(rules)
@@ -82,6 +82,6 @@ def command(
     raise SystemExit(status)
 
 
-def _gravest_action(rule: Rule, kinds: list[Kind], settings: Settings) -> Action:
+def _strictest_action(rule: Rule, kinds: list[Kind], settings: Settings) -> Action:
     """The rule's gravest action on any of these kinds, since a glob may single out one system's."""
     return min((usual_action(rule, kind, settings) for kind in kinds), key=list(Action).index)

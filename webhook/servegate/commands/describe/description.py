@@ -48,8 +48,8 @@ def describe(source: Source, policy: Policies) -> Description:
     obj, recording = source.object, Recording(source.store)
     runner = Runner(built_in_engine(), policy, source.store, source.namespace, through=recording)
     # Evaluated in files too, to record what it reads.
-    judged, written = runner.stored_findings(obj), source.findings_of(obj)
-    findings, in_files = (judged, False) if written is None else (written, True)
+    evaluated, written = runner.stored_findings(obj), source.findings_of(obj)
+    findings, in_files = (evaluated, False) if written is None else (written, True)
     dependencies = dependencies_of(recording, obj, source.namespace, findings)
     review = runner.review(obj)
     health = health_of(review, source.parts) or Assessment(NO_STATUS, [], None)

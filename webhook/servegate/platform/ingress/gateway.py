@@ -70,9 +70,9 @@ def mirror_support(
     if not parents:
         return _unknown("the route names no parent Gateway")
     return replace(
-        min(parents, key=lambda each: (False, None, True).index(each.percent)),
+        min(parents, key=lambda support: (False, None, True).index(support.percent)),
         backend=min(parents, key=_tightness).backend,
-        at_least=min(each.at_least for each in parents),
+        at_least=min(support.at_least for support in parents),
         by_table=min(
             (found.by_table for found in parents if found.by_table is not None), default=None
         ),

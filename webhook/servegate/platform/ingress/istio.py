@@ -72,10 +72,12 @@ def _by_oldest_istiod(istiods: list[Json]) -> Backend:
     """Any revision may be the one that programs the gateway, so the oldest decides."""
     if not istiods:
         return from_table("istio", "", "no Deployment is labelled app=istiod")
-    found = [release_of_istiod(each) for each in istiods]
-    oldest = min(found, key=lambda each: (not each.lacks(MIRRORS), each.lowest, each.evidence))
+    found = [release_of_istiod(istiod) for istiod in istiods]
+    oldest = min(
+        found, key=lambda release: (not release.lacks(MIRRORS), release.lowest, release.evidence)
+    )
     among = f", the oldest of {len(found)} revisions" if oldest.known and len(found) > 1 else ""
-    caveat = max(each.caveat for each in found)
+    caveat = max(release.caveat for release in found)
     return replace(from_istio(oldest), evidence=oldest.evidence + among, caveat=caveat)
 
 

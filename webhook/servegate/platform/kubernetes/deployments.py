@@ -41,7 +41,7 @@ def release_of(project: Project, deployment: Json, container: Json, *labels: str
     """The release, by the image's tag and by the label that charts set, or by `labels` in its
     place.
     """
-    written = [text(labels_of(deployment), each) for each in labels or [VERSION_LABEL]]
+    written = [text(labels_of(deployment), label) for label in labels or [VERSION_LABEL]]
     return project.observed(describe(deployment), image_tag(text(container, "image")), *written)
 
 

@@ -118,7 +118,7 @@ def container_problems(
     ]
     if found:
         name = container["name"].text
-        found = [replace(each, subject=f"{name} {each.subject}") for each in found]
+        found = [replace(problem, subject=f"{name} {problem.subject}") for problem in found]
     return _concluded(found, then)
 
 

@@ -43,7 +43,7 @@ def _mirrored_rules(review: Review) -> list[_MirroredRule]:
         own = _mirrors_in(route_rule)
         per_backend = [_mirrors_in(backend) for backend in route_rule["backendRefs"].objects]
         if copies := len(own) + max(map(len, per_backend), default=0):
-            mirrors = own + [mirror for each in per_backend for mirror in each]
+            mirrors = own + [mirror for of_backend in per_backend for mirror in of_backend]
             found.append(_MirroredRule(route_rule, mirrors, copies))
     return found
 
@@ -74,7 +74,7 @@ def route_gateway_mirrors(review: Review) -> Iterator[Problem]:
     parents = mappings(review.object, "spec", "parentRefs")
     support = mirror_support(parents, review.namespace, review.cluster, review.settings)
     backend = support.backend
-    most = max(rules, key=lambda each: each.copies)
+    most = max(rules, key=lambda route_rule: route_rule.copies)
     if backend.shadows is None and most.copies > support.at_least:
         if support.by_table is not None and most.copies > support.by_table:
             yield Problem(
@@ -86,18 +86,18 @@ def route_gateway_mirrors(review: Review) -> Iterator[Problem]:
         return
     # Rules seldom have names, so the route as a whole gets better or worse.
     limit = support.at_least if backend.shadows is None else backend.shadows
-    surplus = sum(max(0, each.copies - limit) for each in rules)
-    for each in rules:
-        if each.copies > limit:
+    surplus = sum(max(0, route_rule.copies - limit) for route_rule in rules)
+    for route_rule in rules:
+        if route_rule.copies > limit:
             yield Problem(
-                each.field,
-                f"has {counted(each.copies, 'mirror')}, but the gateway serves {backend.shadows} "
-                f"({backend.evidence}): {backend.reason}",
+                route_rule.field,
+                f"has {counted(route_rule.copies, 'mirror')}, but the gateway serves "
+                f"{backend.shadows} ({backend.evidence}): {backend.reason}",
                 magnitude=surplus,
                 action=Action.WARN if controller_of(review.object) else None,
             )
         elif support.percent is False:
-            for mirror in filter(_is_partial, each.mirrors):
+            for mirror in filter(_is_partial, route_rule.mirrors):
                 yield Problem(
                     mirror,
                     "asks for a share of the requests, but the gateway may mirror them all: "
