@@ -4,8 +4,9 @@ SERVEGATE_KYVERNO_SOURCE names a checkout of the same release, which has the CRD
 """
 
 import os
-import random
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import workload
 from benchmarks.bench import Bench
@@ -13,16 +14,38 @@ from benchmarks.meters import Target
 from lab import LabError, seldon
 from lab.cluster import namespace, reference
 from lab.processes import LOOPBACK, free_port
+from servegate.objects.raw import Json, name_of, text
 
 VARIABLE, SOURCE = "SERVEGATE_KYVERNO", "SERVEGATE_KYVERNO_SOURCE"
 _NAME, _POLICY = "kyverno", "seldon"
 _IS_SHADOW = "has(p.shadow) && p.shadow"
-_CHECKS = (
-    f"object.spec.predictors.filter(p, {_IS_SHADOW}).size() <= 1",
-    f"object.spec.predictors.exists(p, !({_IS_SHADOW}))",
-    "object.spec.predictors.all(p, !has(p.traffic) || p.traffic >= 0 && p.traffic <= 100)",
-    "object.spec.predictors.all(p, !has(p.replicas) || p.replicas > 0)",
-)
+
+
+class _Check(NamedTuple):
+    expression: str
+    # The same test of the predictors, to know which answer is right.
+    holds: Callable[[list[Json]], bool]
+
+
+# Each is named by its message. Kyverno reports the first that fails.
+_CHECKS = {
+    "At most one predictor is a shadow.": _Check(
+        f"object.spec.predictors.filter(p, {_IS_SHADOW}).size() <= 1",
+        lambda predictors: sum(p.get("shadow", False) for p in predictors) <= 1,
+    ),
+    "A predictor is live.": _Check(
+        f"object.spec.predictors.exists(p, !({_IS_SHADOW}))",
+        lambda predictors: any(not p.get("shadow") for p in predictors),
+    ),
+    "Each weight is from 0 to 100.": _Check(
+        "object.spec.predictors.all(p, !has(p.traffic) || p.traffic >= 0 && p.traffic <= 100)",
+        lambda predictors: all(0 <= p.get("traffic", 0) <= 100 for p in predictors),
+    ),
+    "Each predictor has a replica.": _Check(
+        "object.spec.predictors.all(p, !has(p.replicas) || p.replicas > 0)",
+        lambda predictors: all(p.get("replicas", 1) > 0 for p in predictors),
+    ),
+}
 _SETTINGS = {
     "KYVERNO_NAMESPACE": _NAME,
     "KYVERNO_SERVICEACCOUNT_NAME": _NAME,
@@ -33,13 +56,48 @@ _SETTINGS = {
 }
 
 
-def kyverno(stand: Bench) -> Target | None:
-    """Ready to be timed: it has allowed a good model, and denied a bad one."""
+def kyverno(stand: Bench, models: list[Json]) -> Target | None:
+    """Ready to be timed: it has denied each model that fails a check, for that check, and no other.
+
+    A policy that does not match allows all, and one with an error denies all. Both answer 200.
+    """
     if not (program := os.environ.get(VARIABLE)):
         return None
     if not (source := os.environ.get(SOURCE)):
         raise LabError(f"with {VARIABLE}, set {SOURCE} to a checkout of Kyverno")
+    expected = list(map(_first_failure, models))
+    if set(expected) != {"", *_CHECKS}:
+        raise LabError("some models must pass, and some must fail each of Kyverno's checks")
     _install(stand, Path(source))
+    target = _start(stand, program)
+    denied = next(filter(_first_failure, models))
+
+    def denies() -> bool:
+        try:
+            return bool(_denial(target, denied))
+        except OSError:
+            # It has no certificate yet.
+            return False
+
+    target.process.wait_until(denies, "its first denial")
+    for model, wanted in zip(models, expected, strict=True):
+        found = _denial(target, model)
+        if bool(found) != bool(wanted) or wanted not in found:
+            raise LabError(f"on {name_of(model)}, Kyverno says {found!r} and not {wanted!r}")
+    return target
+
+
+def _first_failure(model: Json) -> str:
+    predictors = model["spec"]["predictors"]
+    return next((message for message, check in _CHECKS.items() if not check.holds(predictors)), "")
+
+
+def _denial(target: Target, model: Json) -> str:
+    answer = target.answer(workload.review(model))
+    return "" if answer["allowed"] else text(answer, "status", "message") or "denied"
+
+
+def _start(stand: Bench, program: str) -> Target:
     port = free_port()
     command = [
         *("env", *(f"{name}={value}" for name, value in _SETTINGS.items()), program),
@@ -47,24 +105,11 @@ def kyverno(stand: Bench) -> Target | None:
         *(f"--webhookServerHost={LOOPBACK}", f"--webhookServerPort={port}"),
         *("--caSecretName=kyverno-ca", "--tlsSecretName=kyverno-pair", "--admissionReports=false"),
         "--omitEvents=PolicyApplied,PolicyViolation,PolicyError,PolicySkipped",
-        # Both metrics servers would listen on every interface.
         *("--disableMetrics", "--controllerRuntimeMetricsAddress=0"),
+        # Even without metrics it opens their port, by default on every interface.
+        *(f"--metricsHost={LOOPBACK}", f"--metricsPort={free_port()}"),
     ]
-    target = stand.started(_NAME, command, port, f"/vpol/{_POLICY}")
-    good, bad = (workload.seldon_deployment("probe", random.Random(0)) for _ in range(2))
-    bad["spec"]["predictors"][0]["traffic"] = -1
-
-    def denies_bad() -> bool:
-        try:
-            return not target.answer(workload.review(bad))["allowed"]
-        except OSError:
-            # It has no certificate yet.
-            return False
-
-    target.process.wait_until(denies_bad, "its first denial")
-    if not (answer := target.answer(workload.review(good)))["allowed"]:
-        raise LabError(f"Kyverno denies a good model: {answer}")
-    return target
+    return stand.started(_NAME, command, port, f"/vpol/{_POLICY}")
 
 
 def _install(stand: Bench, source: Path) -> None:
@@ -80,6 +125,9 @@ def _install(stand: Bench, source: Path) -> None:
     policy["spec"] = {
         "validationActions": ["Deny"],
         "matchConstraints": {"resourceRules": seldon.WEBHOOK_RULES},
-        "validations": [{"expression": check} for check in _CHECKS],
+        "validations": [
+            {"expression": check.expression, "message": message}
+            for message, check in _CHECKS.items()
+        ],
     }
     cluster.apply(policy)

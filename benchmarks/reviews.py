@@ -33,7 +33,7 @@ def throughput() -> None:
         files = {kind[0]["kind"]: stand.reviews(kind) for kind in (models, *others)}
         previous = stand.last_release()
         peers = {"OPA": stand.opa(), "floor": stand.floor()}
-        optional = {"Gatekeeper": gatekeeper(stand, models), "Kyverno": kyverno(stand)}
+        optional = {"Gatekeeper": gatekeeper(stand, models), "Kyverno": kyverno(stand, models)}
         peers |= {name: target for name, target in optional.items() if target}
         runs = {name: partial(peer.load, files[_MODEL], _SECONDS) for name, peer in peers.items()}
         for kind, file in files.items():
