@@ -317,6 +317,7 @@ rules:
   bug-rollouts-kayenta-never-stops: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-kayenta-region: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-later-pod-fields: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-managed-prometheus-headers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-managed-prometheus-region: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-managed-prometheus-unsigned: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-max-weight-hangs: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}

@@ -363,6 +363,9 @@ bugs:
   bug-rollouts-managed-prometheus-region:
     triggers: {'spec.metrics[0].provider': {prometheus: {address: 'https://aps-workspaces.example/workspaces/a', query: up}}}
     spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}
+  bug-rollouts-managed-prometheus-headers:
+    triggers: {'spec.metrics[0].provider': {prometheus: {address: 'https://aps-workspaces.example/workspaces/a', query: up, headers: [{key: X-Team, value: shop}]}}}
+    spares: {'spec.metrics[0].provider.prometheus.address': 'http://prometheus'}
   bug-rollouts-managed-prometheus-unsigned:
     triggers: {'spec.metrics[0].provider': {prometheus: {address: 'https://aps-workspaces.eu-west-1.amazonaws.com/workspaces/a', query: up}}}
     spares: {'spec.metrics[0].provider.prometheus.authentication': {sigv4: {region: eu-west-1}}}
