@@ -34,7 +34,7 @@ from tests.support.seldon_operator import Operator
 OPERATOR, needs_operator = binary("SERVEGATE_SELDON_OPERATOR")
 ISTIOD, needs_istiod = binary("SERVEGATE_ISTIOD")
 ENVOY, needs_envoy = binary("SERVEGATE_ENVOY")
-pytestmark = [needs_operator, needs_istiod, needs_envoy]
+pytestmark = [needs_operator, needs_istiod]
 
 PREDICTORS = [
     *(predictor("main", 75), predictor("canary", 25)),
@@ -241,6 +241,7 @@ def test_istiod_admits_the_patched_route(route):
     assert mirrors(route) == THREE_MIRRORS
 
 
+@needs_envoy
 def test_each_shadow_has_one_mirror_policy_and_no_weight(gateway):
     _, routes = gateway
     assert len(routes) == 2
@@ -261,6 +262,7 @@ def test_each_shadow_has_one_mirror_policy_and_no_weight(gateway):
         }
 
 
+@needs_envoy
 def test_shadows_get_their_share_and_never_answer(gateway, models):
     _, received = models
     path = "/seldon/default/iris/api/v1.0/predictions"
