@@ -121,12 +121,18 @@ rules:
   bug-kserve-agent-probes-root: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-aggregator-delays-shutdown: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-azure-access-key: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-azure-blob-in-memory: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-azure-identity-needs-secret: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-azure-single-file: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-azure-zone-one-digit: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-azure-zone-unknown: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-batcher-only-v1: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-ca-bundle-only-s3: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-cache-job-lacks-tolerations: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService", "LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-cache-job-skips-scheduler: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-cache-label-stays: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-cache-matches-prefix: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-cache-misses-new-node: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-cache-not-disabled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-cache-of-other-group: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-canary-shrinks-stable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -139,6 +145,7 @@ rules:
   bug-kserve-collector-left-behind: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-collocated-transformer-skipped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-concurrency-forks-workers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-confidential-key-misread: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService", "LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-default-in-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-default-rollout-count-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-deployment-rewritten: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -151,6 +158,7 @@ rules:
   bug-kserve-external-keeps-hpa: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-external-replicas-reset: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-first-update-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-gcs-single-file: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-gpu-suffix-on-digest: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-gpu-suffix-on-own-image: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-gpu-suffix-on-own-llm-image: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -167,15 +175,36 @@ rules:
   bug-kserve-graph-timeout-capped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-graph-timeout-needs-router: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-grpc-port-unrouted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hdfs-archive-packed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-head-service-deleted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-headless-address-no-port: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-headless-address-wrong-port: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-headless-predictor-unreachable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-adapters-not-found: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-backend-remote-code-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-cache-unwritable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-chat-prompt-incomplete: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-dtype-forced: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-embedding-fails-on-gpu: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-embeddings-fail: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-encoder-remote-code-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-hf-needs-storage-container: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-no-compiler: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-no-nccl: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-one-gpu-used: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-probabilities-fail-on-gpu: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-probabilities-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-remote-code-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-rope-scaling-unread: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-stream-special-tokens: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-tensor-size-overwritten: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-hf-token-in-pod: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hf-underscores-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-hpa-api-removed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-hpa-api-too-new: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-hpa-behavior-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-https-archive-in-query: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-https-taken-for-git: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-ingress-annotations-stale: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-ingress-explain-unrouted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-ingress-without-more-domains: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -192,15 +221,38 @@ rules:
   bug-kserve-keda-zero-maximum: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-knative-beside-raw-default: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService", "InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-knative-defaults-overridden: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
-  bug-kserve-llm-certificate-expires: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-lightgbm-nested-input: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-account-copied: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-adapters-overflow-route: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-address-claims-https: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-args-replace-presets: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-ca-bundle-forbidden: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-cache-events-unrouted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-gateway-needs-namespace: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-gateway-refs-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-group-misses-models: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-labels-in-selector: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-latency-plugin-unseen: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-leader-by-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-needs-old-pool-crd: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-needs-worker-crd: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
-  bug-kserve-llm-picker-port: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-offload-exceeds-shm: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-one-rdma-device: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-pool-waits-for-gateway: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-prefill-unconnected: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-queue-label-in-selector: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-read-only-root: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-references-stay-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-replicas-reset: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-scaling-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-scheduler-account: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-scheduler-restarts: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-service-claims-https: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-slow-start-killed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-stop-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-stop-needs-presets: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-stopped-member-routed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-workers-one-rdma-device: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-breaks-grpc: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-buffers-streams: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-header-case: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -230,32 +282,40 @@ rules:
   bug-kserve-route-unfit-for-gke: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-runtime-host-ipc-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ServingRuntime", "ClusterServingRuntime"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-runtime-sidecars-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ServingRuntime", "ClusterServingRuntime"], "systems": ["kserve"], "params": {}, "yieldsId": true}
-  bug-kserve-s3-forbidden: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-s3-always-verifies: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-s3-file-in-subdirectory: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-s3-forbidden: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService", "LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-s3-legacy-endpoint: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-s3-names-mangled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-scaling-undone: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-scrape-port-without-knative: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-scrape-port-wrong: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-second-port-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-sequence-condition-fails: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-server-workers-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-service-port-not-80: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-splitter-drops-requests: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-stop-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-storage-container-value-from: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-storage-spec-blanks-variables: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-timeout-capped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-trained-model-archive-fails: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["TrainedModel"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-trained-model-never-ready: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["TrainedModel"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-transformer-host-skips-transformer: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-update-resets-replicas: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-upgrade-distrusts-remote-code: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-drops-address-path: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-drops-token: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-forbids-root: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-initializer-context: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-moves-cache: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-upgrade-needs-bucket-access: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService", "LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-new-runtimes: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-refuses-external-workers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-refuses-pythonpath: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService", "ServingRuntime", "ClusterServingRuntime"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-refuses-server-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-refuses-transformer-uri: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-upgrade-renames-certificate-key: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-renames-workloads: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-restarts-all: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-restarts-llm: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -265,6 +325,8 @@ rules:
   bug-kserve-uris-skip-oci: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-workers-never-ready: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-workers-without-oci: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-xgboost-modelcar-unread: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-xgboost-threads-as-text: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-rollouts-abort-empties-basic-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-abort-empties-canary-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-abort-flaps-canary-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}

@@ -90,8 +90,6 @@ bugs:
   bug-kserve-upgrade-new-runtimes:
     triggers: {}
     spares: {spec.predictor.model.runtimeVersion: v0.15.2}
-  bug-kserve-upgrade-restarts-llm:
-    triggers: {}
   bug-kserve-upgrade-refuses-pythonpath:
     triggers: {spec.predictor.model: null, spec.predictor.containers: [{name: kserve-container, image: 'churn:3', env: [{name: PYTHONPATH, value: /app}]}]}
     spares: {'spec.predictor.containers[0].env': null}
@@ -398,21 +396,9 @@ bugs:
   bug-kserve-chart-renames-secret-annotation:
     triggers: {metadata.annotations: {serving.kserve.io/storageSecretName: models}, 'ConfigMap:data': {credentials: '{"storageSecretNameAnnotation": "serving.kserve.io/secretName"}'}}
     spares: {metadata.annotations: {serving.kserve.io/secretName: models}}
-  bug-kserve-ca-bundle-only-s3:
-    triggers: {spec.predictor.model.storageUri: 'https://models.example/churn.joblib', 'ConfigMap:data.storageInitializer': '{"image": "kserve/storage-initializer", "cpuRequest": "100m", "cpuLimit": "1", "memoryRequest": "100Mi", "memoryLimit": "1Gi", "enableModelcar": true, "caBundleConfigMapName": "ca"}'}
-    spares: {spec.predictor.model.storageUri: 'gs://models/churn'}
   bug-kserve-storage-container-value-from:
     triggers: {'ClusterStorageContainer:spec.container.env': [{name: HF_TOKEN, valueFrom: {secretKeyRef: {name: hf, key: token}}}]}
     spares: {'ClusterStorageContainer:spec.container.env': null}
-  bug-kserve-s3-forbidden:
-    triggers: {spec.predictor.model.storageUri: 's3://models/churn'}
-    spares: {spec.predictor.model.storageUri: 'gs://models/churn'}
-  bug-kserve-s3-names-mangled:
-    triggers: {spec.predictor.model.storageUri: 's3://churn/model'}
-    spares: {spec.predictor.model.storageUri: 's3://churn/model/'}
-  bug-kserve-azure-single-file:
-    triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn/model.joblib'}
-    spares: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn'}
   bug-kserve-azure-access-key:
     triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {AZURE_STORAGE_ACCESS_KEY: x, AZURE_CLIENT_ID: x, AZURE_TENANT_ID: x, AZURE_SUBSCRIPTION_ID: x, AZURE_CLIENT_SECRET: x}}
     spares: {'Secret:stringData': {AZURE_STORAGE_ACCESS_KEY: x}}
@@ -473,30 +459,230 @@ bugs:
   bug-kserve-graph-overrides-protocol:
     triggers: {'InferenceService:spec.predictor.model.runtime': kserve-sklearnserver, 'InferenceService:spec.predictor.model.protocolVersion': v2}
     spares: {'InferenceService:spec.predictor.model.runtime': null}
-  bug-kserve-llm-needs-old-pool-crd:
-    triggers: {spec.router: {scheduler: {}, route: {}}, status.conditions: [{type: Ready, status: 'False'}]}
-    spares: {spec.router: null}
-  bug-kserve-llm-needs-worker-crd:
-    triggers: {status.conditions: [{type: Ready, status: 'False'}]}
-    spares: {status: null}
-  bug-kserve-llm-gateway-refs-refused:
-    triggers: {spec.router: {route: {}, gateway: {refs: [{name: edge}]}}}
-    spares: {spec.router.gateway: null}
+  bug-kserve-https-taken-for-git:
+    triggers: {spec.predictor.model.storageUri: 'https://raw.githubusercontent.com/acme/models/main/model.joblib'}
+    spares: {spec.predictor.model.storageUri: 'https://github.com/acme/models.git'}
+  bug-kserve-https-archive-in-query:
+    triggers: {spec.predictor.model.storageUri: 'https://models.example/get?file=churn.zip'}
+    spares: {spec.predictor.model.storageUri: 'https://models.example/churn.zip'}
+  bug-kserve-ca-bundle-only-s3:
+    triggers: {spec.predictor.model.storageUri: 'https://models.example/churn.joblib', 'ConfigMap:data.storageInitializer': '{"cpuRequest": "100m", "cpuLimit": "1", "memoryRequest": "100Mi", "memoryLimit": "1Gi", "caBundleConfigMapName": "ca"}'}
+    spares: {spec.predictor.model.storageUri: 's3://models/churn'}
+  bug-kserve-s3-forbidden:
+    triggers: {spec.predictor.model.storageUri: 's3://models/churn'}
+    spares: {spec.predictor.model.storageUri: 'pvc://models/churn'}
+  bug-kserve-s3-file-in-subdirectory:
+    triggers: {spec.predictor.model.storageUri: 's3://models/churn/model'}
+    spares: {spec.predictor.model.storageUri: 's3://models/churn/model/'}
+  bug-kserve-s3-names-mangled:
+    triggers: {spec.predictor.model.storageUri: 's3://churn/model'}
+    spares: {spec.predictor.model.storageUri: 's3://churn/model/'}
+  bug-kserve-s3-legacy-endpoint:
+    triggers: {spec.predictor.model.storageUri: 's3://models/churn', spec.predictor.serviceAccountName: models, 'Secret:data': {AWS_ACCESS_KEY_ID: YQ==, AWS_SECRET_ACCESS_KEY: YQ==}, 'Secret:metadata.annotations': {serving.kserve.io/s3-endpoint: s3.amazonaws.com, serving.kserve.io/s3-region: eu-west-1}}
+    spares: {spec.predictor.model.storageUri: 'pvc://models/churn'}
+  bug-kserve-s3-always-verifies:
+    triggers: {spec.predictor.model.storageUri: 's3://models/churn', spec.predictor.serviceAccountName: models, 'Secret:data': {AWS_ACCESS_KEY_ID: YQ==, AWS_SECRET_ACCESS_KEY: YQ==}, 'Secret:metadata.annotations': {serving.kserve.io/s3-verifyssl: '0'}}
+    spares: {spec.predictor.model.storageUri: 'pvc://models/churn'}
+  bug-kserve-storage-spec-blanks-variables:
+    triggers: {spec.predictor.model.storageUri: null, spec.predictor.model.storage: {key: s3, path: churn}}
+    spares: {spec.predictor.model.storage: null}
+  bug-kserve-gcs-single-file:
+    triggers: {spec.predictor.model.storageUri: 'gs://models/churn/model.joblib', 'ClusterStorageContainer:spec.container.image': null}
+    spares: {spec.predictor.model.storageUri: 'gs://models/churn'}
+  bug-kserve-azure-single-file:
+    triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn/model.joblib'}
+    spares: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn'}
+  bug-kserve-azure-zone-unknown:
+    triggers: {spec.predictor.model.storageUri: 'https://acme.z12.blob.storage.azure.net/models/churn'}
+    spares: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn'}
+  bug-kserve-azure-zone-one-digit:
+    triggers: {spec.predictor.model.storageUri: 'https://acme.z2.blob.storage.azure.net/models/churn'}
+    spares: {spec.predictor.model.storageUri: 'https://acme.z12.blob.storage.azure.net/models/churn'}
+  bug-kserve-azure-blob-in-memory:
+    triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn', spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}}
+    spares: {spec.predictor.model.storageUri: 's3://models/churn'}
+  bug-kserve-hdfs-archive-packed:
+    triggers: {spec.predictor.model.storageUri: 'hdfs://models/churn.tgz'}
+    spares: {spec.predictor.model.storageUri: 'hdfs://models/churn'}
+  bug-kserve-confidential-key-misread:
+    triggers: {spec.predictor.model.confidential: {enabled: true}, 'ClusterStorageContainer:spec.container.image': null}
+    spares: {spec.predictor.model.confidential: null}
+  bug-kserve-upgrade-needs-bucket-access:
+    triggers: {spec.predictor.model.storageUri: 's3://models/churn'}
+    spares: {spec.predictor.model.storageUri: 'pvc://models/churn'}
+  bug-kserve-upgrade-renames-certificate-key:
+    triggers: {spec.predictor.model.storageUri: null, spec.predictor.model.storage: {key: s3, path: churn}}
+    spares: {spec.predictor.model.storage: null}
+  bug-kserve-cache-misses-new-node:
+    triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}}
+    spares: {metadata.labels: null}
+  bug-kserve-cache-job-skips-scheduler:
+    triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}}
+    spares: {metadata.labels: null}
+  bug-kserve-cache-job-lacks-tolerations:
+    triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}, spec.predictor.tolerations: [{key: nvidia.com/gpu, operator: Exists}]}
+    spares: {spec.predictor.tolerations: null}
+  bug-kserve-hf-one-gpu-used:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.resources.limits: {nvidia.com/gpu: 2}}
+    spares: {spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}}
+  bug-kserve-hf-cache-unwritable:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--model_id=acme/chat']}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-no-nccl:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.resources.limits: {nvidia.com/gpu: 2}}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-chat-prompt-incomplete:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-remote-code-refused:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--trust_remote_code']}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-backend-remote-code-refused:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--trust_remote_code']}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-encoder-remote-code-refused:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--trust_remote_code', '--task=text_embedding']}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-probabilities-ignored:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--return_probabilities']}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-probabilities-fail-on-gpu:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--return_probabilities'], spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-dtype-forced:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}}
+    spares: {spec.predictor.model.args: ['--dtype=bfloat16']}
+  bug-kserve-hf-underscores-ignored:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--gpu_memory_utilization=0.8']}
+    spares: {spec.predictor.model.args: ['--gpu-memory-utilization=0.8']}
+  bug-kserve-hf-rope-scaling-unread:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--backend=huggingface']}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-embedding-fails-on-gpu:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--task=text_embedding'], spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-stream-special-tokens:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--backend=huggingface']}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-adapters-not-found:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--enable-lora', '--lora-modules=sql=/mnt/sql']}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-embeddings-fail:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--task=embed']}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-tensor-size-overwritten:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--pipeline-parallel-size=2'], spec.predictor.model.resources.limits: {nvidia.com/gpu: 2}}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-no-compiler:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-server-workers-ignored:
+    triggers: {'ServingRuntime:spec.supportedModelFormats': [], spec.predictor.model.args: ['--workers=4']}
+    spares: {spec.predictor.model.runtimeVersion: v0.13.1}
+  bug-kserve-xgboost-threads-as-text:
+    triggers: {spec.predictor.model.modelFormat.name: xgboost}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-xgboost-modelcar-unread:
+    triggers: {spec.predictor.model.modelFormat.name: xgboost, spec.predictor.model.storageUri: 'oci://acme/churn:3'}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-lightgbm-nested-input:
+    triggers: {spec.predictor.model.modelFormat.name: lightgbm}
+    spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-llm-args-replace-presets:
+    triggers: {spec.template.containers: [{name: main, args: ['--max-model-len=4096']}]}
+    spares: {'spec.template.containers[0].args': ['--served-model-name=chat']}
+  bug-kserve-llm-slow-start-killed:
+    triggers: {spec.template.containers: [{name: main, resources: {limits: {nvidia.com/gpu: '1'}}}]}
+    spares: {'spec.template.containers[0].startupProbe': {tcpSocket: {port: 8000}}}
+  bug-kserve-llm-account-copied:
+    triggers: {spec.template: {serviceAccountName: models, containers: [{name: main}]}, 'ServiceAccount:metadata.annotations': {eks.amazonaws.com/role-arn: models}, spec.worker: {containers: [{name: main}]}, spec.parallelism: {data: 2, dataLocal: 1}}
+    spares: {spec.worker: null}
   bug-kserve-llm-scheduler-account:
     triggers: {spec.router.scheduler.template: {serviceAccountName: picker, containers: [{name: main}]}}
     spares: {spec.router: null}
+  bug-kserve-llm-gateway-refs-refused:
+    triggers: {spec.router: {route: {}, gateway: {refs: [{name: edge}]}}}
+    spares: {spec.router.gateway: null}
+  bug-kserve-llm-references-stay-invalid:
+    triggers: {status.conditions: [{type: GatewaysReady, status: 'False', reason: RefsInvalid}]}
+    spares: {status: null}
   bug-kserve-llm-replicas-reset:
     triggers: {spec.replicas: null}
     spares: {spec.replicas: 2}
-  bug-kserve-llm-certificate-expires:
+  bug-kserve-llm-stop-ignored:
+    triggers: {metadata.annotations: {serving.kserve.io/stop: 'true'}}
+    spares: {metadata.annotations: null}
+  bug-kserve-llm-cache-events-unrouted:
+    triggers: {spec.router.scheduler.template.containers: [{name: main, args: ['--config-text', 'plugins: [{type: precise-prefix-cache-scorer}]']}]}
+    spares: {spec.router: null}
+  bug-kserve-llm-leader-by-name:
+    triggers: {spec.worker: {containers: [{name: main}]}, spec.parallelism: {data: 2, dataLocal: 1}}
+    spares: {spec.worker: null}
+  bug-kserve-llm-service-claims-https:
+    triggers: {spec.router: {route: {}}}
+    spares: {spec.router.scheduler: {}}
+  bug-kserve-llm-workers-one-rdma-device:
+    triggers: {spec.template.containers: [{name: main, env: [{name: KSERVE_INFER_ROCE, value: 'true'}]}], spec.worker: {containers: [{name: main}]}, spec.parallelism: {data: 2, dataLocal: 1}}
+    spares: {spec.worker: null}
+  bug-kserve-llm-one-rdma-device:
+    triggers: {spec.template.containers: [{name: main, env: [{name: KSERVE_INFER_ROCE, value: 'true'}]}]}
+    spares: {spec.template: null}
+  bug-kserve-llm-prefill-unconnected:
+    triggers: {spec.prefill: {replicas: 1}, spec.router: {scheduler: {}, route: {}}}
+    spares: {spec.template.containers: [{name: main, args: ['--kv-transfer-config=x']}]}
+  bug-kserve-llm-queue-label-in-selector:
+    triggers: {metadata.labels: {kueue.x-k8s.io/queue-name: gpus}}
+    spares: {metadata.labels: null}
+  bug-kserve-llm-labels-in-selector:
+    triggers: {spec.labels: {team: chat}}
+    spares: {spec.labels: null}
+  bug-kserve-llm-needs-worker-crd:
+    triggers: {status.conditions: [{type: Ready, status: 'False'}]}
+    spares: {status: null}
+  bug-kserve-llm-scheduler-restarts:
     triggers: {spec.router: {scheduler: {}, route: {}}}
     spares: {spec.router: null}
-  bug-kserve-llm-picker-port:
-    triggers: {spec.router.scheduler.pool.spec: {selector: {matchLabels: {app: chat}}, targetPorts: [{number: 8000}], endpointPickerRef: {name: picker}}}
-    spares: {spec.router: null}
+  bug-kserve-llm-scaling-ignored:
+    triggers: {spec.replicas: null, spec.scaling: {maxReplicas: 4, wva: {hpa: {}}}}
+    spares: {spec.scaling: null}
+  bug-kserve-llm-gateway-needs-namespace:
+    triggers: {spec.router: {route: {}, gateway: {refs: [{name: edge}]}}}
+    spares: {'spec.router.gateway.refs[0].namespace': edge}
   bug-kserve-llm-stop-needs-presets:
     triggers: {metadata.annotations: {serving.kserve.io/stop: 'true'}, spec.baseRefs: [{name: small}]}
     spares: {spec.baseRefs: null}
+  bug-kserve-llm-needs-old-pool-crd:
+    triggers: {spec.router: {scheduler: {}, route: {}}, status.conditions: [{type: Ready, status: 'False'}]}
+    spares: {spec.router: null}
+  bug-kserve-llm-address-claims-https:
+    triggers: {status.addresses: [{url: 'https://chat-kserve-workload-svc.models.svc.cluster.local'}]}
+    spares: {status: null}
+  bug-kserve-llm-ca-bundle-forbidden:
+    triggers: {'ConfigMap:data.storageInitializer': '{"cpuRequest": "100m", "cpuLimit": "1", "memoryRequest": "100Mi", "memoryLimit": "1Gi", "caBundleConfigMapName": "ca"}'}
+    spares: {'ConfigMap:data': {}}
   bug-kserve-llm-read-only-root:
     triggers: {spec.template.containers: [{name: main, resources: {limits: {nvidia.com/gpu: '1'}}}]}
     spares: {'spec.template.containers[0].securityContext': {readOnlyRootFilesystem: false}}
+  bug-kserve-llm-adapters-overflow-route:
+    triggers: {spec.model.lora.adapters: [{name: a, uri: 'hf://acme/a'}, {name: b, uri: 'hf://acme/b'}, {name: c, uri: 'hf://acme/c'}, {name: d, uri: 'hf://acme/d'}, {name: e, uri: 'hf://acme/e'}, {name: f, uri: 'hf://acme/f'}, {name: g, uri: 'hf://acme/g'}, {name: h, uri: 'hf://acme/h'}], spec.router: {route: {}}}
+    spares: {spec.annotations: {serving.kserve.io/model-based-routing-enabled: 'false'}}
+  bug-kserve-llm-pool-waits-for-gateway:
+    triggers: {spec.router: {scheduler: {}}}
+    spares: {spec.router.route: {}}
+  bug-kserve-llm-offload-exceeds-shm:
+    triggers: {spec.kvCacheOffloading: {cpu: 10Gi}}
+    spares: {spec.template.volumes: [{name: dshm, emptyDir: {medium: Memory, sizeLimit: 12Gi}}]}
+  bug-kserve-llm-latency-plugin-unseen:
+    triggers: {spec.router.scheduler.template.containers: [{name: main, args: ['--config-text', 'plugins: [{type: predicted-latency-producer}]']}]}
+    spares: {spec.router: null}
+  bug-kserve-llm-stopped-member-routed:
+    triggers: {spec.router.route: {group: chat, weight: 1}, metadata.annotations: {serving.kserve.io/stop: 'true'}}
+    spares: {metadata.annotations: null}
+  bug-kserve-llm-group-misses-models:
+    triggers: {spec.router.route: {group: chat, weight: 1}, spec.model.lora.adapters: [{name: a, uri: 'hf://acme/a'}]}
+    spares: {spec.model.lora: null}
+  bug-kserve-upgrade-restarts-llm:
+    triggers: {}
+  bug-kserve-upgrade-distrusts-remote-code:
+    triggers: {spec.worker: {containers: [{name: main}]}, spec.parallelism: {data: 2, dataLocal: 1}}
+    spares: {spec.worker: null}

@@ -1,7 +1,7 @@
 """What the conditions in `known_bugs.toml` may name."""
 
 from servegate.engine.cluster import Resource
-from servegate.engine.kinds import AUTOSCALER
+from servegate.engine.kinds import AUTOSCALER, SERVICE_ACCOUNT
 from servegate.engine.references import follow
 from servegate.engine.rule import Review
 from servegate.objects.fields import Field
@@ -13,7 +13,7 @@ from servegate.systems.kserve import kinds
 from servegate.systems.kserve.denials import UPSTREAM
 from servegate.systems.kserve.downloads import DOWNLOAD_NEEDS, downloads
 from servegate.systems.kserve.features import KSERVE
-from servegate.systems.kserve.llm.presets import combined
+from servegate.systems.kserve.llm.presets import PRESET_NEEDS, combined
 from servegate.systems.kserve.model import (
     KNATIVE,
     MODEL_MESH,
@@ -24,6 +24,7 @@ from servegate.systems.kserve.model import (
     server_of,
     workload_name,
 )
+from servegate.systems.kserve.own_images import own_initializer, own_server
 from servegate.systems.kserve.pods import install_of, named
 from servegate.systems.kserve.runtimes import RUNTIME_NEEDS, chosen_runtime, wanted_by
 from servegate.systems.kserve.uris import STORAGE_CONTAINERS
@@ -31,8 +32,8 @@ from servegate.systems.kserve.workloads import WORKER
 
 
 def _uris(review: Review) -> list[Field]:
-    """The URIs of an InferenceService's models, in every component."""
-    patterns = ("*.*.storageUri", "*.storageUris[].uri")
+    """The URIs of a service's models, in every component."""
+    patterns = ("*.*.storageUri", "*.storageUris[].uri", "model.uri")
     return [uri for pattern in patterns for uri in review.spec.select(pattern) if uri.text]
 
 
@@ -90,6 +91,12 @@ def _secret_keys(review: Review) -> list[Json]:
     ]
 
 
+def _s3_settings(review: Review) -> list[Json]:
+    """The annotations of each download's S3 Secret."""
+    secrets = (download.secret("S3") for download in review.derive(downloads))
+    return [secret.annotations for secret in secrets if secret]
+
+
 def _find(review: Review, resource: Resource, name: str, namespace: str = "") -> list[Json]:
     found = follow(review, review.root, resource, name=name, namespace=namespace, optional=True)
     return [found.object] if found.object else []
@@ -135,15 +142,23 @@ KNOWN_BUGS = KnownBugs(
             "runtime": _runtime,
             "server": _server,
             "secret_keys": _secret_keys,
+            "s3_settings": _s3_settings,
+            "own_initializer": own_initializer,
+            "own_server": own_server,
             "autoscalers": _autoscalers,
             "gateway": _gateway,
             "knative_defaults": _knative_defaults,
         },
-        neighbours=(kinds.INFERENCE_SERVICE, INGRESS),
+        neighbours=(kinds.INFERENCE_SERVICE, INGRESS, SERVICE_ACCOUNT),
+        shorthands={
+            "args": "spec.predictor[:].args[:]",
+            "gpus": 'spec.predictor[:].resources.limits["nvidia.com/gpu"]',
+        },
     ),
     reads=(
         *RUNTIME_NEEDS,
         *DOWNLOAD_NEEDS,
+        *PRESET_NEEDS,
         AUTOSCALER,
         GATEWAY,
         kinds.KNATIVE_DEFAULTS,
