@@ -53,6 +53,8 @@ class Instance:
     # Empty where the flag's value cannot be read.
     selector_labels: tuple[str, ...]
     blocks_other_namespaces: bool
+    # The class that it gives to Contour's HTTPProxies. Empty for none.
+    ingress_class: str
     # The instance writes routes to another cluster.
     remote_mesh: bool
     # Empty unless it is given. A URL can hold a password, so snapshots leave it out.
@@ -127,6 +129,7 @@ def _instance(deployment: Json) -> Instance:
         tracks_config=tracking not in _FALSE,
         selector_labels=() if "$(" in labels else tuple(labels.split(",")),
         blocks_other_namespaces=blocking in ("1", "t", "T", "true", "True", "TRUE"),
+        ingress_class=flag(deployment, container, "ingress-class") or "",
         remote_mesh=bool(flag(deployment, container, "kubeconfig-service-mesh")),
         metrics_server=flag(deployment, container, "metrics-server") or "",
         misspelt_flag=next(filter(None, map(_misspelt, arguments_of(container)[:_MOST_WORDS])), ""),

@@ -39,6 +39,7 @@ SYSTEM = System(
     settings=ControllerSettings(
         flags=(
             "namespace",
+            "ingress-class",
             "kubeconfig-qps",
             "mesh-provider",
             "metrics-server",
