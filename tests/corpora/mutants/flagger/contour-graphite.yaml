@@ -41,7 +41,7 @@ spec:
     targetPort: 8080
     timeout: 5s
     match: [{uri: {prefix: /shop}}]
-    retries: {attempts: 3, perTryTimeout: 1s}
+    retries: {attempts: 3, perTryTimeout: 1s, retryOn: 5xx}
   analysis:
     interval: 10s
     threshold: 1
