@@ -65,54 +65,142 @@ rules:
   autoscaler-request: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService", "LLMInferenceService", "Experiment", "Canary", "Server"], "systems": ["flagger", "kserve", "rollouts", "seldon"], "params": {}, "yieldsId": true}
   autoscaler-stale: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment", "InferenceService", "LLMInferenceService", "Rollout", "Experiment", "Canary", "Server"], "systems": ["flagger", "kserve", "rollouts", "seldon"], "params": {}, "yieldsId": true}
   autoscaler-target: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService", "LLMInferenceService", "Experiment", "Canary", "Server"], "systems": ["flagger", "kserve", "rollouts", "seldon"], "params": {}, "yieldsId": true}
+  bug-flagger-affinity-label-keys: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-alert-needs-severity: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-alerts-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-apex-metadata-not-updated: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-apisix-fields-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-apparmor-profile: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-appmesh-last-backend-only: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-appmesh-selects-by-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-authorization-piles-up: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-autoscaler-annotations-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-autoscaling-fallback: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-autoscaling-v2-only: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-autoscaling-v2beta1: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-autoscaling-v2beta2: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-binary-data-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-confirm-rollout-every-step: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-container-lifecycle-fields: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-contour-class-removed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-contour-metrics-ignore-service-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-contour-prefix-repeated: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-contour-retries-need-condition: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-cookie-matched-exactly: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-cors-max-age-restarts: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-daemonset-metrics-find-nothing: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-daemonset-metrics-read-primary: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-datadog-incomplete-point: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-datadog-oldest-point: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-deadline-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-deadline-not-alerted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-delegate-keeps-hosts: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-empty-timeout: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-env-from-file: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-event-timeout-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-external-metrics-insecure-fails: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-failed-promotion-outage: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-finalizer-added-twice: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-first-start-downtime: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-flux-labels-copied: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-gate-leaves-canary-at-zero: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-gateway-allow-origins-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-gateway-cors-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-gateway-filters-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-gateway-v1beta1-lacks-fields: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-gloo-durations: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-gloo-service-name-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-gloo-upstream-needs-namespace: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-gloo-upstream-not-followed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-grpc-probe: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-header-order-restarts: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-headless-not-applied: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-host-users: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-image-volume: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-influxdb-no-rows-is-zero: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-ingress-v1beta1: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-ingress-without-annotations: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-init-container-config: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-inline-query-fails: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-istio-primary-cookie-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-keda-fields-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-keda-metric-type-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-keda-ownership-not-copied: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-keda-paused-after-gate: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-keda-primary-paused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-keptn-arguments-lowered: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-knative-deadline-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-knative-default-fails-others: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-knative-revert-panics: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-kuma-series: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-labels-copied-to-primary: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-last-event-phase: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-mirrored-promotion-hangs: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-linkerd-route-never-ready: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-locality-cannot-be-disabled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-locality-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-match-order-restarts: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-match-without-path-restarts: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-matches-all-required: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-mesh-first-drops-port: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-metrics-ignore-service-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-nan-passes: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-native-sidecar: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-newrelic-plain-function: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-nginx-duration-series: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-nginx-test-promotion-hangs: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-no-hosts-restarts: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-parent-port-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-pod-resources: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-post-rollout-skipped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-pre-rollout-repeated: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-primary-cookie-attributes-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-primary-shrinks-before-promotion: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-promotion-leaves-one-replica: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-query-hash-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-query-match-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-query-match-lost-in-merge: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-range-vector-panics: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-ready-threshold-rounds-to-zero: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-reference-needs-namespace: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-reloader-annotation-removed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-resize-policy: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-resource-claims: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-revert-does-not-wait: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-revert-leaves-keda-paused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-revert-needs-target: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-revert-wrong-selector: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-revision-lost-while-failed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-rollback-not-asked-while-waiting: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-route-annotations-reset: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-route-metadata-resets-weights: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-route-not-awaited: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-same-namespace-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-seccomp-profile: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-service-target-address-copied: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-sessions-drift-to-canary: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-sessions-freeze-route: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-skip-promotes-unready: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-skipped-first-start-downtime: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-sleep-hook: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-slow-first-start-outage: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-spread-policies: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-stackdriver-integer-is-zero: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-suspended-sends-events: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-tcp-route-unreadable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-teams-accepted-is-error: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AlertProvider"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-test-headers-replace-service-headers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-tracked-configs-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-traefik-duration-in-seconds: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-traefik-promotion-loop: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-traffic-distribution-not-applied: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-traffic-gate-after-last-step: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-traffic-gate-during-promotion: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-traffic-gate-needs-weights: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-udp-port-becomes-tcp: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-upgrade-rehashes-pods: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-warn-alert-misses-failures: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-weight-zero-while-promoting: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-weight-zero-while-waiting: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-zero-retries-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-kserve-address-claims-https: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-address-names-no-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}

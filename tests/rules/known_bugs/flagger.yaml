@@ -344,7 +344,7 @@ bugs:
     spares: {spec.analysis.match: [{headers: {beta: {exact: '1'}}}]}
   bug-flagger-appmesh-selects-by-name:
     triggers: {spec.provider: 'appmesh:v1beta2', 'Deployment:spec.selector.matchLabels.app': store, 'Deployment:spec.template.metadata.labels.app': store}
-    spares: {'Deployment:spec.selector.matchLabels.app': shop}
+    spares: {'Deployment:spec.selector.matchLabels.app': shop, 'Deployment:spec.template.metadata.labels.app': shop}
   bug-flagger-appmesh-last-backend-only:
     triggers: {spec.provider: 'appmesh:v1beta2', spec.service.backends: ['arn:aws:appmesh:a', 'arn:aws:appmesh:b']}
     spares: {spec.service.backends: [a, b]}
