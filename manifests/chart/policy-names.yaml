@@ -567,18 +567,40 @@ rules:
   bug-seldon-webhook-v1beta1: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-apply-restarts-server: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-artifact-version-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-batch-window-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-batches-share-buffer: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-credentials-logged: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-deleted-experiment-returns: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Experiment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-empty-server-delays-scheduler: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-experiment-keeps-old-version: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Experiment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-experiment-metrics-mislabelled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Experiment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-failed-scale-up-drops-route: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-fixed-server-scaled-down: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-join-not-batched: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-join-of-missing-tensors: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-join-of-raw-contents: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-join-window-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-mirror-answers-caller: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Experiment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-model-autoscaling-needs-value: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-model-autoscaling-off: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-not-loaded-after-restart: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-old-pipeline-keeps-running: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-options-lost-at-restart: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-outer-join-waits: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-pipeline-answers-base64: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-pipeline-weights-add-up: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Experiment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-remote-name-as-type: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-scaling-drops-requests: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-selector-required: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-server-finalizer-left: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-server-starts-below-minimum: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-stays-partly-scheduled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-step-stops-while-scaling: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-topics-deleted-early: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-triton-args-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-triton-gpu-without-shell: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-upgrade-recreates-runtime: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-upgrade-renames-label: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-upgrade-replaces-servers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-zero-replicas-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   experiment-endless: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}

@@ -21,6 +21,12 @@ from tests.support.known_bugs import fixtures, objects_of
 
 bugs = pytest.mark.parametrize("rule", known_bugs().values(), ids=lambda rule: rule.id)
 
+# Fields of Seldon Core 2.9.1. The CRDs at hand are of 2.6.0, the last release under Apache-2.0.
+NEWER_THAN_THE_CRDS = {
+    "bug-seldon2-options-lost-at-restart: spec.allowCycles",
+    "bug-seldon2-topics-deleted-early: spec.dataflow",
+}
+
 
 def findings(rule, version, changes=("triggers",), kubernetes=True, **settings):
     """The store holds only what the rule declares that it reads."""
@@ -94,7 +100,7 @@ def test_the_fixtures_use_only_fields_of_the_real_crds():
         for fault in faults_of(obj, definitions[kind_of(obj)])
         if fault.sort is Sort.UNKNOWN_FIELD
     }
-    assert unknown == set(), "\n".join(sorted(unknown))
+    assert unknown == NEWER_THAN_THE_CRDS, "\n".join(sorted(unknown ^ NEWER_THAN_THE_CRDS))
 
 
 @bugs

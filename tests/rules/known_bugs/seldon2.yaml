@@ -63,3 +63,67 @@ bugs:
   bug-seldon2-experiment-metrics-mislabelled:
     triggers: {}
     spares: {spec.resourceType: pipeline}
+  bug-seldon2-upgrade-renames-label:
+    triggers: {}
+  bug-seldon2-not-loaded-after-restart:
+    triggers: {}
+  bug-seldon2-scaling-drops-requests:
+    triggers: {spec.maxReplicas: 3}
+    spares: {spec.maxReplicas: 1}
+  bug-seldon2-failed-scale-up-drops-route:
+    triggers: {spec.replicas: 2}
+    spares: {spec.replicas: 1}
+  bug-seldon2-model-autoscaling-needs-value:
+    triggers: {spec.maxReplicas: 3}
+    spares: {spec.replicas: 3}
+  bug-seldon2-topics-deleted-early:
+    triggers: {spec.dataflow: {cleanTopicsOnDelete: true}}
+    spares: {spec.dataflow: null}
+  bug-seldon2-empty-server-delays-scheduler:
+    triggers: {spec.replicas: 0}
+    spares: {spec.replicas: 1}
+  bug-seldon2-fixed-server-scaled-down:
+    triggers: {spec.replicas: 3}
+    spares: {spec.minReplicas: 3}
+  bug-seldon2-triton-gpu-without-shell:
+    triggers: {spec.serverConfig: triton, spec.podSpec: {containers: [{name: triton, resources: {limits: {nvidia.com/gpu: 1}}}]}}
+    spares: {spec.podSpec: null}
+  bug-seldon2-triton-args-ignored:
+    triggers: {spec.serverConfig: triton, spec.podSpec: {containers: [{name: triton, args: [--log-verbose=1]}]}}
+    spares: {spec.podSpec: null}
+  bug-seldon2-server-finalizer-left:
+    triggers: {metadata.finalizers: [seldon.server.finalizer]}
+    spares: {metadata.finalizers: null}
+  bug-seldon2-old-pipeline-keeps-running:
+    triggers: {metadata.generation: 2}
+    spares: {metadata.generation: 1}
+  bug-seldon2-join-of-missing-tensors:
+    triggers: {spec.steps: [{name: churn}, {name: other}, {name: last, inputs: [churn.outputs.a, other.outputs.b]}]}
+    spares: {"spec.steps[2].inputs": [churn, other]}
+  bug-seldon2-options-lost-at-restart:
+    triggers: {spec.allowCycles: true}
+    spares: {spec.allowCycles: false}
+  bug-seldon2-outer-join-waits:
+    triggers: {spec.output: {steps: [churn, other], stepsJoin: outer}}
+    spares: {spec.output.stepsJoin: any}
+  bug-seldon2-batch-window-ignored:
+    triggers: {"spec.steps[0].batch": {size: 20, windowMs: 500}}
+    spares: {"spec.steps[0].batch.windowMs": null}
+  bug-seldon2-join-not-batched:
+    triggers: {spec.steps: [{name: churn}, {name: other}, {name: last, inputs: [churn.outputs.a, other.outputs.b], batch: {size: 20}}]}
+    spares: {"spec.steps[2].inputs": [churn.outputs.a, churn.outputs.b]}
+  bug-seldon2-batches-share-buffer:
+    triggers: {spec.steps: [{name: churn, batch: {size: 20}}, {name: other, batch: {size: 20}}]}
+    spares: {"spec.steps[1].batch": null}
+  bug-seldon2-pipeline-answers-base64:
+    triggers: {"Model:spec.requirements": [huggingface]}
+    spares: {"Model:spec.requirements": [sklearn]}
+  bug-seldon2-mirror-answers-caller:
+    triggers: {spec.resourceType: pipeline, spec.mirror: {name: other, percent: 100}}
+    spares: {spec.resourceType: model}
+  bug-seldon2-pipeline-weights-add-up:
+    triggers: {spec.resourceType: pipeline, spec.candidates: [{name: churn, weight: 1}, {name: other, weight: 1}]}
+    spares: {spec.resourceType: model}
+  bug-seldon2-deleted-experiment-returns:
+    triggers: {spec.default: churn}
+    spares: {spec.default: null}
