@@ -214,6 +214,7 @@ def _affecting(table: KnownBugs, kind: str, lowest: Version, highest: Version) -
     for bug_id, bug in table.bugs.items():
         if kind in bug.on and not bug.reports_as and (affected := bug.range_of(release)):
             parts = (bug.pending_in(affected), bug.when)
-            trigger = table.condition(" and ".join(f"({part})" for part in parts if part))
-            suspects.append(_Suspect(bug_id, trigger.words, trigger.holds))
+            if "false" not in parts:
+                trigger = table.condition(" and ".join(f"({part})" for part in parts if part))
+                suspects.append(_Suspect(bug_id, trigger.words, trigger.holds))
     return suspects

@@ -94,6 +94,11 @@ class Vocabulary:
             case ast.UnaryOp(ast.Not(), inner):
                 negated = self._condition(inner, items).holds
                 return Condition(lambda scope: not negated(scope), lambda scope: [])
+            case ast.Compare(left, [sign], [ast.Constant() | ast.List() as right]) if (
+                type(sign) in _COMPARISONS
+            ):
+                compare, literal = _COMPARISONS[type(sign)], ast.literal_eval(right)
+                return _test(self._path(left, items), lambda value: compare(value, literal))
             case ast.Compare(left, [sign], [right]) if type(sign) in _COMPARISONS:
                 compare, others = _COMPARISONS[type(sign)], self._path(right, items)
                 return _comparison(self._path(left, items), compare, others)

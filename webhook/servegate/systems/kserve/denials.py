@@ -1,7 +1,6 @@
 """On which releases of KServe our denials hold."""
 
 from servegate.engine.rule import Review
-from servegate.objects.raw import kind_of
 from servegate.objects.versions import Feature, VersionRange
 from servegate.platform.upstream import Upstream
 from servegate.systems.kserve.kinds import LLM_CONFIG, LLM_SERVICE
@@ -10,9 +9,9 @@ from servegate.systems.kserve.pods import install_of
 
 
 def _release(review: Review) -> VersionRange:
-    if kind_of(review.object) in (LLM_SERVICE.kind, LLM_CONFIG.kind):
+    if review.kind in (LLM_SERVICE.kind, LLM_CONFIG.kind):
         return review.derive(llm.release)
-    return install_of(review).release
+    return review.derive(install_of).release
 
 
 UPSTREAM = Upstream(
@@ -25,7 +24,7 @@ UPSTREAM = Upstream(
             *("kserve-canary-ignored", "kserve-canary-range", "kserve-agent-missing"),
         }
     ),
-    fork=lambda review: "OpenShift AI's" if install_of(review).fork else "",
+    fork=lambda review: "OpenShift AI's" if review.derive(install_of).fork else "",
     later_fields={
         "*.scaleTarget": Feature((0, 9, 0)),
         "*.annotations": Feature((0, 11, 0)),
