@@ -36,12 +36,6 @@ class ClusterAccess(NamedTuple):
 
         return Client(connect(self.kubeconfig, self.context), Throttle(self.qps, self.burst))
 
-    def namespace(self, api: "Client") -> str:
-        """The namespace that kubectl uses without -n."""
-        from servegate.kube.default_namespace import context_namespace
-
-        return context_namespace(self.kubeconfig, self.context) or api.pod_namespace or "default"
-
     @contextmanager
     def session(self, *, tell_time_lost: bool = True) -> Iterator["Client"]:
         """For a command that ends: logs go to stderr, and a failed call ends it with status 3."""

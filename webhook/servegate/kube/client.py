@@ -132,6 +132,8 @@ class Client:
         self.throttle = throttle or Throttle()
         self.host = connection.host
         self.pod_namespace = connection.pod_namespace
+        # The namespace that kubectl uses without -n.
+        self.default_namespace = connection.context_namespace or self.pod_namespace or "default"
         self._connection = connection
         # The API version in which each resource was last found.
         self._served: dict[Resource, str] = {}

@@ -35,10 +35,17 @@ _NEVER_PROXIED = "localhost,127.0.0.0/8,::1"
 
 
 class Connection:
-    """Takes a kubeconfig's cluster and user. `pod_namespace` is None outside a cluster."""
+    """Takes the parts of a kubeconfig's context. `pod_namespace` is None outside a cluster."""
 
-    def __init__(self, cluster: Json, user: Json, pod_namespace: str | None = None) -> None:
-        self.pod_namespace = pod_namespace
+    def __init__(
+        self,
+        cluster: Json,
+        user: Json,
+        context_namespace: str = "",
+        *,
+        pod_namespace: str | None = None,
+    ) -> None:
+        self.context_namespace, self.pod_namespace = context_namespace, pod_namespace
         self.host = text(cluster, "server").rstrip("/")
         if not self.host:
             raise ValueError("its cluster has no server")
@@ -126,7 +133,8 @@ def connect(kubeconfig: str | None = None, context: str | None = None) -> Connec
         server = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         cluster = {"server": server, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
         user = {"tokenFile": str(SERVICE_ACCOUNT / "token")}
-        return Connection(cluster, user, (SERVICE_ACCOUNT / "namespace").read_text().strip())
+        home = (SERVICE_ACCOUNT / "namespace").read_text().strip()
+        return Connection(cluster, user, pod_namespace=home)
     except (NoCredential, OSError, ValueError) as error:
         raise InputError(f"no kubeconfig, and no token of a ServiceAccount: {error}") from None
 

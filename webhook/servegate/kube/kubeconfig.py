@@ -16,8 +16,8 @@ from servegate.objects.raw import Json, mapping, mappings, text
 _FILES = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 
-def read_context(paths: Iterable[str], name: str | None) -> tuple[Json, Json]:
-    """The cluster and the user of a context. The first file to define a thing wins."""
+def read_context(paths: Iterable[str], name: str | None) -> tuple[Json, Json, str]:
+    """The cluster, user and namespace of a context. The first file to define a thing wins."""
     defined: dict[tuple[str, str], Json] = {}
     for path in paths:
         try:
@@ -40,7 +40,8 @@ def read_context(paths: Iterable[str], name: str | None) -> tuple[Json, Json]:
         raise ValueError("it has no current-context; name one with --context")
     context = find("context", name)
     user = text(context, "user")
-    return find("cluster", text(context, "cluster")), find("user", user) if user else {}
+    cluster = find("cluster", text(context, "cluster"))
+    return cluster, find("user", user) if user else {}, text(context, "namespace")
 
 
 def pem(settings: Json, key: str) -> bytes | Path | None:

@@ -80,5 +80,9 @@ class Hosts:
         return (
             origin in self._own
             or (is_secure and _PROVIDERS.fullmatch(origin.host) is not None)
-            or any(pattern.matches(origin) for pattern in self._patterns)
+            or self.is_listed(origin)
         )
+
+    def is_listed(self, origin: Origin) -> bool:
+        """Whether --allow-host names it."""
+        return any(pattern.matches(origin) for pattern in self._patterns)

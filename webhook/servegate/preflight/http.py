@@ -23,6 +23,7 @@ REQUEST_SECONDS = 20.0
 _CONNECT_SECONDS = 5.0
 _CHUNK = 64 * 1024
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+OUT_OF_TIME = "the time of --timeout is used up"
 
 
 class NotAsked(Unreadable):
@@ -110,10 +111,10 @@ class Http:
     def _within(self, seconds: float, call: "_Call") -> Response:
         """Send on a thread: no socket timeout bounds a name lookup or trickling headers."""
         if not self._slots.acquire(timeout=max(self._deadline - time.monotonic(), 0)):
-            raise NotAsked("the time of --timeout is used up")
+            raise NotAsked(OUT_OF_TIME)
         try:
             if (left := min(seconds, self._deadline - time.monotonic())) <= 0:
-                raise NotAsked("the time of --timeout is used up")
+                raise NotAsked(OUT_OF_TIME)
             deadline = time.monotonic() + left
             return begun(lambda: self._send(call, deadline)).result(left)
         except TimeoutError:

@@ -3,8 +3,8 @@
 import threading
 import time
 import traceback
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from servegate.engine.cluster import Unreadable
@@ -14,10 +14,11 @@ from servegate.engine.running import Failure
 from servegate.engine.verdicts import finding_of, judge
 from servegate.kube.prefetch import begun, side_by_side
 from servegate.objects.paths import WHOLE
-from servegate.objects.raw import is_terminating, kind_of
+from servegate.objects.raw import is_terminating
 from servegate.platform.expansion.expander import PHASES
 from servegate.preflight import cluster, gates, models
 from servegate.preflight.doubles import Observed, gives_way
+from servegate.preflight.http import OUT_OF_TIME
 from servegate.preflight.session import Probe, Session, not_asked
 from servegate.rules.preflight import PROBED
 from servegate.rules.preflight.not_asked import NOT_ASKED
@@ -39,38 +40,32 @@ class _Job:
     ended: threading.Event = field(default_factory=threading.Event)
 
 
-def is_probed(review: Review) -> bool:
-    return kind_of(review.object) in _PROBED_KINDS and not is_terminating(review.object)
+def _is_probed(review: Review) -> bool:
+    return review.kind in _PROBED_KINDS and not is_terminating(review.object)
 
 
 def probe(
-    reviews: Sequence[Review],
-    session: Session,
-    skipped: Collection[str] = (),
-    checked: Sequence[list[Finding]] = (),
-) -> list[list[Finding]]:
-    """The findings of each review. It returns by the session's deadline, whatever hangs.
+    checked: Mapping[Review, list[Finding]], session: Session, skipped: Collection[str]
+) -> dict[Review, list[Finding]]:
+    """The probes' findings of each review. It ends the session by its deadline, whatever hangs.
 
     `checked` has what `check` says of each, and is changed where a probe confirms it.
     """
-    session.checked |= dict(zip(reviews, checked, strict=False))
+    session.reviews = list(filter(_is_probed, checked))
     probes = [(part, one) for part in PARTS if part not in skipped for one in PARTS[part]]
-    jobs = [[_Job(review, part, one) for part, one in probes] for review in reviews]
-    for review in reviews:
+    jobs = [_Job(review, part, one) for review in session.reviews for part, one in probes]
+    for review in session.reviews:
         # Before the threads start, so that all see the same predicted objects. A probe that needs
         # the prediction meets its error again.
         with suppress(Exception):
             expansion_of(review)[PHASES]
-    queue = [job for own in jobs for job in own]
-    work = begun(lambda: side_by_side(lambda job: _run(job, session), queue, _PROBES_AT_ONCE))
-    with suppress(TimeoutError):
+    work = begun(lambda: side_by_side(lambda job: _run(job, session), jobs, _PROBES_AT_ONCE))
+    with closing(session.http), suppress(TimeoutError):
         work.result(max(session.deadline - time.monotonic(), 0) + _GRACE_SECONDS)
-    return [
-        _without_doubles(
-            [found for job in own for found in _findings(job, session.checked.get(job.review, []))]
-        )
-        for own in jobs
-    ]
+    found: dict[Review, list[Finding]] = {review: [] for review in checked}
+    for job in jobs:
+        found[job.review] += _findings(job, checked[job.review])
+    return {review: _without_doubles(findings) for review, findings in found.items()}
 
 
 def _run(job: _Job, session: Session) -> None:
@@ -91,7 +86,7 @@ def _run(job: _Job, session: Session) -> None:
 
 
 def _findings(job: _Job, checked: list[Finding]) -> Iterator[Finding]:
-    late = not_asked(WHOLE, f"{job.part}: the time of --timeout is used up")
+    late = not_asked(WHOLE, f"{job.part}: {OUT_OF_TIME}")
     for rule, problem in job.said if job.ended.is_set() else [*job.said, late]:
         if rule is NOT_ASKED:
             yield finding_of(rule, problem, job.review, Action.WARN, problem.message)

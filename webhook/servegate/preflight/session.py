@@ -13,7 +13,7 @@ import urllib3
 from urllib3.util import parse_url
 
 from servegate.engine.cluster import Cluster
-from servegate.engine.findings import Finding, Problem
+from servegate.engine.findings import Problem
 from servegate.engine.rule import Review, Rule
 from servegate.engine.running import Failure
 from servegate.errors import InputError
@@ -22,7 +22,14 @@ from servegate.kube.prefetch import side_by_side
 from servegate.objects.fields import Field
 from servegate.objects.paths import Path
 from servegate.preflight.hosts import Hosts, origin_of, parse_host_pattern
-from servegate.preflight.http import Credential, Http, NotAsked, refusal
+from servegate.preflight.http import (
+    OUT_OF_TIME,
+    REQUEST_SECONDS,
+    Credential,
+    Http,
+    NotAsked,
+    refusal,
+)
 from servegate.rules.preflight.not_asked import NOT_ASKED
 
 T = TypeVar("T")
@@ -59,33 +66,30 @@ class Session:
     ) -> None:
         # Both are None without a kubeconfig. Unlike a review's cluster, `live` holds no files.
         self.api, self.live = api, live
-        self.since, self.allow_hosts = options.since, options.allow_hosts
+        self.since = options.since
         # The URL has no login in it, so that it can be shown. It is empty if none was given.
         self.prometheus, self.prometheus_credential = _prometheus(options.prometheus)
         self.now, self.deadline = time.time(), time.monotonic() + options.timeout
         own = [self.prometheus, *(os.environ.get(name, "") for name in _OWN_ENDPOINTS)]
         self.hosts = Hosts(own, map(parse_host_pattern, options.allow_hosts))
         self.http = Http(self.hosts, self.deadline)
-        # What `check` has found in each review, so that no probe says it again.
-        self.checked: dict[Review, list[Finding]] = {}
+        # All that this run tries.
+        self.reviews: list[Review] = []
         self._show = show
         self._doing: list[str] = []
         self._results: dict[Hashable, Future[Any]] = {}
         self._lock = threading.Lock()
 
-    def allows(self, url: str) -> bool:
-        return self.hosts.allows(url)
-
     def insist_on(self, url: str) -> None:
         """Raise NotAsked unless the host is allowed. Call it before a library gets an endpoint."""
-        if not self.allows(url):
+        if not self.hosts.allows(url):
             raise NotAsked(refusal(url))
 
-    def seconds_left(self, most: float = 20) -> float:
+    def seconds_left(self) -> float:
         """The timeout for one call. Raises NotAsked once the run's time is used up."""
         if (left := self.deadline - time.monotonic()) <= 0:
-            raise NotAsked("the time of --timeout is used up")
-        return min(left, most)
+            raise NotAsked(OUT_OF_TIME)
+        return min(left, REQUEST_SECONDS)
 
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """The results in order, with a few under way at once. An error is raised here."""

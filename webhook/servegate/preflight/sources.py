@@ -19,7 +19,7 @@ from servegate.files.repository.unknowns import PLACEHOLDER
 from servegate.kube.client import Client
 from servegate.objects.raw import Json, name_of, namespace_of
 from servegate.policy.source import Policies
-from servegate.preflight.probing import is_probed, probe
+from servegate.preflight.probing import probe
 from servegate.preflight.session import Session
 from servegate.results import Entry, Report, Subject, without_repeats
 from servegate.rules.preflight.not_asked import NOT_ASKED
@@ -135,27 +135,25 @@ def try_stored(
 ) -> Report:
     obj = find_release(live.api, wanted)
     runner = Runner(built_in_engine(), policy, live)
-    outcome = runner.admit(obj)
-    review = runner.review(outcome.object)
     known = runner.stored_findings(obj)
-    probed = probe([review] if is_probed(review) else [], session, skipped, [known])
-    findings = [*known, *(finding for found in probed for finding in found)]
-    return Report(without_repeats(map(Entry, findings)), 1, [Subject.of(obj, wanted.namespace)])
+    patched = runner.review(runner.engine.mutate(runner.review(obj)).object)
+    probed = probe({patched: known}, session, skipped)[patched]
+    entries = without_repeats(map(Entry, (*known, *probed)))
+    return Report(entries, 1, [Subject.of(obj, wanted.namespace)], gaps=live.gaps)
 
 
 def try_files(
     results: list[FileResult], units: Sequence[Unit], session: Session, skipped: Collection[str]
-) -> list[FileResult]:
-    """The results of `check` on these units, with the probes' findings added."""
+) -> None:
+    """Add the probes' findings to the results of `check` on these units."""
     unit_of = {id(document): unit for unit in units for document in unit.documents}
-    chosen = [(result, result.review) for result in results if result.review]
-    chosen = [(result, review) for result, review in chosen if is_probed(review)]
-    known = [result.findings for result, _ in chosen]
-    probed = probe([review for _, review in chosen], session, skipped, known)
-    for (result, _), findings in zip(chosen, probed, strict=True):
-        unit = unit_of[id(result.document)]
-        result.findings += [_as_far_as_known(found, result, unit) for found in findings]
-    return results
+    reviewed = {result.review: result for result in results if result.review}
+    checked = {review: result.findings for review, result in reviewed.items()}
+    for review, findings in probe(checked, session, skipped).items():
+        result = reviewed[review]
+        result.findings += [
+            _as_far_as_known(found, result, unit_of[id(result.document)]) for found in findings
+        ]
 
 
 def _as_far_as_known(finding: Finding, result: FileResult, unit: Unit) -> Finding:

@@ -70,5 +70,5 @@ def _in_cluster(wanted: Wanted, given: Given, access: connection.ClusterAccess) 
 
     policy = policy_for_cluster(given)
     with access.session(tell_time_lost=False) as api:
-        wanted = wanted._replace(namespace=wanted.namespace or access.namespace(api))
+        wanted = wanted._replace(namespace=wanted.namespace or api.default_namespace)
         return describe(InCluster(api, wanted, policy, time.time()), policy)

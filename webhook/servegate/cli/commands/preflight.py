@@ -135,13 +135,10 @@ def _of_stored(
     resource, name = kind_and_name(given.paths[0], "try")
     policy = policy_for_cluster(given)
     with access.session() as api, status_line() as show:
-        namespace = given.namespace if was_given("namespace") else access.namespace(api)
+        namespace = given.namespace if was_given("namespace") else api.default_namespace
         live = Live(api, namespace, policy)
         session = Session(asking, api, live, show)
-        report = try_stored(live, Wanted(resource, namespace, name), policy, session, skipped)
-        session.http.close()
-    report.gaps = live.gaps
-    return report
+        return try_stored(live, Wanted(resource, namespace, name), policy, session, skipped)
 
 
 def _of_files(
@@ -158,7 +155,7 @@ def _of_files(
                 raise click.UsageError("--cluster-state is for a run without a kubeconfig")
             api = stack.enter_context(access.session())
             is_named = was_given("namespace") or given.configured.options.namespace
-            namespace = given.namespace if is_named else access.namespace(api)
+            namespace = given.namespace if is_named else api.default_namespace
             given = replace(given, namespace=namespace, cluster_state=None)
             live = Live(api, namespace, Policies(built_in_rules(), given.policy_files))
         # No file in the repository may cause a call to another host, so CRDs are not pulled.
@@ -166,9 +163,7 @@ def _of_files(
         files.keeps_reviews = True
         with status_line() as show:
             results = judge(repository.units, files, given.namespace)
-            session = Session(asking, api, live, show)
-            results = try_files(results, repository.units, session, skipped)
-            session.http.close()
+            try_files(results, repository.units, Session(asking, api, live, show), skipped)
     for remark in files.remarks:
         complain(remark)
     report = report_of(results, repository)

@@ -69,7 +69,7 @@ def _subjects(review: Review, session: Session) -> Iterator[Subject]:
 
 def _used_queries(session: Session) -> set[str]:
     """The template queries that a release of this run uses, and so tries with arguments."""
-    queries: list[Query] = [q for review in session.checked for q in expansion_of(review)[QUERIES]]
+    queries: list[Query] = [q for review in session.reviews for q in expansion_of(review)[QUERIES]]
     return {query.general.text for query in queries if query.general}
 
 

@@ -16,7 +16,7 @@ from servegate.platform.expansion.addresses import parse_url
 from servegate.platform.expansion.gates import TENANT_HEADER, Query
 from servegate.platform.kubernetes.service_hosts import service_of
 from servegate.platform.promql.syntax import UNKNOWN
-from servegate.preflight.hosts import origin_of, parse_host_pattern
+from servegate.preflight.hosts import origin_of
 from servegate.preflight.http import MOST_BYTES, NotAsked
 from servegate.preflight.session import Session
 
@@ -142,8 +142,8 @@ def _route(query: Query, session: Session) -> tuple[str, _Send]:
     url, origin = parse_url(query.address), origin_of(query.address)
     if url is None or origin is None or not _PREFIX.fullmatch(prefix := url.path.rstrip("/")):
         raise NotAsked("the address of its Prometheus is not a plain URL; pass --prometheus")
-    # Not `session.allows`, which admits the storage providers too.
-    if any(parse_host_pattern(host).matches(origin) for host in session.allow_hosts):
+    # Not `allows`, which admits the storage providers too.
+    if session.hosts.is_listed(origin):
         return f"{origin}{prefix}", partial(_direct, session, f"{origin.scheme}://{origin}{prefix}")
     if session.api is None or (host := service_of(url.host, query.caller())) is None:
         raise NotAsked(

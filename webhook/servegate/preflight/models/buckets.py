@@ -55,7 +55,7 @@ def _s3(session: Session, wanted: str | None, name: str) -> _Opened:
     if origin and _AWS.fullmatch(origin.host) and not own:
         region = _REGION.search(origin.host)
         return _Opened(stores.s3(session, "", name, region[0] if region else ""))
-    if own and (not session.allows(wanted) or (origin and _AWS.fullmatch(origin.host))):
+    if own and (not session.hosts.allows(wanted) or (origin and _AWS.fullmatch(origin.host))):
         # Such as a forwarded port, for an endpoint inside the cluster.
         return _Opened(stores.s3(session, own, name), f"the Pod asks {origin or 'another host'}")
     session.insist_on(wanted)
