@@ -25,6 +25,8 @@ _SECONDS_BETWEEN_ROUNDS = 30
 _MOST_PER_OBJECT = 10
 _LONGEST_TEXT = 450
 _RULE = "servegate.io/rule"
+# An object, and the name of one of its Warnings.
+_Key = tuple[ObjectKey, str]
 
 
 @dataclass(slots=True)
@@ -63,7 +65,7 @@ def cut(words: str) -> str:
     return words if len(words) <= _LONGEST_TEXT else f"{words[:_LONGEST_TEXT]}..."
 
 
-class Events(WriteQueue[tuple[ObjectKey, str]]):
+class Events(WriteQueue[_Key]):
     what = "Events"
 
     def __init__(
@@ -75,7 +77,7 @@ class Events(WriteQueue[tuple[ObjectKey, str]]):
         # The Warnings that were open when we started, by the uid of their object.
         self._inherited: dict[str, dict[str, Json]] = {}
         self._next_round = 0.0
-        self._stale: dict[tuple[ObjectKey, str], None] = {}
+        self._stale: dict[_Key, None] = {}
 
     def _resume(self) -> None:
         stored = {
@@ -113,25 +115,25 @@ class Events(WriteQueue[tuple[ObjectKey, str]]):
                 notice.message = ""
                 self._schedule((place, name))
         for name, finding in found.items():
-            message, known = _message(finding), notices.get(name)
-            if known and known.message:
-                if known.message != message or known.refresh is None:
-                    known.message, known.refresh = message, 0
-                    # A new wording can wait for the next round. A fault that has grown cannot.
-                    if finding.magnitude > known.magnitude and not self._is_scheduled(
-                        (place, name)
-                    ):
-                        self._schedule((place, name))
-                known.magnitude = finding.magnitude
+            if (known := notices.get(name)) and known.message:
+                self._update((place, name), known, finding)
             elif sum(bool(each.message) for each in notices.values()) < _MOST_PER_OBJECT:
                 notices[name] = _Notice(
-                    subject, finding.rule, message, inf, finding.magnitude, news=known is None
+                    subject, finding.rule, _message(finding), inf, finding.magnitude, news=not known
                 )
                 self._schedule((place, name))
         if notices:
             self._notices[place] = notices
 
-    def _routine(self, now: float) -> list[tuple[ObjectKey, str]]:
+    def _update(self, key: _Key, notice: _Notice, finding: Finding) -> None:
+        if (message := _message(finding)) != notice.message or notice.refresh is None:
+            notice.message, notice.refresh = message, 0
+            # A new wording can wait for the next round. A fault that has grown cannot.
+            if finding.magnitude > notice.magnitude and not self._is_scheduled(key):
+                self._schedule(key)
+        notice.magnitude = finding.magnitude
+
+    def _routine(self, now: float) -> list[_Key]:
         if now >= self._next_round and not self._stale:
             self._next_round = now + _SECONDS_BETWEEN_ROUNDS
             self._stale = {
@@ -143,57 +145,62 @@ class Events(WriteQueue[tuple[ObjectKey, str]]):
         self._stale = {key: None for key in self._stale if not self._is_scheduled(key)}
         return list(self._stale)
 
-    def _notice(self, key: tuple[ObjectKey, str]) -> _Notice | None:
+    def _notice(self, key: _Key) -> _Notice | None:
         place, name = key
         return self._notices.get(place, {}).get(name)
 
-    def _drop(self, key: tuple[ObjectKey, str]) -> None:
+    def _drop(self, key: _Key) -> None:
         super()._drop(key)
         self._stale.pop(key, None)
 
-    def _place(self, key: tuple[ObjectKey, str]) -> ObjectKey:
+    def _place(self, key: _Key) -> ObjectKey:
         return key[0]
 
-    def _is_news(self, key: tuple[ObjectKey, str]) -> bool:
+    def _is_news(self, key: _Key) -> bool:
         notice = self._notice(key)
         return notice is not None and notice.news
 
-    def _lane(self, key: tuple[ObjectKey, str]) -> Lane:
+    def _lane(self, key: _Key) -> Lane:
         """Queue by rule first: a burst of Events has one cause, but may reach every namespace."""
         notice, (place, _) = self._notice(key), key
         return (notice.rule if notice else "", place.namespace, place)
 
-    def _write(self, key: tuple[ObjectKey, str]) -> None:
+    def _write(self, key: _Key) -> None:
         place, name = key
         self._stale.pop(key, None)
-        if (notice := self._notice(key)) is None:
+        notice = self._notice(key)
+        if notice is None or (notice.message and notice.refresh is None):
             return
         # The Events of a cluster-scoped object belong in `default`.
         namespace = place.namespace or "default"
         stored = self._api.get(EVENT, namespace, name, 10)
         is_open = stored and not self._api.get(EVENT, namespace, _name_of_clearing(stored), 10)
-        collection = self._api.path(EVENT, namespace)
-        if not notice.message:
-            if stored and is_open:
-                said = text(stored, "message").partition(" Fix: ")[0]
-                message = f"No longer found: {said} [servegate {notice.rule}]"
-                clearing = _event(_name_of_clearing(stored), notice, "Normal", message)
-                self._send("POST", collection, clearing)
-            del self._notices[place][name]
-            if not self._notices[place]:
-                del self._notices[place]
+        if notice.message:
+            self._warn(namespace, name, notice, stored, is_open=bool(is_open))
             return
-        if notice.refresh is None:
-            return
-        event, age = _event(name, notice, "Warning", notice.message), 0.0
-        if stored is None:
-            self._send("POST", collection, event)
-        elif is_open and stored.get("message") == notice.message and _age(stored) < REFRESH_SECONDS:
-            age = _age(stored)
-        else:
-            event |= {key: stored.get(key) for key in ("metadata", "firstTimestamp")}
-            event["count"] = (integer(stored, "count") or 0) + 1
-            self._send("PUT", self._api.path(EVENT, namespace, name), event)
+        if stored and is_open:
+            said = text(stored, "message").partition(" Fix: ")[0]
+            message = f"No longer found: {said} [servegate {notice.rule}]"
+            clearing = _event(_name_of_clearing(stored), notice, "Normal", message)
+            self._send("POST", self._api.path(EVENT, namespace), clearing)
+        del self._notices[place][name]
+        if not self._notices[place]:
+            del self._notices[place]
+
+    def _warn(
+        self, namespace: str, name: str, notice: _Notice, stored: Json | None, *, is_open: bool
+    ) -> None:
+        """Write the Warning, unless another replica has lately written the same."""
+        is_same = is_open and text(stored, "message") == notice.message
+        age = _age(stored) if stored and is_same else inf
+        if age >= REFRESH_SECONDS:
+            event, age = _event(name, notice, "Warning", notice.message), 0
+            if stored is None:
+                self._send("POST", self._api.path(EVENT, namespace), event)
+            else:
+                event |= {key: stored.get(key) for key in ("metadata", "firstTimestamp")}
+                event["count"] = (integer(stored, "count") or 0) + 1
+                self._send("PUT", self._api.path(EVENT, namespace, name), event)
         notice.refresh, notice.news = self._clock() + REFRESH_SECONDS - age, False
 
 

@@ -121,7 +121,9 @@ class StoredFindings:
             touched, self._touched = self._touched, set()
             written, self._written = self._written, set()
         if self._everything:
-            self._everything, self._store.observer = False, self.changed
+            self._everything = False
+            # Not before the first round, or the changes that fill the cache would pile up.
+            self._store.observer = self.changed
             self._bulk |= dict.fromkeys([*self.readers, *self._stored()])
         if due := time.monotonic() >= self._next_round:
             self._next_round = time.monotonic() + _SECONDS_BETWEEN_ROUNDS
@@ -169,6 +171,12 @@ class StoredFindings:
         verdict = self.verdict(place, cluster)
         self.judged += verdict is not None
         findings = verdict.findings if verdict else []
+        self._note_reads(place, cluster, findings)
+        self._count(place, findings)
+        for listener in self.listeners:
+            listener(place, verdict)
+
+    def _note_reads(self, place: ObjectKey, cluster: Recording, findings: list[Finding]) -> None:
         keys = keys_read(cluster)
         if findings:
             settings = self._policy.settings_for(place.namespace, self._store)
@@ -180,17 +188,16 @@ class StoredFindings:
             # The answer may change back before `gather` asks, leaving this one reader out of date.
             if question not in self._slow and known is not answer and known != answer:
                 self._answers[question] = object()
-        found = {(finding.rule, finding.action.value, "") for finding in findings}
+
+    def _count(self, place: ObjectKey, findings: list[Finding]) -> None:
         series = (
-            *found,
+            *{(finding.rule, finding.action.value, "") for finding in findings},
             *{(finding.rule, "", finding.would.value) for finding in findings if finding.would},
         )
         self.counts.subtract(self._series.pop(place, ()))
         self.counts.update(series)
         if series:
             self._series[place] = series
-        for listener in self.listeners:
-            listener(place, verdict)
 
 
 def _place(resource: Resource, obj: Json) -> ObjectKey:
