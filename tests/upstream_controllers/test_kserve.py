@@ -11,17 +11,16 @@ import pytest
 
 from lab import crds
 from lab.cluster import load, namespace, reference
-from lab.processes import LOOPBACK, eventually, free_port
+from lab.processes import eventually
 from lab.webhook import Servegate, local_service, point_at
-from servegate.certs.issue import issue_leaf
 from servegate.kube.client import ApiError
 from servegate.objects.raw import clone, mappings
 from tests.support import kserve
 from tests.support.engine import upstream
 from tests.support.interop import api_calls, binary
+from tests.support.kserve_programs import WEBHOOK_SERVICE, start_program
 
 MANAGER, pytestmark = binary("SERVEGATE_KSERVE_MANAGER")
-WEBHOOK_SERVICE = "kserve-webhook-server-service"
 SKIPPED = {"control-plane": "anything"}
 
 
@@ -53,7 +52,7 @@ def validator(mutators):
 
 @pytest.fixture(scope="module")
 def cluster(real_cluster, controllers, kubelet):
-    cluster, port = real_cluster, free_port()
+    cluster = real_cluster
     # The manager does not start without these two, which no test uses.
     for kind in ("TrainedModel", "InferenceGraph"):
         crds.install_missing(cluster, crds.stand_in("serving.kserve.io", kind, ["v1alpha1"]))
@@ -64,15 +63,7 @@ def cluster(real_cluster, controllers, kubelet):
     cluster.apply(*objects, runtime(), local_service("kserve", WEBHOOK_SERVICE))
     kserve.install_gateway(cluster, *kserve.ALL_MIRRORS)
 
-    certificates = cluster.folder / "kserve/k8s-webhook-server/serving-certs"
-    certificates.mkdir(parents=True)
-    leaf = issue_leaf(cluster.ca, [f"{WEBHOOK_SERVICE}.kserve.svc"])
-    (certificates / "tls.crt").write_bytes(leaf.certificate)
-    (certificates / "tls.key").write_bytes(leaf.key)
-    flags = [f"--metrics-addr={LOOPBACK}:{free_port()}", f"--webhook-port={port}"]
-    flags.append(f"--health-probe-addr={LOOPBACK}:{free_port()}")
-    manager = controllers.start("kserve", [MANAGER, *flags], POD_NAMESPACE="kserve")
-    manager.wait_until(lambda: "Starting workers" in manager.output(), "KServe to start")
+    port = start_program(controllers, "kserve", MANAGER)
     point_at(mutators, port, cluster.ca.certificate)
     cluster.apply(mutators, validator(mutators))
 

@@ -12,19 +12,18 @@ import yaml
 
 from lab import crds
 from lab.cluster import load, namespace, reference
-from lab.processes import LOOPBACK, eventually, free_port
+from lab.processes import eventually
 from lab.webhook import local_service, point_at
-from servegate.certs.issue import issue_leaf
 from servegate.kube.client import ApiError
 from servegate.objects.raw import mappings
 from tests.support.engine import evaluate, upstream
 from tests.support.interop import binary
+from tests.support.kserve_programs import WEBHOOK_SERVICE, start_program
 
 CONTROLLER, needs_controller = binary("SERVEGATE_KSERVE_LLM_CONTROLLER")
 MANAGER, needs_manager = binary("SERVEGATE_KSERVE_MANAGER")
 _, needs_source = binary("SERVEGATE_KSERVE_SOURCE")
 pytestmark = [needs_controller, needs_manager, needs_source]
-WEBHOOK_SERVICE = "kserve-webhook-server-service"
 MAIN = "template: {containers: [{name: main, %s}]}"
 LORA = "model: {uri: 'hf://a/b', lora: {adapters: [%s]}}"
 WORKERS = "worker: {containers: [{name: main}]}"
@@ -122,23 +121,15 @@ def around():
 
 @pytest.fixture(scope="module")
 def cluster(real_cluster, controllers, around):
-    cluster, port = real_cluster, free_port()
+    cluster = real_cluster
     for group, kind in (
         ("inference.networking.k8s.io", "InferencePool"),
         ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"),
     ):
         crds.install_missing(cluster, crds.stand_in(group, kind, ["v1"]))
     cluster.apply(*around, local_service("kserve", WEBHOOK_SERVICE))
-    leaf = issue_leaf(cluster.ca, [f"{WEBHOOK_SERVICE}.kserve.svc"])
-    for name, program, own_port in (("llm", CONTROLLER, free_port()), ("kserve", MANAGER, port)):
-        certificates = cluster.folder / name / "k8s-webhook-server/serving-certs"
-        certificates.mkdir(parents=True)
-        (certificates / "tls.crt").write_bytes(leaf.certificate)
-        (certificates / "tls.key").write_bytes(leaf.key)
-        flags = [f"--{each}-addr={LOOPBACK}:{free_port()}" for each in ("metrics", "health-probe")]
-        command = [program, *flags, f"--webhook-port={own_port}"]
-        started = controllers.start(name, command, POD_NAMESPACE="kserve")
-        started.wait_until(lambda x=started: "Starting workers" in x.output(), name)
+    start_program(controllers, "llm", CONTROLLER)
+    port = start_program(controllers, "kserve", MANAGER)
     validators = reference("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "g")
     validators["webhooks"] = [validator("inferencegraph"), validator("trainedmodel")]
     point_at(validators, port, cluster.ca.certificate)

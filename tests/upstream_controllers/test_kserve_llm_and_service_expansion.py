@@ -16,9 +16,8 @@ import yaml
 from lab import crds
 from lab.cluster import load, namespace, reference
 from lab.mutants.mutations import FOLDER as MUTANTS
-from lab.processes import LOOPBACK, eventually, free_port
+from lab.processes import eventually
 from lab.webhook import local_service, point_at
-from servegate.certs.issue import issue_leaf
 from servegate.kube.client import ApiError
 from servegate.objects.raw import clone, mappings, name_of
 from servegate.platform.expansion.expander import OBJECTS
@@ -27,12 +26,13 @@ from tests.corpora.expansions.recordings import differences, identity, save
 from tests.corpora.expansions.test_replay import matches
 from tests.support.engine import review_of, upstream
 from tests.support.interop import binary
+from tests.support.kserve_programs import WEBHOOK_SERVICE, start_program
 
 CONTROLLER, needs_controller = binary("SERVEGATE_KSERVE_LLM_CONTROLLER")
 MANAGER, needs_manager = binary("SERVEGATE_KSERVE_MANAGER")
 SOURCE, needs_source = binary("SERVEGATE_KSERVE_SOURCE")
 pytestmark = [needs_controller, needs_manager, needs_source]
-RELEASE, WEBHOOK_SERVICE = "kserve@0.20.0", "kserve-webhook-server-service"
+RELEASE = "kserve@0.20.0"
 SETTINGS, SERVICES, LLM = (
     yaml.safe_load((Path(__file__).parent / "kserve_expansion" / f"{name}.yaml").read_text())
     for name in ("settings", "services", "llm")
@@ -96,7 +96,7 @@ def custom(kind, version, name, spec, metadata=None):
 
 @pytest.fixture(scope="module")
 def cluster(real_cluster, controllers, kubelet):
-    cluster, port = real_cluster, free_port()
+    cluster = real_cluster
     unrecorded = {"InferencePool": "inference.networking.k8s.io/v1"}
     unrecorded["VariantAutoscaling"] = "llmd.ai/v1alpha1"
     for kind, version in (STAND_INS | unrecorded).items():
@@ -115,16 +115,8 @@ def cluster(real_cluster, controllers, kubelet):
         reference(GATEWAY_API, "Gateway", "edge", "kserve")
         | {"spec": {"gatewayClassName": "edge", "listeners": [listener]}},
     )
-    leaf = issue_leaf(cluster.ca, [f"{WEBHOOK_SERVICE}.kserve.svc"])
-    for name, program, own_port in (("llm", CONTROLLER, free_port()), ("kserve", MANAGER, port)):
-        certificates = cluster.folder / name / "k8s-webhook-server/serving-certs"
-        certificates.mkdir(parents=True)
-        (certificates / "tls.crt").write_bytes(leaf.certificate)
-        (certificates / "tls.key").write_bytes(leaf.key)
-        flags = [f"--{kind}-addr={LOOPBACK}:{free_port()}" for kind in ("metrics", "health-probe")]
-        command = [program, *flags, f"--webhook-port={own_port}"]
-        started = controllers.start(name, command, POD_NAMESPACE="kserve")
-        started.wait_until(lambda process=started: "Starting workers" in process.output(), name)
+    start_program(controllers, "llm", CONTROLLER)
+    port = start_program(controllers, "kserve", MANAGER)
     point_at(mutators, port, cluster.ca.certificate)
     cluster.apply(mutators)
     probe = custom("InferenceService", "v1beta1", "probe", {"predictor": {"sklearn": {}}})

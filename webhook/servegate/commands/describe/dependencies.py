@@ -12,13 +12,9 @@ from servegate.engine.recording import Recording
 from servegate.engine.references import Answer
 from servegate.objects.fields import Field
 from servegate.objects.raw import Json, kind_of, name_of
+from servegate.platform.kubernetes.selecting import FOUND_ONLY_BY_SELECTOR
 from servegate.rules.registry import built_in_rules
 
-# Rules look for these by name, but no release names one or waits for it.
-_NEVER_NEEDED = (
-    *("CustomResourceDefinition", "PodDisruptionBudget", "PodMonitor", "ServiceMonitor"),
-    *("NetworkPolicy", "AuthorizationPolicy"),
-)
 _NAMES_NOTHING = ("labels", "matchLabels", "selector", "image")
 
 
@@ -79,8 +75,7 @@ def dependencies_of(
     asked = {
         key: _STATES[answer]
         for key, answer in recording.named.items()
-        if not (_is(obj, key[0], key[2]) or key[0] is NAMESPACE)
-        if key[0].kind.name not in _NEVER_NEEDED
+        if not (_is(obj, key[0], key[2]) or key[0] is NAMESPACE or key[0] in FOUND_ONLY_BY_SELECTOR)
     }
     written = {"", namespace, *_written_in(obj)}
     kept: set[Dependency] = set()

@@ -146,6 +146,11 @@ POD_MONITORS = Selecting(POD_MONITOR, _of_monitor)
 SERVICE_MONITORS = Selecting(SERVICE_MONITOR, _of_monitor)
 NETWORK_POLICIES = Selecting(NETWORK_POLICY, _of_network_policy)
 AUTHORIZATION_POLICIES = Selecting(AUTHORIZATION_POLICY, _of_spec)
+# Checks also look for these under a release's own name, but unlike a Service, no release names one.
+FOUND_ONLY_BY_SELECTOR = frozenset(
+    kind.resource
+    for kind in (BUDGETS, POD_MONITORS, SERVICE_MONITORS, NETWORK_POLICIES, AUTHORIZATION_POLICIES)
+)
 
 
 def template_labels(workload: Json) -> Json:

@@ -7,14 +7,14 @@ from itertools import pairwise
 from servegate.engine.cluster import Unreadable
 from servegate.engine.kinds import DEPLOYMENT
 from servegate.engine.rule import Review
-from servegate.objects.durations import parse_duration
 from servegate.objects.fields import Field
 from servegate.platform.status.progress import Plan, Step, duration
 from servegate.platform.system import Reader
 from servegate.systems.flagger.kinds import CANARY
-from servegate.systems.flagger.load import DEFAULT_INTERVAL, SHORTEST_INTERVAL
+from servegate.systems.flagger.load import interval_of
 from servegate.systems.flagger.model import CANARY_NEEDS, Canary, Router, Strategy, canary_of
 from servegate.systems.flagger.progress import threshold_of
+from servegate.systems.flagger.target import canary_replicas, target_of
 
 _TITLES = {
     Strategy.A_B: "A/B test",
@@ -33,15 +33,11 @@ def _hooks(canary: Canary, hook: str) -> tuple[str, ...]:
 
 
 def _pods(review: Review) -> int | None:
-    """Flagger scales the target to 0 between releases, and then takes the primary's size."""
-    target = review.spec["targetRef"]
-    if review.spec["autoscalerRef"] or target["kind"].text != DEPLOYMENT.kind.name:
+    if review.spec["autoscalerRef"] or review.spec["targetRef"]["kind"].text != "Deployment":
         return None
     with contextlib.suppress(Unreadable):
-        for name in (target["name"].text, f"{target['name'].text}-primary"):
-            found = Field(review.cluster.get(DEPLOYMENT, review.namespace, name))
-            if found and (replicas := found.at("spec.replicas").integer) != 0:
-                return replicas or 1
+        if target := review.derive(target_of):
+            return canary_replicas(review, target)
     return None
 
 
@@ -61,12 +57,6 @@ def _weights(analysis: Field) -> list[int]:
     return weights[1:]
 
 
-def interval_of(canary: Canary) -> float:
-    """The seconds between two ticks."""
-    written = parse_duration(canary.analysis["interval"].text)
-    return DEFAULT_INTERVAL if written is None else max(written, SHORTEST_INTERVAL)
-
-
 def analysed_steps(canary: Canary) -> list[Step]:
     """The steps after each of which the checks run."""
     mirrors = canary.mirrors and canary.router is not Router.NONE
@@ -84,7 +74,7 @@ def analysed_steps(canary: Canary) -> list[Step]:
 
 def _plan(review: Review) -> Iterator[Plan]:
     canary, pods = review.derive(canary_of), _pods(review)
-    interval = interval_of(canary)
+    interval = interval_of(review.object)
     steps = []
     if approval := _hooks(canary, "confirm-rollout"):
         steps.append(Step("wait for approval", 0, 0, gates=approval, waits_for_person=True))

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from servegate.engine.cluster import Unreadable
 from servegate.engine.rule import Review
-from servegate.objects.durations import parse_duration
 from servegate.objects.raw import Json, text
 from servegate.platform.status.causes import Cause, Rank, facts
 from servegate.platform.status.parts import Observation, Parts, Workload, is_ready, last_seen
@@ -15,9 +14,10 @@ from servegate.platform.system import Observer, Reader
 from servegate.systems.flagger.checks import check_cause
 from servegate.systems.flagger.controller import INSTALLED, installed_for
 from servegate.systems.flagger.kinds import CANARY, METRIC_TEMPLATE
+from servegate.systems.flagger.load import interval_of
 from servegate.systems.flagger.target import TARGET_NEEDS, target_of
 
-_DEFAULT_INTERVAL, _DEFAULT_DEADLINE = 60, 600
+_DEFAULT_DEADLINE = 600
 _WAITS_FOR_PODS = "waiting for rollout to finish"
 _PRIMARY_CHANGES = ("Initializing", "Promoting", "Finalising")
 _GATES = {"Waiting": "confirm-rollout", "WaitingPromotion": "confirm-promotion"}
@@ -67,7 +67,7 @@ def _observe(review: Review, parts: Parts, status: Status) -> Observation:
     canary, primary = _workloads(review, parts)
     phase = review.root.at("status.phase").text
     moved = moment(review.object, "status", "lastTransitionTime")
-    interval = parse_duration(review.spec.at("analysis.interval").text) or _DEFAULT_INTERVAL
+    interval = interval_of(review.object)
     changed = max(
         (moment(made, "metadata", "creationTimestamp") for made in canary.replica_sets), default=0
     )

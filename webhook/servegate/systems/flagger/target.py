@@ -86,6 +86,16 @@ def target_of(review: Review) -> Target | None:
     return Target(reference, root, candidates, label, selector[label].text)
 
 
+def canary_replicas(review: Review, target: Target) -> int | None:
+    """Flagger scales the target to 0 between releases, and then takes the primary's size."""
+    if target.reference.resource is not DEPLOYMENT:
+        return None
+    if (written := target.root["spec"]["replicas"].integer) and written > 0:
+        return written
+    primary = review.cluster.get(DEPLOYMENT, review.namespace, f"{target.field.text}-primary")
+    return max(Field(primary).at("spec.replicas").integer or 1, 1)
+
+
 def target_port(canary: Canary) -> Field:
     return canary.service["targetPort"] or canary.service["port"]
 

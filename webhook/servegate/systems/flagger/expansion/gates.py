@@ -33,9 +33,10 @@ from servegate.platform.promql.values import MILLISECONDS, PERCENTAGE, range_of
 from servegate.systems.flagger.expansion.addresses import controller_namespace
 from servegate.systems.flagger.expansion.phases import phases_of
 from servegate.systems.flagger.kinds import CANARY, METRIC_TEMPLATE
+from servegate.systems.flagger.load import interval_of
 from servegate.systems.flagger.model import CANARY_NEEDS, Canary, Strategy, canary_of
 from servegate.systems.flagger.observers import built_in_query, observer_of
-from servegate.systems.flagger.plan import analysed_steps, interval_of
+from servegate.systems.flagger.plan import analysed_steps
 from servegate.systems.flagger.progress import threshold_of
 from servegate.systems.flagger.queries import (
     BUILT_IN,
@@ -245,12 +246,13 @@ def gates_of(review: Review) -> list[Gate]:
     if not canary.metrics:
         return []
     rounds = sum(step.seconds or 1 for step in analysed_steps(canary))
-    schedule = Schedule(interval_of(canary), rounds or None, 0, threshold_of(review) - 1, True)
+    interval = interval_of(review.object)
+    schedule = Schedule(interval, rounds or None, 0, threshold_of(review) - 1, True)
     target, tested = canary.spec["targetRef"]["name"].text, bool(canary.webhooks) or canary.mirrors
     placement = Placement(
         *(canary.analysis, "", partial(_phases, review)),
         # The first check comes one tick after the first traffic.
-        head_start=partial(interval_of, canary),
+        head_start=lambda: interval,
         has_other_traffic=tested or canary.strategy is Strategy.A_B,
         new=_names(review, target, canary.canary_service),
         stable=_names(review, f"{target}-primary", f"{canary.apex.text}-primary"),

@@ -8,8 +8,9 @@ from servegate.platform.expansion.phases import Moment, Phase, Pods, Revision
 from servegate.systems.flagger.expansion.services import services_of
 from servegate.systems.flagger.expansion.workloads import WORKLOAD_NEEDS, Sized, workloads_of
 from servegate.systems.flagger.kinds import CANARY
+from servegate.systems.flagger.load import interval_of
 from servegate.systems.flagger.model import Canary, Strategy, canary_of
-from servegate.systems.flagger.plan import analysed_steps, interval_of
+from servegate.systems.flagger.plan import analysed_steps
 
 
 def _pods(sized: Sized, revision: Revision, written: tuple[Field, ...] = ()) -> Pods:
@@ -34,7 +35,7 @@ def phases_of(review: Review) -> list[Phase]:
     both = (*stable, _pods(workloads.canary, Revision.CANARY))
     services = review.derive(services_of)
     selectors = {built.name: mapping(built.object, "spec", "selector") for built in services}
-    interval = interval_of(canary)
+    interval = interval_of(review.object)
     phases = [
         Phase(Moment.STEADY, "the time between releases", target, stable, selectors, 0),
         Phase(Moment.STEP, "the start of a release", target, both, selectors, 0, interval),

@@ -14,7 +14,7 @@ from servegate.objects.raw import Json, dig
 from servegate.platform.expansion.built import Built, Derived, Unknown, edited
 from servegate.platform.pods.references import CONFIG_PATTERNS
 from servegate.systems.flagger.model import canary_of
-from servegate.systems.flagger.target import TARGET_NEEDS, Target, target_of
+from servegate.systems.flagger.target import TARGET_NEEDS, Target, canary_replicas, target_of
 
 WORKLOAD_NEEDS = (*TARGET_NEEDS, AUTOSCALER, SCALED_OBJECT)
 SCALERS = {resource.kind.name: resource for resource in (AUTOSCALER, SCALED_OBJECT)}
@@ -61,7 +61,7 @@ def workloads_of(review: Review) -> Workloads | None:
     if target is None or not target.label:
         return None
     named = review.spec["autoscalerRef"]
-    replicas = _replicas(review, target)
+    replicas = canary_replicas(review, target)
     sizes = [(None, None)] * 2 if named else [(replicas, replicas)] * 2
     autoscalers = []
     if resource := SCALERS.get(named["kind"].text):
@@ -75,16 +75,6 @@ def workloads_of(review: Review) -> Workloads | None:
         Sized(_primary(review, target, None if named else replicas), *sizes[1]),
         autoscalers,
     )
-
-
-def _replicas(review: Review, target: Target) -> int | None:
-    """Flagger scales the target to 0 between releases, and then takes the primary's size."""
-    if target.reference.resource is not DEPLOYMENT:
-        return None
-    if (written := target.root["spec"]["replicas"].integer) and written > 0:
-        return written
-    primary = review.cluster.get(DEPLOYMENT, review.namespace, f"{target.field.text}-primary")
-    return max(Field(primary).at("spec.replicas").integer or 1, 1)
 
 
 def _header(review: Review, source: Field, name: Any, labels: Any) -> Json:
