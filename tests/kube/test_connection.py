@@ -1,4 +1,5 @@
 import base64
+import json
 import ssl
 import subprocess
 import sys
@@ -118,3 +119,15 @@ def test_certificates_are_verified_as_kubectl_does_and_a_renewed_one_is_used(tmp
         with pytest.raises(ApiError, match="CERTIFICATE_VERIFY_FAILED"):
             trusting(certificate("root", is_ca=True)).request("POST", "/")
         server.shutdown()
+
+
+@pytest.mark.parametrize(("context", "namespace"), [(None, "shop"), ("bare", "default")])
+def test_the_default_namespace_is_that_of_the_context(tmp_path, context, namespace):
+    contexts = {"own": {"cluster": "a", "namespace": "shop"}, "bare": {"cluster": "a"}}
+    kubeconfig = {
+        "current-context": "own",
+        "contexts": [{"name": name, "context": settings} for name, settings in contexts.items()],
+        "clusters": [{"name": "a", "cluster": {"server": "http://127.0.0.1"}}],
+    }
+    (tmp_path / "config").write_text(json.dumps(kubeconfig))
+    assert Client(connect(str(tmp_path / "config"), context)).default_namespace == namespace
