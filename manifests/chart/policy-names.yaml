@@ -211,6 +211,8 @@ rules:
   bug-kserve-azure-access-key: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-azure-blob-in-memory: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-azure-identity-needs-secret: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-azure-needs-subscription: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-azure-needs-tenant: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-azure-single-file: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-azure-zone-one-digit: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-azure-zone-unknown: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -231,9 +233,11 @@ rules:
   bug-kserve-cluster-local-exposed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-cluster-local-keeps-ingress: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-collector-left-behind: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-collector-not-injected: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-collocated-transformer-skipped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-concurrency-forks-workers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-confidential-key-misread: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService", "LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-cpu-suffix-on-other-gpus: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-default-in-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-default-rollout-count-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-deployment-rewritten: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -293,6 +297,7 @@ rules:
   bug-kserve-hpa-behavior-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-https-archive-in-query: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-https-taken-for-git: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-idle-stays-in-progress: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-ingress-annotations-stale: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-ingress-explain-unrouted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-ingress-without-more-domains: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -344,13 +349,17 @@ rules:
   bug-kserve-logger-breaks-grpc: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-buffers-streams: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-header-case: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-logger-loses-last-batch: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-response-headers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-several-headers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-skips-transformer: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-skips-verification: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-storage-of-predictor: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-memory-scales-on-cpu: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-mesh-transformer-needs-knative: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-mig-gets-cpu-image: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-mig-gets-cpu-server: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-mlserver-loses-sklearn: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-mode-follows-default: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-model-beside-containers-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-modelcar-drops-security-context: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -359,6 +368,7 @@ rules:
   bug-kserve-modelcar-sizes-required: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-modelcar-twice: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-name-variable-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-no-annotations-panic: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-old-mode-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-recorded-old-mode: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-recorded-raw-mode-unknown: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -368,6 +378,7 @@ rules:
   bug-kserve-rollout-duration-stale: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-route-path-not-rewritten: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-route-unfit-for-gke: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-route-withholds-status: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-runtime-host-ipc-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ServingRuntime", "ClusterServingRuntime"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-runtime-sidecars-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["ServingRuntime", "ClusterServingRuntime"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-s3-always-verifies: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -396,6 +407,7 @@ rules:
   bug-kserve-upgrade-drops-token: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-forbids-root: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-initializer-context: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-upgrade-knative-looks-unhealthy: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-moves-cache: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-needs-bucket-access: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService", "LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-new-runtimes: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -404,13 +416,16 @@ rules:
   bug-kserve-upgrade-refuses-server-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-refuses-transformer-uri: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-renames-certificate-key: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-upgrade-renames-log-fields: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-renames-workloads: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-restarts-all: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-upgrade-restarts-llm: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-upgrade-standard-looks-unhealthy: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-uris-mount-invalid: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-uris-not-loaded: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-uris-only-first-image: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-uris-skip-oci: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-workers-ignore-gpu-types: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-workers-never-ready: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-workers-without-oci: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-xgboost-modelcar-unread: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}

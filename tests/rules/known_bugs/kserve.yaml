@@ -70,6 +70,12 @@ bugs:
   bug-kserve-knative-beside-raw-default:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, 'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "RawDeployment"}'}}
     spares: {'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "Serverless"}'}}
+  bug-kserve-mesh-transformer-needs-knative:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: ModelMesh}, spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}], 'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "RawDeployment"}'}}
+    spares: {'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "Serverless"}'}}
+  bug-kserve-no-annotations-panic:
+    triggers: {'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "RawDeployment"}'}}
+    spares: {'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "Serverless"}'}}
   bug-kserve-modelcar-sizes-required:
     triggers: {'ConfigMap:data': {storageInitializer: '{"image": "kserve/storage-initializer", "cpuRequest": "100m", "cpuLimit": "1", "memoryRequest": "100Mi", "memoryLimit": "1Gi"}'}}
     spares: {'ConfigMap:data': {storageInitializer: '{"image": "kserve/storage-initializer", "cpuRequest": "100m", "cpuLimit": "1", "memoryRequest": "100Mi", "memoryLimit": "1Gi", "cpuModelcar": "10m", "memoryModelcar": "15Mi"}'}}
@@ -105,6 +111,12 @@ bugs:
   bug-kserve-upgrade-drops-address-path:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
+  bug-kserve-upgrade-knative-looks-unhealthy:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, argocd.argoproj.io/tracking-id: 'models:serving.kserve.io/InferenceService:default/churn'}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
+  bug-kserve-upgrade-standard-looks-unhealthy:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, argocd.argoproj.io/tracking-id: 'models:serving.kserve.io/InferenceService:default/churn'}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
   bug-kserve-upgrade-forbids-root:
     triggers: {spec.predictor.model.image: 'churn:3'}
     spares: {spec.predictor.model.securityContext.runAsUser: 1000}
@@ -114,6 +126,9 @@ bugs:
   bug-kserve-upgrade-moves-cache:
     triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}}
     spares: {metadata.labels: null}
+  bug-kserve-upgrade-renames-log-fields:
+    triggers: {spec.predictor.logger: {url: 's3://logs', storage: {path: /churn}}}
+    spares: {spec.predictor.logger: null}
   bug-kserve-removed-fields-stay:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
@@ -135,6 +150,9 @@ bugs:
   bug-kserve-runtime-host-ipc-dropped:
     triggers: {spec.hostIPC: true}
     spares: {spec.hostIPC: false}
+  bug-kserve-mlserver-loses-sklearn:
+    triggers: {spec.predictor.model.protocolVersion: v2}
+    spares: {spec.predictor.model.runtime: kserve-mlserver}
   bug-kserve-chart-empties-model-id:
     triggers: {'spec.containers[0].args': [--model_id=]}
     spares: {'spec.containers[0].args': ['--model_name={{.Name}}']}
@@ -150,6 +168,9 @@ bugs:
   bug-kserve-stop-ignored:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/stop: 'true'}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/stop: 'true'}}
+  bug-kserve-idle-stays-in-progress:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, spec.predictor.minReplicas: 0, status.modelStatus.transitionStatus: InProgress}
+    spares: {spec.predictor.minReplicas: 1}
   bug-kserve-knative-defaults-overridden:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, 'ConfigMap:metadata': {name: config-defaults, namespace: knative-serving}, 'ConfigMap:data': {revision-timeout-seconds: '600'}}
     spares: {spec.predictor.timeout: 600}
@@ -192,12 +213,18 @@ bugs:
   bug-kserve-hpa-behavior-dropped:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.autoScaling.behavior.scaleDown.stabilizationWindowSeconds: 60}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}}
+  bug-kserve-memory-scales-on-cpu:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.scaleMetric: memory, spec.predictor.maxReplicas: 3}
+    spares: {spec.predictor.scaleTarget: 70}
   bug-kserve-keda-zero-maximum:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.predictor.minReplicas: 0}
     spares: {spec.predictor.maxReplicas: 2}
   bug-kserve-collector-left-behind:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}], spec.transformer.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}]}
     spares: {spec.transformer.autoScaling: null}
+  bug-kserve-collector-not-injected:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.predictor.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}]}
+    spares: {spec.predictor.annotations: {sidecar.opentelemetry.io/inject: churn-predictor}}
   bug-kserve-canary-shrinks-stable:
     triggers: {spec.canary: [{trafficPercent: 10, predictor: {name: next, model: {modelFormat: {name: sklearn}, storageUri: 'gs://models/next'}}}], spec.predictor.minReplicas: 4}
     spares: {spec.canary: null}
@@ -210,6 +237,9 @@ bugs:
   bug-kserve-head-service-deleted:
     triggers: {spec.predictor.workerSpec: {pipelineParallelSize: 2}}
     spares: {spec.predictor.workerSpec: null}
+  bug-kserve-workers-ignore-gpu-types:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/gpu-resource-types: '["acme.io/gpu"]'}, spec.predictor.workerSpec: {pipelineParallelSize: 2}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
   bug-kserve-mig-gets-cpu-image:
     triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.resources.limits: {nvidia.com/mig-1g.10gb: '1'}}
     spares: {spec.predictor.model.runtimeVersion: v0.15.2-gpu}
@@ -231,6 +261,9 @@ bugs:
   bug-kserve-gpu-suffix-on-digest:
     triggers: {spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}, spec.predictor.model.modelFormat.name: pytorch, spec.predictor.model.image: 'acme/torchserve@sha256:0123'}
     spares: {spec.predictor.model.image: 'acme/torchserve:3-gpu'}
+  bug-kserve-cpu-suffix-on-other-gpus:
+    triggers: {spec.predictor.model.modelFormat.name: vLLM, spec.predictor.model.runtime: kserve-vllmserver, spec.predictor.model.image: 'rocm/vllm:6', spec.predictor.model.resources.limits: {amd.com/gpu: 1}}
+    spares: {spec.predictor.model.runtimeVersion: '6'}
   bug-kserve-timeout-capped:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, spec.predictor.timeout: 600}
     spares: {spec.predictor.timeout: 60}
@@ -288,6 +321,9 @@ bugs:
   bug-kserve-route-unfit-for-gke:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "enableGatewayApi": true, "kserveIngressGateway": "kserve/gateway"}'}, 'Gateway:spec.gatewayClassName': gke-l7-rilb}
     spares: {'Gateway:spec.gatewayClassName': envoy}
+  bug-kserve-route-withholds-status:
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "enableGatewayApi": true, "kserveIngressGateway": "kserve/kserve-ingress-gateway"}'}, metadata.resourceVersion: '7'}
+    spares: {status.conditions: [{type: Ready, status: 'True'}]}
   bug-kserve-ingress-without-more-domains:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "additionalIngressDomains": ["example.org"]}'}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
@@ -339,6 +375,9 @@ bugs:
   bug-kserve-logger-storage-of-predictor:
     triggers: {spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}], spec.transformer.logger: {url: 's3://logs', storage: {path: /churn}}}
     spares: {spec.predictor.logger: {url: 's3://logs', storage: {path: /churn}}}
+  bug-kserve-logger-loses-last-batch:
+    triggers: {spec.predictor.logger: {url: 's3://logs', storage: {path: /churn}, batchSize: 50}}
+    spares: {spec.predictor.logger.batchInterval: 5s}
   bug-kserve-explainer-batcher-unserved:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.explainer.containers: [{name: kserve-container, image: 'explain:3'}], spec.explainer.batcher.maxBatchSize: 8}
     spares: {spec.explainer.batcher: null}
@@ -405,6 +444,12 @@ bugs:
   bug-kserve-azure-identity-needs-secret:
     triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {AZURE_CLIENT_ID: x, AZURE_TENANT_ID: x, AZURE_SUBSCRIPTION_ID: x}}
     spares: {'Secret:stringData.AZURE_CLIENT_SECRET': x}
+  bug-kserve-azure-needs-subscription:
+    triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {AZURE_CLIENT_ID: x, AZURE_CLIENT_SECRET: x, AZURE_TENANT_ID: x}}
+    spares: {'Secret:stringData.AZURE_SUBSCRIPTION_ID': x}
+  bug-kserve-azure-needs-tenant:
+    triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {AZURE_CLIENT_ID: x, AZURE_CLIENT_SECRET: x, AZURE_SUBSCRIPTION_ID: x}}
+    spares: {'Secret:stringData.AZURE_TENANT_ID': x}
   bug-kserve-cache-matches-prefix:
     triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}}
     spares: {metadata.labels: null}
