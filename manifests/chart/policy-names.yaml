@@ -611,6 +611,7 @@ rules:
   bug-seldon2-server-starts-below-minimum: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-stays-partly-scheduled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-step-stops-while-scaling: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-sticky-pipeline-route-broken: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Experiment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-topics-deleted-early: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-triton-args-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-triton-gpu-without-shell: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}

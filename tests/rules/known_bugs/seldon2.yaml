@@ -127,3 +127,6 @@ bugs:
   bug-seldon2-deleted-experiment-returns:
     triggers: {spec.default: churn}
     spares: {spec.default: null}
+  bug-seldon2-sticky-pipeline-route-broken:
+    triggers: {spec.resourceType: pipeline}
+    spares: {spec.resourceType: model}
