@@ -68,7 +68,9 @@ class Node:
     def entry(self, key: Key) -> Entry | None:
         if isinstance(key, int):
             return self.entries[key] if key < len(self.entries) else None
-        return next((each for each in self.entries if each.key == key and not each.merges), None)
+        return next(
+            (entry for entry in self.entries if entry.key == key and not entry.merges), None
+        )
 
     def walk(self) -> Iterator["Node"]:
         yield self

@@ -64,7 +64,9 @@ class Editor:
         scalars = [node for node in entry.value.walk() if node.is_scalar]
         edges = [start, *(edge for node in scalars for edge in (node.start, node.end)), end]
         gaps = (source[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
-        comments = [f"{' ' * column}{each}\n" for gap in gaps for each in re.findall("#.*", gap)]
+        comments = [
+            f"{' ' * column}{comment}\n" for gap in gaps for comment in re.findall("#.*", gap)
+        ]
         return [*removal, Replacement(end + 1, end + 1, "".join(comments))], value
 
     def _is_in_flow(self, path: Path) -> bool:
@@ -117,7 +119,9 @@ class Editor:
     def merges_into(self, path: Path) -> int | None:
         """How many keys of the path lead to a mapping where a merge key may give the next."""
         holder, entry, depth = self._find(path)
-        return depth if entry is None and any(each.merges for each in holder.entries) else None
+        return (
+            depth if entry is None and any(sibling.merges for sibling in holder.entries) else None
+        )
 
     def _written(self, path: Path) -> tuple[Node, Entry]:
         holder, entry, depth = self._find(path)
@@ -216,7 +220,7 @@ class Editor:
 
     def _remove_from_flow(self, holder: Node, entry: Entry) -> list[Replacement]:
         source, entries, end = self._source, holder.entries, entry.value.end
-        index = next(i for i, each in enumerate(entries) if each is entry)
+        index = next(i for i, sibling in enumerate(entries) if sibling is entry)
         # The blanks before it go too, unless they end a comment.
         before = source[: entry.start].rstrip()
         start = entry.start if "#" in before[before.rfind("\n") + 1 :] else len(before)

@@ -12,7 +12,7 @@ _NO_LINE_END = b"\n\\ No newline at end of file\n"
 
 def unified_diff(name: str, before: bytes, after: bytes) -> bytes:
     """For `git apply`, which compares bytes and ends lines only at a line feed."""
-    old, new = (io.BytesIO(each).readlines() for each in (before, after))
+    old, new = (io.BytesIO(content).readlines() for content in (before, after))
     lines = difflib.diff_bytes(
         difflib.unified_diff, old, new, _label(f"a/{name}"), _label(f"b/{name}")
     )

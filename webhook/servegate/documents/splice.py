@@ -128,7 +128,7 @@ def _edited(text: _Text, value: Any, changes: list[Change]) -> tuple[_Text, Any]
             text = text.replaced([replacement for step in steps for replacement in step(editor)])
     except yaml.YAMLError:
         raise Refused(_UNFORESEEN) from None
-    if [each.value if isinstance(each, Parsed) else each for each in parse(text.plain)] != [
+    if [part.value if isinstance(part, Parsed) else part for part in parse(text.plain)] != [
         top[""]
     ]:
         raise Refused(_UNFORESEEN)

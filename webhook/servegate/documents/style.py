@@ -69,11 +69,11 @@ class Style:
         if self.is_json or not isinstance(value, str | dict | list):
             return json.dumps(value, ensure_ascii=False)
         if isinstance(value, list):
-            return f"[{', '.join(self.inline(each, in_flow=True) for each in value)}]"
+            return f"[{', '.join(self.inline(item, in_flow=True) for item in value)}]"
         if isinstance(value, dict):
             pairs = (
-                f"{self.inline(key, in_flow=True)}: {self.inline(each, in_flow=True)}"
-                for key, each in value.items()
+                f"{self.inline(key, in_flow=True)}: {self.inline(child, in_flow=True)}"
+                for key, child in value.items()
             )
             return f"{{{', '.join(pairs)}}}"
         if quote == "'" and value.isprintable():
@@ -105,11 +105,11 @@ class Style:
     def block(self, value: Any, margin: str) -> str:
         """The value in block style, with every line but the first indented by `margin`."""
         if value and isinstance(value, list):
-            lines = [f"- {self.block(each, margin + '  ')}" for each in value]
+            lines = [f"- {self.block(item, margin + '  ')}" for item in value]
         elif value and isinstance(value, dict):
             lines = [
-                f"{self.inline(key, in_flow=False)}:{self.after_key(each, margin)}"
-                for key, each in value.items()
+                f"{self.inline(key, in_flow=False)}:{self.after_key(child, margin)}"
+                for key, child in value.items()
             ]
         else:
             return self.inline(value, in_flow=False)

@@ -16,7 +16,7 @@ from servegate.errors import InputError
 from servegate.policy.shapes import Flaw, convert
 from servegate.results import Entry, Report
 
-_GRAVITY = {Action.AUDIT: 0, Action.WARN: 1, Action.DENY: 2}
+_SEVERITY = {Action.AUDIT: 0, Action.WARN: 1, Action.DENY: 2}
 _INDEX = re.compile(r"\[\d+\]")
 
 
@@ -49,11 +49,11 @@ class Known(Struct, kw_only=True, omit_defaults=True, frozen=True, order=True):
         return self.file, self.kind, self.name, self.rule, self.action, *place
 
     @property
-    def gravity(self) -> tuple[int, float]:
-        return _GRAVITY.get(self.action, -1), self.magnitude
+    def severity(self) -> tuple[int, float]:
+        return _SEVERITY.get(self.action, -1), self.magnitude
 
     def covers(self, found: "Known") -> bool:
-        return all(own >= other for own, other in zip(self.gravity, found.gravity, strict=True))
+        return all(own >= other for own, other in zip(self.severity, found.severity, strict=True))
 
 
 class Baseline(Struct, kw_only=True, rename="camel"):
@@ -81,7 +81,7 @@ def read_baseline(path: str) -> list[Known]:
     inputs = read_paths([path])
     if inputs.problems:
         raise InputError("\n".join(f"--baseline: {problem}" for problem in inputs.problems))
-    if [each.object.get("kind") for each in inputs.documents] != ["Baseline"]:
+    if [document.object.get("kind") for document in inputs.documents] != ["Baseline"]:
         raise InputError(f"--baseline: {path} is not a file from `check --write-baseline`")
     [document] = inputs.documents
     try:
@@ -100,7 +100,7 @@ def _migrated(baseline: Baseline) -> list[Known]:
 def subtract(report: Report, baseline: list[Known], path: str, checked: Iterable[str]) -> None:
     """Take the known findings out of the report, and name the entries that matched none."""
     unused: dict[tuple[str, ...], list[Known]] = {}
-    for known in sorted(baseline, key=lambda each: each.gravity):
+    for known in sorted(baseline, key=lambda entry: entry.severity):
         unused.setdefault(known.identity, []).append(known)
     left = dict(enumerate(_known(entry, path) for entry in report.entries))
     # Match within the same file first, so that of two objects with one name the new one is
@@ -113,8 +113,8 @@ def subtract(report: Report, baseline: list[Known], path: str, checked: Iterable
     report.baselined = len(report.entries) - len(left)
     report.entries = [report.entries[index] for index in left]
     worse = {found.identity for found in left.values() if found}
-    roots = [_relative(STDIN_NAME if each == STDIN else each, path) for each in checked]
-    stale = (each for key, entries in unused.items() if key not in worse for each in entries)
+    roots = [_relative(STDIN_NAME if root == STDIN else root, path) for root in checked]
+    stale = (entry for key, entries in unused.items() if key not in worse for entry in entries)
     # What could not be checked may still have its findings, so no entry is called stale.
     if not (report.errors or report.incomplete):
         report.stale = [
@@ -145,8 +145,8 @@ def _take_moved(unused: dict[tuple[str, ...], list[Known]], left: dict[int, Know
 
 
 def _take(candidates: list[Known], found: Known, same_file: bool) -> bool:
-    for index, each in enumerate(candidates):
-        if each.covers(found) and (each.file == found.file or not same_file):
+    for index, known in enumerate(candidates):
+        if known.covers(found) and (known.file == found.file or not same_file):
             del candidates[index]
             return True
     return False
@@ -155,7 +155,7 @@ def _take(candidates: list[Known], found: Known, same_file: bool) -> bool:
 def _known(entry: Entry, baseline: str) -> Known | None:
     """None for a patch, which fails nothing, and for "not checked", which no baseline excuses."""
     finding = entry.finding
-    if finding.incomplete or finding.action not in _GRAVITY:
+    if finding.incomplete or finding.action not in _SEVERITY:
         return None
     return Known(
         file=_relative(entry.file, baseline),

@@ -129,15 +129,13 @@ class Files:
         """Evaluate one set, as `Runner.admit_together` does. `namespace` is the default one."""
         runner = self.runner(namespace, neighbours, unsupplied)
         objects = [document.placed for document in documents]
-        judged = runner.admit_together(objects, rewrite=rewrite, stored=stored)
-        self.schemas.judge(runner, documents, judged)
-        namespaces = sorted(
-            {object_result.namespace for object_result in judged if object_result.covered}
-        )
+        admitted = runner.admit_together(objects, rewrite=rewrite, stored=stored)
+        self.schemas.validate(runner, documents, admitted)
+        namespaces = sorted({result.namespace for result in admitted if result.covered})
         self.remarks |= dict.fromkeys(self._policy.doubts(namespaces, runner.store))
         self.remarks |= dict.fromkeys(caveats(runner.store, map(runner.settings_for, namespaces)))
         results = []
-        for document, submitted, result in zip(documents, objects, judged, strict=True):
+        for document, submitted, result in zip(documents, objects, admitted, strict=True):
             expansion = expansion_of(runner.review(result.object)) if rewrite else None
             review = runner.review(result.object) if self.keeps_reviews else None
             result.object = _unplaced(result.object, submitted, document)
@@ -162,15 +160,15 @@ def _unplaced(mutated: Json, submitted: Json, document: Document) -> Json:
     return mutated | {"metadata": metadata}
 
 
-def _remedied(document: Document, judged: ObjectResult) -> Iterator[Finding]:
+def _remedied(document: Document, result: ObjectResult) -> Iterator[Finding]:
     """Each mutation's first finding carries the edits from the file to what would be stored.
 
     The edits are those of all mutations, since one mutation's may not apply without another's.
     """
-    changed = judged.object is not document.object
-    edits = tuple(edits_between(document.object, for_file(judged.object))) if changed else ()
+    changed = result.object is not document.object
+    edits = tuple(edits_between(document.object, for_file(result.object))) if changed else ()
     seen = set()
-    for finding in judged.findings:
+    for finding in result.findings:
         if edits and finding.action is Action.MUTATE and finding.rule not in seen:
             seen.add(finding.rule)
             yield replace(finding, remedy=finding.remedy or safe(*edits))

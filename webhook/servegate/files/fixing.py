@@ -78,7 +78,7 @@ class Fixer:
                 self._sum_up(offers)
                 return self._fixed
             self._apply(chosen)
-        rules = sorted({finding.rule for each in chosen.values() for _, finding in each})
+        rules = sorted({finding.rule for remedies in chosen.values() for _, finding in remedies})
         raise InputError(
             f"the fixes of {', '.join(rules)} do not settle, which is a bug in servegate; nothing"
             " was changed"
@@ -117,7 +117,7 @@ class Fixer:
 
     def _rewrites(self, unit: Unit) -> Iterator[list[Finding]]:
         """Run each rewrite on the unedited files, so that none rests on a skipped edit."""
-        objects = [each.placed for each in (*unit.neighbours, *unit.documents)]
+        objects = [document.placed for document in (*unit.neighbours, *unit.documents)]
         runner = self._files.runner(self._namespace, objects, unit.unsupplied)
         for document in unit.documents:
             review = runner.review(document.placed)
@@ -179,13 +179,13 @@ class Fixer:
         def renewed(documents: Iterable[Document]) -> list[Document]:
             return [
                 replace(
-                    each,
-                    object=apply_edits(each.object, edits.get((text, each.place), ())),
+                    document,
+                    object=apply_edits(document.object, edits.get((text, document.place), ())),
                     parsed=texts[text],
                 )
-                if not each.built and (text := _text_of(each)) in texts
-                else each
-                for each in documents
+                if not document.built and (text := _text_of(document)) in texts
+                else document
+                for document in documents
             ]
 
         self._units = [

@@ -20,9 +20,9 @@ _CEL_STRING = re.compile(r"""("(?:\\.|[^"\\])*(?=")|'(?:\\.|[^'\\])*(?='))(.)"""
 def without_passwords(value: Any, key: str = "") -> Any:
     """A copy of a JSON value without credentials. `key` is the field that holds the value."""
     if isinstance(value, dict):
-        return {_cleaned(name): without_passwords(each, name) for name, each in value.items()}
+        return {_cleaned(name): without_passwords(child, name) for name, child in value.items()}
     if isinstance(value, list):
-        return [without_passwords(each, key) for each in value]
+        return [without_passwords(item, key) for item in value]
     if not isinstance(value, str):
         return value
     if key == "expression":

@@ -35,9 +35,11 @@ PULLABLE = {
     name: (PROJECTS | {project.name: project for project in (ISTIO, _GATEWAY_API)})[name]
     for name in UPSTREAMS
 }
-_PROJECT_OF = {group: PULLABLE[name] for name, each in UPSTREAMS.items() for group in each.groups}
+_PROJECT_OF = {
+    group: PULLABLE[name] for name, upstream in UPSTREAMS.items() for group in upstream.groups
+}
 _READ = {resource.kind for resource in KINDS}
-_GRAVITY = {Action.DENY: 3, Action.WARN: 2, Action.AUDIT: 1}
+_SEVERITY = {Action.DENY: 3, Action.WARN: 2, Action.AUDIT: 1}
 
 
 class Schemas:
@@ -77,14 +79,14 @@ class Schemas:
         """Whether `--crds` has its CRD, which then wins over one among the files."""
         return self._files.find(kind) is not None
 
-    def judge(
-        self, runner: Runner, documents: Sequence[Document], judged: Sequence[ObjectResult]
+    def validate(
+        self, runner: Runner, documents: Sequence[Document], results: Sequence[ObjectResult]
     ) -> None:
         """Add to the findings of objects that `runner` has admitted together."""
         rewrites = {rule.id for rule in runner.engine.rules if rule.stage is Stage.FIX}
         has_crd: dict[Resource, bool] = {}
-        has_ours = any(result.covered for result in judged)
-        for document, result in zip(documents, judged, strict=True):
+        has_ours = any(result.covered for result in results)
+        for document, result in zip(documents, results, strict=True):
             if not (resource := meant_resource(document.object)):
                 # A Service or a Deployment has no CRD, and may yet lose a value that ours needs.
                 if (
@@ -171,30 +173,30 @@ def _by_cause(
     others, kept = list(others), []
     for finding in of_schema:
         # A rule on that very field knows more about it than the CRD does.
-        same = (i for i, each in enumerate(others) if _covers(each, finding))
+        same = (i for i, other in enumerate(others) if _covers(other, finding))
         if (index := next(same, None)) is None:
             kept.append(finding)
             if finding.rule == Sort.REQUIRED:
-                others = [each for each in others if not _covers(finding, each)]
+                others = [other for other in others if not _covers(finding, other)]
         elif not others[index].remedy:
             others[index] = replace(others[index], remedy=finding.remedy)
-    causes = [each for each in kept if each.remedy]
+    causes = [cause for cause in kept if cause.remedy]
     if not (causes and others):
         return kept + others
-    remedies = independent(each.remedy for each in causes if each.remedy)
-    mended = apply_edits(obj, [edit for remedy in remedies for edit in remedy.edits])
-    staying = {(each.rule, each.path) for each in runner.admit(mended).findings}
-    gravity = max(_GRAVITY[each.action] for each in causes)
+    remedies = independent(cause.remedy for cause in causes if cause.remedy)
+    fixed = apply_edits(obj, [edit for remedy in remedies for edit in remedy.edits])
+    staying = {(found.rule, found.path) for found in runner.admit(fixed).findings}
+    severity = max(_SEVERITY[cause.action] for cause in causes)
     return kept + [
-        each
-        for each in others
-        if (each.rule, each.path) in staying or _GRAVITY.get(each.action, 4) > gravity
+        other
+        for other in others
+        if (other.rule, other.path) in staying or _SEVERITY.get(other.action, 4) > severity
     ]
 
 
 def _covers(other: Finding, finding: Finding) -> bool:
-    graver_by = _GRAVITY.get(other.action, 0) - _GRAVITY[finding.action]
+    more_severe_by = _SEVERITY.get(other.action, 0) - _SEVERITY[finding.action]
     if other.path == finding.path:
-        return graver_by >= 0 and not other.incomplete
-    edits = [each.remedy.edits for each in (other, finding) if each.remedy]
-    return graver_by > 0 and len(edits) == 2 and edits[0] == edits[1]
+        return more_severe_by >= 0 and not other.incomplete
+    edits = [side.remedy.edits for side in (other, finding) if side.remedy]
+    return more_severe_by > 0 and len(edits) == 2 and edits[0] == edits[1]

@@ -77,7 +77,9 @@ def _translated(node: Node) -> Json:
     if types:
         result["type"] = types + ["null"] * node.nullable
     if node.enum:
-        result["enum"] = [each for i, each in enumerate(node.enum) if each not in node.enum[:i]]
+        result["enum"] = [
+            option for i, option in enumerate(node.enum) if option not in node.enum[:i]
+        ]
     typed = ("apiVersion", "kind") if node.embedded_resource else ()
     if required := [*node.required, *typed]:
         result["required"] = list(dict.fromkeys(required))
@@ -85,7 +87,7 @@ def _translated(node: Node) -> Json:
         result["pattern"] = node.pattern
     if node.type == "string" and node.format in _FORMATS:
         result["format"] = node.format
-    properties = {key: _reference(each) for key, each in node.properties.items()}
+    properties = {key: _reference(child) for key, child in node.properties.items()}
     if properties := properties | {key: {"type": "string", "minLength": 1} for key in typed}:
         result["properties"] = properties
     if node.additional_properties is not None:

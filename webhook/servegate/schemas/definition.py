@@ -42,8 +42,8 @@ class Node(msgspec.Struct, omit_defaults=True, rename="camel", frozen=True):
 
     @property
     def children(self) -> list[int]:
-        single = [each for each in (self.items, self.additional_properties) if each is not None]
-        branches = [each for listed in self.branches.values() for each in listed]
+        single = [index for index in (self.items, self.additional_properties) if index is not None]
+        branches = [index for listed in self.branches.values() for index in listed]
         return [*self.properties.values(), *single, *branches]
 
 
@@ -163,14 +163,14 @@ def _add(written: Any, table: dict[bytes, int]) -> int:
         if keyword in _AS_WRITTEN or keyword in _EXTENSIONS:
             node[_EXTENSIONS.get(keyword, keyword)] = value
         elif keyword == "properties":
-            node[keyword] = {key: _add(each, table) for key, each in mapping(value).items()}
+            node[keyword] = {key: _add(child, table) for key, child in mapping(value).items()}
         elif keyword in ("items", "additionalProperties"):
             node[keyword] = _add(value, table)
         elif keyword in LIMITS:
             node.setdefault("limits", {})[keyword] = value
         elif keyword in BRANCHES:
             branches = value if isinstance(value, list) else [value]
-            node.setdefault("branches", {})[keyword] = [_add(each, table) for each in branches]
+            node.setdefault("branches", {})[keyword] = [_add(branch, table) for branch in branches]
         elif keyword == f"{_PREFIX}list-type" and value != "atomic":
             node["listType"] = value
     return table.setdefault(orjson.dumps(node, option=orjson.OPT_SORT_KEYS), len(table))

@@ -9,13 +9,11 @@ from pathlib import Path
 import msgspec
 
 from servegate.documents.checkout import Checkout, refuse_escaping_link
-from servegate.documents.read import read_paths
+from servegate.documents.read import SUFFIXES, read_paths
 from servegate.errors import InputError
 from servegate.objects.raw import Kind
 from servegate.schemas import cache
 from servegate.schemas.definition import CRD_KIND, Definition, Schema, schema_of
-
-_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 class CrdFiles:
@@ -52,8 +50,10 @@ class _File:
             return msgspec.json.decode(kept.read_bytes(), type=list[Schema])
         inputs = read_paths([str(self.path)])
         if inputs.problems:
-            raise InputError("\n".join(f"--crds: {each}" for each in inputs.problems))
-        schemas = [each for document in inputs.documents if (each := schema_of(document.object))]
+            raise InputError("\n".join(f"--crds: {problem}" for problem in inputs.problems))
+        schemas = [
+            schema for document in inputs.documents if (schema := schema_of(document.object))
+        ]
         # Only time is lost where the cache cannot be written.
         with contextlib.suppress(OSError):
             cache.write(kept, msgspec.json.encode(schemas))
@@ -63,8 +63,8 @@ class _File:
 def _files_at(path: Path) -> list[_File]:
     refuse_escaping_link(path)
     own = filter(Checkout.around(path).has_file, path.rglob("*"))
-    inside = sorted(file for file in own if file.suffix in _SUFFIXES)
-    files = [_File(each) for each in (inside if path.is_dir() else [path])]
+    inside = sorted(file for file in own if file.suffix in SUFFIXES)
+    files = [_File(file) for file in (inside if path.is_dir() else [path])]
     found = [file for file in files if file.mentions(CRD_KIND.name)]
     if not any(file.mentions(f"{CRD_KIND.group}/v1") for file in found):
         raise InputError(f"--crds: {path} holds no {CRD_KIND.name}")

@@ -45,7 +45,7 @@ def meant_kind(obj: Json, by_kind: Mapping[Kind, Resource]) -> Resource | None:
     group, name = kind_of(obj)
     if Kind(group, name) in by_kind or not (name_of(obj) and "spec" in obj):
         return None
-    siblings = [each.name for each in by_kind if each.group == group]
+    siblings = [sibling.name for sibling in by_kind if sibling.group == group]
     if meant := slip_of(name, siblings) or slip_of(name.removesuffix("s").lower(), siblings):
         return by_kind[Kind(group, meant)]
     # Kubernetes' projects keep their experimental APIs there, under the names of the stable ones.

@@ -28,7 +28,7 @@ def _lacks(stored: Any, applied: Any) -> bool:
     if type(stored) is not dict or type(applied) is not dict:
         return False
     # Go drops empty values whenever a controller writes the object back.
-    return any(_lacks(stored[k], each) if k in stored else each for k, each in applied.items())
+    return any(_lacks(stored[k], value) if k in stored else value for k, value in applied.items())
 
 
 def pruned_from(applied: Json, definition: Definition) -> list[Fault]:

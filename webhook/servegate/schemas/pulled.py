@@ -18,8 +18,8 @@ def pulled_definition(kind: Kind, release: VersionRange) -> Definition | None:
     at_hand = cache.pulled_releases(kind)
     if not at_hand:
         return None
-    inside = [each for each in at_hand if release.lowest <= each <= release.highest]
-    newer = [each for each in at_hand if each > release.highest]
+    inside = [version for version in at_hand if release.lowest <= version <= release.highest]
+    newer = [version for version in at_hand if version > release.highest]
     version = (inside or newer[:1] or at_hand)[-1]
     # A line such as 1.8 is named by its last release, whose CRD has the fields of them all.
     ends_line = release.lowest[:2] == release.highest[:2] and version in release.project.releases

@@ -46,8 +46,8 @@ UPSTREAMS = {
             Layout(
                 (1, 0, 0),
                 tuple(
-                    f"manifests/crds/{each}-crd.yaml"
-                    for each in (*_ROLLOUTS, "cluster-analysis-template")
+                    f"manifests/crds/{name}-crd.yaml"
+                    for name in (*_ROLLOUTS, "cluster-analysis-template")
                 ),
             ),
         ),

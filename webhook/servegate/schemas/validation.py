@@ -95,7 +95,7 @@ def _faults(obj: Json, definition: Definition) -> list[Fault]:
         # The values in `status` are ignored, but the keys inside one of the wrong type are unknown
         # fields.
         keyed = fault.sort is Sort.TYPE and any(
-            each.mapping for each in (fault.field, *fault.field)
+            field.mapping for field in (fault.field, *fault.field)
         )
         ignored = ignores_status and path[:1] == ("status",) and not keyed
         if not (explained or ignored or is_placeholder(fault.field.value)):
@@ -148,11 +148,11 @@ def _of_values(obj: Json, decoded: Decoded, definition: Definition) -> Iterator[
         yield Fault(Sort.VALUE, item, message, "Remove one of the two, or tell them apart.")
 
 
-def _violated(top: Field, value: Any, schema: Schema, root: int, judge: str) -> Iterator[Fault]:
+def _violated(top: Field, value: Any, schema: Schema, root: int, authority: str) -> Iterator[Fault]:
     for error in violations(schema, root, value):
         path = error.instance_path
         choices = _choices(schema, root, path) if error.kind.name == "oneOf" else []
-        yield fault_of(error, reduce(_child, path, top), judge, choices)
+        yield fault_of(error, reduce(_child, path, top), authority, choices)
 
 
 def _choices(schema: Schema, root: int, path: list[str | int]) -> list[str]:
@@ -163,9 +163,9 @@ def _choices(schema: Schema, root: int, path: list[str | int]) -> list[str]:
         if (index := node.properties.get(str(key), inner)) is None:
             return []
         node = schema.nodes[index]
-    branches = [schema.nodes[each].required for each in node.branches.get("oneOf", ())]
+    branches = [schema.nodes[branch].required for branch in node.branches.get("oneOf", ())]
     own = [[key for key in branch if not all(key in x for x in branches)] for branch in branches]
-    return [each[0] for each in own] if all(len(each) == 1 for each in own) else []
+    return [keys[0] for keys in own] if all(len(keys) == 1 for keys in own) else []
 
 
 def _child(field: Field, key: str | int) -> Field:

@@ -40,21 +40,21 @@ _PLAIN_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _LONGEST_SHOWN = 60
 
 
-def fault_of(error: "ValidationError", field: Field, judge: str, choices: list[str]) -> Fault:
-    """`judge` is the subject of "... wants". `choices` are the fields of which it wants one."""
+def fault_of(error: "ValidationError", field: Field, authority: str, choices: list[str]) -> Fault:
+    """`authority` is the subject of "... wants", and it wants one of the fields in `choices`."""
     keyword, details = error.kind.name, error.kind.as_dict()
     found = f"{name_of(field)} is {_shown(field.value)}"
     if keyword == "required":
         key = details["property"]
-        message = f"{name_of(field)} has no {key!r}, which {judge} requires"
+        message = f"{name_of(field)} has no {key!r}, which {authority} requires"
         return Fault(Sort.REQUIRED, field[key], message, f"Add {key!r}.")
     if keyword == "type":
-        types = [each for each in _TYPES if each in details["types"]]
-        message = f"{found}, where {judge} wants {' or '.join(_TYPES[each] for each in types)}"
+        types = [name for name in _TYPES if name in details["types"]]
+        message = f"{found}, where {authority} wants {' or '.join(_TYPES[name] for name in types)}"
         return Fault(Sort.TYPE, field, message, *_retyped(field, types))
     if keyword == "enum":
         options = details["options"]
-        message = f"{found}, and {judge} allows only {quoted(options)}"
+        message = f"{found}, and {authority} allows only {quoted(options)}"
         return Fault(Sort.ENUM, field, message, *_nearest_option(field, options))
     if keyword in _LIMITS:
         wanted = _LIMITS[keyword].format(*details.values())
@@ -62,13 +62,15 @@ def fault_of(error: "ValidationError", field: Field, judge: str, choices: list[s
         wanted = MEANINGS.get(error.message, f"a match of {error.message}")
     elif choices and len(chosen := [choice for choice in choices if choice in field]) != 1:
         given = f"has {quoted(chosen) or 'none'}"
-        message = f"{judge} wants exactly one of {quoted(choices)}, and {name_of(field)} {given}"
+        message = (
+            f"{authority} wants exactly one of {quoted(choices)}, and {name_of(field)} {given}"
+        )
         return Fault(Sort.VALUE, field, message, "Give just one of them.")
     else:
         given = f"has {quoted(field.mapping)}" if field.mapping else f"is {_shown(field.value)}"
-        message = f"{name_of(field)} {given}, which is not a combination that {judge} allows"
+        message = f"{name_of(field)} {given}, which is not a combination that {authority} allows"
         return Fault(Sort.VALUE, field, message, "Give just one of the alternatives.")
-    return Fault(Sort.VALUE, field, f"{found}, where {judge} wants {wanted}")
+    return Fault(Sort.VALUE, field, f"{found}, where {authority} wants {wanted}")
 
 
 def name_of(field: Field) -> str:

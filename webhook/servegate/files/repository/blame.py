@@ -32,8 +32,10 @@ def blame_patches(
         documents = dict(enumerate(unit.documents))
         documents[number] = replace(documents[number], object=undoing.object)
         asked = concerned[name_of(undoing.object)]
-        judged = [documents.pop(index) for index in asked]
-        part = replace(unit, documents=judged, neighbours=[*unit.neighbours, *documents.values()])
+        evaluated = [documents.pop(index) for index in asked]
+        part = replace(
+            unit, documents=evaluated, neighbours=[*unit.neighbours, *documents.values()]
+        )
         for result, tried in zip((results[index] for index in asked), check(part), strict=True):
             staying = {(finding.rule, finding.path) for finding in tried.findings}
             for index, finding in enumerate(result.findings):

@@ -15,7 +15,7 @@ from servegate.files.repository.applications import TURNED_OFF, Applications, To
 from servegate.files.repository.charts import Chart
 from servegate.files.repository.deployment import Deployment
 from servegate.files.repository.helm import HelmRelease
-from servegate.files.repository.kinds import Kinds, held, not_checked
+from servegate.files.repository.kinds import Kinds, kinds_held, not_checked
 from servegate.files.repository.kustomizations import Kustomization, Kustomizations
 from servegate.files.repository.units import BuildError, Building, RefusedError, Repository, Unit
 from servegate.files.repository.unknowns import PLACEHOLDER
@@ -30,7 +30,7 @@ class Builds:
     ) -> None:
         self._kinds, self._building, self._reader = kinds, building, reader
         self._applications = applications
-        self._held = cache(self._held_in)
+        self._kinds_in = cache(self._read_kinds)
 
     def run(self, found: Sequence[Chart]) -> list[Repository]:
         jobs: list[Callable[[], Repository]] = []
@@ -44,9 +44,9 @@ class Builds:
         with ThreadPoolExecutor(min(cpu_count() or 1, 8)) as pool:
             return list(pool.map(lambda job: job(), jobs))
 
-    def _held_in(self, file: Path) -> tuple[set[str], set[str]]:
+    def _read_kinds(self, file: Path) -> tuple[set[str], set[str]]:
         content = text_of(file)
-        return held(self._kinds.ours, content), held(self._kinds.judged, content)
+        return kinds_held(self._kinds.ours, content), kinds_held(self._kinds.checked, content)
 
     def _add(
         self,
@@ -77,15 +77,15 @@ class Builds:
         top, deployment = deployed
         tree = top.tree()
         contents = [
-            self._held(file) for each in tree for file in (*each.resources, *each.fragments)
+            self._kinds_in(file) for part in tree for file in (*part.resources, *part.fragments)
         ]
-        ours = {kind for each, _ in contents for kind in each}
+        ours = {kind for of_ours, _ in contents for kind in of_ours}
         # The objects that it patches may be in a base that we cannot see.
-        patched = {patch.kind for each in tree for patch in each.patches}
-        if any(each.obstacles for each in tree):
-            ours |= patched & {each.kind.name for each in self._kinds.ours}
+        patched = {patch.kind for part in tree for patch in part.patches}
+        if any(part.obstacles for part in tree):
+            ours |= patched & {resource.kind.name for resource in self._kinds.ours}
         result = Repository()
-        if not ours and not any(judged for _, judged in contents):
+        if not ours and not any(checked for _, checked in contents):
             return result
         if top.is_component:
             result.units += self._untouched(top)
@@ -114,7 +114,7 @@ class Builds:
         units = self._whole(top.resources, "")
         for base in top.bases:
             if any(
-                self._held(file)[0]
+                self._kinds_in(file)[0]
                 for kustomization in base.tree()
                 for file in kustomization.resources
             ):
@@ -149,7 +149,7 @@ class Builds:
                 unsupplied=self._kinds.every_name,
             )
             for file in dict.fromkeys(resources)
-            if self._held(file)[0]
+            if self._kinds_in(file)[0]
         ]
         return [unit for unit in units if unit.documents]
 
@@ -166,7 +166,7 @@ class Builds:
         """Render a chart. Without a release, use its default values or else its examples."""
         result = Repository()
         ours = chart.holds(self._kinds.ours)
-        if not ours and not chart.holds(self._kinds.judged):
+        if not ours and not chart.holds(self._kinds.checked):
             return result
         failure = self._attempt(chart, release or HelmRelease(), result, deployment)
         # Helm ran, so other values may do better.
@@ -177,9 +177,9 @@ class Builds:
                 self._attempt(chart, HelmRelease([file]), result)
         manifest = printable(chart.folder / charts.FILE_NAME)
         if release is None and self._has_ours(result):
-            judged = "default" if result.units[-1].on_defaults else "example"
+            which = "default" if result.units[-1].on_defaults else "example"
             cause = (
-                f"only its {judged} values were judged, since no others are known; {_GIVE_VALUES}"
+                f"only its {which} values were checked, since no others are known; {_GIVE_VALUES}"
             )
             result.notes.append(FileProblem(manifest, 0, cause))
         if not ours or self._has_ours(result):

@@ -12,7 +12,7 @@ from servegate.documents.checkout import Checkout, real_path
 from servegate.documents.parse import first_value
 from servegate.documents.read import MAX_FILE_BYTES, text_of
 from servegate.engine.cluster import Resource
-from servegate.files.repository.kinds import held
+from servegate.files.repository.kinds import kinds_held
 from servegate.files.repository.untracked import may_be_values
 from servegate.objects.fields import Field
 
@@ -112,7 +112,7 @@ class Chart:
         """The kinds among these that it may render."""
         values = self.text_of("values.yaml")
         used = _in_use(self.texts, values)
-        found = {kind for content in used for kind in held(resources, content)}
+        found = {kind for content in used for kind in kinds_held(resources, content)}
         whole = "\n".join([*used, values])
         if _COMPUTED_KIND.search(whole):
             words = set(re.findall(r"\w+", whole))

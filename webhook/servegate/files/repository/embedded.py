@@ -8,7 +8,7 @@ from typing import Any
 
 from servegate.documents.read import Document, FilePosition, FileProblem, read_text
 from servegate.files.repository.interpolation import ACTION
-from servegate.files.repository.kinds import Kinds, held, not_checked
+from servegate.files.repository.kinds import Kinds, kinds_held, not_checked
 from servegate.files.repository.units import Repository, Unit
 from servegate.objects.fields import Field
 from servegate.objects.paths import Path as FieldPath
@@ -64,7 +64,7 @@ def add_embedded(repository: Repository, kinds: Kinds) -> None:
 
 def _holders(value: Any, path: FieldPath, kinds: Kinds) -> Iterator[tuple[FieldPath, set[str]]]:
     if isinstance(value, str):
-        if "apiVersion" in value and "spec" in value and (names := held(kinds.ours, value)):
+        if "apiVersion" in value and "spec" in value and (names := kinds_held(kinds.ours, value)):
             yield path, names
     elif isinstance(value, list):
         for index, item in enumerate(value):

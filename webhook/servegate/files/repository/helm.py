@@ -186,7 +186,7 @@ def _api_versions(kinds: Kinds) -> list[str]:
     return sorted(
         {
             f"{resource.kind.group}/{version}{suffix}"
-            for resource in kinds.judged
+            for resource in kinds.checked
             for version in resource.versions
             for suffix in ("", f"/{resource.kind.name}")
         }

@@ -209,7 +209,7 @@ def _unless_unset(finding: Finding, result: FileResult) -> Finding:
 
 def _editable(result: FileResult, finding: Finding) -> Document | None:
     """The document, if the remedy fits it as written and not only after earlier mutations."""
-    first = next((each for each in result.findings if each.remedy), None)
+    first = next((other for other in result.findings if other.remedy), None)
     as_written = result.object is result.document.object or (
         finding is first and finding.action is Action.MUTATE
     )
@@ -268,6 +268,8 @@ def _other_readings(unit: Unit) -> Iterator[Unit]:
         yield replace(unit, neighbours=[*unit.neighbours, *unit.alternatives])
     documents = [*unit.documents, *unit.neighbours]
     own = len(unit.documents)
-    for objects in trials([each.object for each in documents]):
-        tried = [replace(each, object=obj) for each, obj in zip(documents, objects, strict=True)]
+    for objects in trials([document.object for document in documents]):
+        tried = [
+            replace(document, object=obj) for document, obj in zip(documents, objects, strict=True)
+        ]
         yield replace(unit, documents=tried[:own], neighbours=tried[own:])

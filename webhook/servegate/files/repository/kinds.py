@@ -36,22 +36,24 @@ class Kinds:
         own_rules = (rule for rule in rules if not rule.id.startswith("schema-"))
         with_rules = dict.fromkeys(on for rule in own_rules for on in rule.on)
         # Built-in kinds are checked only for the sake of the others, and are no reason to build.
-        self.judged = [each for each in with_rules if each.has_crd]
+        self.checked = [resource for resource in with_rules if resource.has_crd]
         # The systems' own kinds, without the routes. Leaving one unchecked makes a run incomplete.
         own = {kind for system in SYSTEMS if system is not INGRESS for kind in system.kinds}
-        self.ours = [each for each in self.judged if each in own]
+        self.ours = [resource for resource in self.checked if resource in own]
         needed = list(expand(needs))
-        self.read = [*with_rules, *(each for each in needed if isinstance(each, Resource))]
+        self.read = [*with_rules, *(need for need in needed if isinstance(need, Resource))]
         self.every_name = frozenset(resource.kind.name for resource in self.read)
         # The namespace of objects that name none.
         self.namespace = namespace
-        self._ours = {each.kind for each in self.ours}
-        self._read = {(each.kind, each.only) for each in self.read} | {(NODE_KIND, "")}
-        self._unscoped = {each.kind for each in self.read if not each.namespaced} | {NODE_KIND}
+        self._ours = {resource.kind for resource in self.ours}
+        self._read = {(resource.kind, resource.only) for resource in self.read} | {(NODE_KIND, "")}
+        self._unscoped = {resource.kind for resource in self.read if not resource.namespaced} | {
+            NODE_KIND
+        }
         self._platform = {
-            (each.kind, each.only)
-            for each in self.read
-            if each.origin is not Origin.APPLICATION and not each.live
+            (resource.kind, resource.only)
+            for resource in self.read
+            if resource.origin is not Origin.APPLICATION and not resource.live
         } | {(NODE_KIND, "")}
         indexes = (index for index in needed if isinstance(index, Index))
         self._controllers = {index for index in indexes if index.resource is DEPLOYMENT}
@@ -89,7 +91,7 @@ def not_checked(kinds: set[str]) -> str:
     return quoted(sorted(kinds)).replace("'", "") + " not checked"
 
 
-def held(resources: Iterable[Resource], content: str) -> set[str]:
+def kinds_held(resources: Iterable[Resource], content: str) -> set[str]:
     """The names of those kinds of which the text seems to hold an object, even misspelt."""
     words = kinds_in(content)
     # One real kind is no misspelling of another.
@@ -98,7 +100,7 @@ def held(resources: Iterable[Resource], content: str) -> set[str]:
     foreign = bool(_LITERAL_GROUP.search(content))
     return {
         kind.name
-        for kind in {each.kind for each in resources}
+        for kind in {resource.kind for resource in resources}
         if (
             difflib.get_close_matches(kind.name, words - (names - {kind.name}), cutoff=0.9)
             if kind.group and kind.group in content

@@ -88,7 +88,7 @@ class _Layout:
         gaps: Sequence[Gap],
         kinds: Kinds,
     ) -> None:
-        def item(document: Document) -> _Item:
+        def item_of(document: Document) -> _Item:
             obj = document.object
             identity = kind_of(obj), kinds.namespace_of(document.placed), name_of(obj)
             read = kinds.is_read(obj)
@@ -96,27 +96,30 @@ class _Layout:
             folder = _folder_of(document.file)
             return _Item(document, identity, folder, read, kinds.is_ours(obj), platform)
 
-        self._items = [item(each) for each in documents]
+        self._items = [item_of(document) for document in documents]
         self._brought = {
-            each.folder: brought
-            for each in self._items
-            if (brought := brought_from_elsewhere(each.document.object))
+            item.folder: brought
+            for item in self._items
+            if (brought := brought_from_elsewhere(item.document.object))
         }
         self._gaps = [
             (gap, _folder_of(gap.file), re.compile(fnmatch.translate(gap.name))) for gap in gaps
         ]
-        self._lent = {_folder_of(file): list(map(item, each)) for file, each in lent.items()}
+        self._lent = {
+            _folder_of(file): list(map(item_of, lent_documents))
+            for file, lent_documents in lent.items()
+        }
         self._holders: dict[_Identity, list[_Item]] = defaultdict(list)
         self._named: dict[str, list[_Identity]] = defaultdict(list)
-        for each in self._items:
-            if each.is_read and each.identity[2]:
-                self._holders[each.identity].append(each)
+        for item in self._items:
+            if item.is_read and item.identity[2]:
+                self._holders[item.identity].append(item)
         for identity in self._holders:
             self._named[identity[2]].append(identity)
         self._contested = {
             identity
             for identity, holders in self._holders.items()
-            if len({each.document.file for each in holders}) > 1
+            if len({holder.document.file for holder in holders}) > 1
         }
         self._meant: dict[tuple[_Item, _Identity], list[_Item]] = {}
         self._platform = [key for key, holders in self._holders.items() if holders[0].is_platform]
@@ -142,8 +145,8 @@ class _Layout:
         apart = set()
         for identity in self._contested:
             files: dict[_Folder, set[str]] = defaultdict(set)
-            for each in self._holders[identity]:
-                files[each.folder].add(each.document.file)
+            for holder in self._holders[identity]:
+                files[holder.folder].add(holder.document.file)
             apart |= {file for same in files.values() if len(same) > 1 for file in same}
         parts: dict[object, list[_Item]] = defaultdict(list)
         for item in self._items:
@@ -283,6 +286,6 @@ def _nearest(
 ) -> list[T]:
     if len(items) < 2:
         return items
-    scores = [_nearness(folder, folder_of(each)) for each in items]
+    scores = [_nearness(folder, folder_of(item)) for item in items]
     best = max(scores)
-    return [each for each, score in zip(items, scores, strict=True) if score == best]
+    return [item for item, score in zip(items, scores, strict=True) if score == best]

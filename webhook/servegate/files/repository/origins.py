@@ -140,7 +140,7 @@ def _index_in(written: list[Any], item: Any, index: int) -> Key | None:
     if item in written:
         return written.index(item)
     if name := text(item, "name"):
-        named = (n for n, each in enumerate(written) if text(each, "name") == name)
+        named = (n for n, entry in enumerate(written) if text(entry, "name") == name)
         return next(named, None)
     return index if index < len(written) else None
 
@@ -180,7 +180,7 @@ def _line_in(template: str, obj: Json, path: Sequence[Key]) -> int:
         else:
             written = re.compile(rf"([ -]*)[\"']?{re.escape(key)}[\"']?:")
             keys = [(n, len(match[1])) for n in inside if (match := written.match(lines[n]))]
-            found = sorted(keys, key=lambda each: each[1])
+            found = sorted(keys, key=lambda pair: pair[1])
             # Not written out, but perhaps within `{...}` on one line.
             found = found or [
                 (n, depth) for n in inside if f" {key}:" in lines[n].replace("{", " ")

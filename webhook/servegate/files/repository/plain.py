@@ -16,7 +16,7 @@ from servegate.documents.read import (
     text_of,
 )
 from servegate.files.repository.embedded import with_template_objects
-from servegate.files.repository.kinds import Kinds, held, not_checked
+from servegate.files.repository.kinds import Kinds, kinds_held, not_checked
 from servegate.files.repository.neighbours import Gap, group, nearest_files, words_in
 from servegate.files.repository.units import Repository
 from servegate.files.repository.unknowns import PLACEHOLDER
@@ -64,7 +64,7 @@ class PlainFiles:
             else:
                 self._add([document])
         if not (inputs.documents or inputs.problems) and (
-            ours := held(self._kinds.ours, text_of(path))
+            ours := kinds_held(self._kinds.ours, text_of(path))
         ):
             cause = f"{not_checked(ours)}: it is inside a file that is no manifest"
             self._repository.skipped.append(FileProblem(printable(path), 0, cause))
@@ -81,9 +81,9 @@ class PlainFiles:
                 for _, source in parts:
                     self._broken(problem, source)
             elif sort is Unusable.GRAMMAR and (
-                mended := _with_variables(source, line, problem.file)
+                rewritten := _with_variables(source, line, problem.file)
             ):
-                self._add(mended)
+                self._add(rewritten)
             elif marked or _is_template(sort, source):
                 self._set_aside(problem.file, problem.line, source)
             else:
@@ -100,12 +100,14 @@ class PlainFiles:
     def _set_aside(self, file: str, line: int, source: str) -> None:
         self._gaps += self._gaps_in(file, source)
         unchecked = self._repository.unchecked
-        if (ours := held(self._kinds.ours, source)) and file not in (u.file for u in unchecked):
+        if (ours := kinds_held(self._kinds.ours, source)) and file not in (
+            u.file for u in unchecked
+        ):
             cause = f"{not_checked(ours)}: it is a template; check what is made from it"
             unchecked.append(FileProblem(file, line, cause))
 
     def _broken(self, problem: FileProblem, source: str) -> None:
-        if held(self._kinds.judged, source):
+        if kinds_held(self._kinds.checked, source):
             self._repository.errors.append(problem)
         else:
             gaps = self._gaps_in(problem.file, source)
@@ -116,7 +118,7 @@ class PlainFiles:
         written = _NAME.search(source, source.find("metadata") + 1)
         name = _UNKNOWN_PART.sub("*", written[1]) if written and written[1] else "*"
         read = [resource for resource in self._kinds.read if resource.only in ("", name)]
-        return [Gap(file, kind, name) for kind in sorted(held(read, source))]
+        return [Gap(file, kind, name) for kind in sorted(kinds_held(read, source))]
 
     def finish(self, lent: dict[str, list[Document]]) -> None:
         errors = self._repository.errors

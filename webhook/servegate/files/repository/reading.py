@@ -32,7 +32,7 @@ from servegate.files.repository.assertions import without_assertions
 from servegate.files.repository.builds import Builds
 from servegate.files.repository.charts import Chart
 from servegate.files.repository.embedded import add_embedded
-from servegate.files.repository.kinds import Kinds, held
+from servegate.files.repository.kinds import Kinds, kinds_held
 from servegate.files.repository.kustomizations import (
     Kustomization,
     Kustomizations,
@@ -146,15 +146,16 @@ class _Reading:
 
         def shared(documents: Iterable[Document]) -> dict[tuple[Kind, str], Document]:
             return {
-                (kind_of(each.object), name_of(each.object)): each
-                for each in documents
-                if self._kinds.is_ours(each.object) and not self._kinds.namespace_of(each.object)
+                (kind_of(document.object), name_of(document.object)): document
+                for document in documents
+                if self._kinds.is_ours(document.object)
+                and not self._kinds.namespace_of(document.object)
             }
 
-        everywhere = shared(each for unit in units for each in unit.documents)
+        everywhere = shared(document for unit in units for document in unit.documents)
         for number, unit in enumerate(units if everywhere else ()):
             own = shared((*unit.documents, *unit.neighbours))
-            lacking = [each for key, each in everywhere.items() if key not in own]
+            lacking = [document for key, document in everywhere.items() if key not in own]
             units[number] = replace(unit, platform=lacking)
 
     def _add_named(self, path: Path) -> None:
@@ -302,11 +303,13 @@ class _Reading:
                     continue
                 if own:
                     listed = (
-                        each for path in resources for each in self._reader.documents_in(path)
+                        other for path in resources for other in self._reader.documents_in(path)
                     )
                     # It may be meant to take the place of one of its own kind.
                     lent[document.file] = [
-                        each for each in listed if kind_of(each.object) != kind_of(document.object)
+                        other
+                        for other in listed
+                        if kind_of(other.object) != kind_of(document.object)
                     ]
             kept.append(document)
         self._plain.documents = kept
@@ -315,19 +318,19 @@ class _Reading:
     def _is_part(self, document: Document, resources: list[Path]) -> bool:
         """Whether a listed object has its name, and fields that it lacks."""
         obj = document.object
-        files = (file for file in resources if held(self._kinds.ours, text_of(file)))
+        files = (file for file in resources if kinds_held(self._kinds.ours, text_of(file)))
         return any(
             (kind_of(other), name_of(other)) == (kind_of(obj), name_of(obj))
             and mapping(other, "spec").keys() - mapping(obj, "spec").keys()
             for file in files
-            for other in (each.object for each in self._reader.documents_in(file))
+            for other in (neighbour.object for neighbour in self._reader.documents_in(file))
         )
 
     def _standard_input(self) -> Inputs:
         inputs = read_file(STDIN, named=True)
         if not inputs.documents and not inputs.problems:
             cause = "it is empty, so NOTHING WAS CHECKED. Did the command before the pipe fail?"
-            self._repository.notes.append(FileProblem("<stdin>", 0, cause))
+            self._repository.notes.append(FileProblem(STDIN_NAME, 0, cause))
         nearby: dict[str, Chart | None] = {}
         for number, document in enumerate(inputs.documents):
             if source := helm_source(document):

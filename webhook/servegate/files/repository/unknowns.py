@@ -75,7 +75,7 @@ def _tried(obj: Json, trial: object, names: set[str]) -> Json:
                 for key, child in value.items()
             }
         if isinstance(value, list):
-            return [filled(each) for each in value]
+            return [filled(item) for item in value]
         if isinstance(value, str) and (found := placeholder.findall(value)):
             return as_name(value) if trial is None or names.issuperset(found) else trial
         return value
