@@ -6,9 +6,10 @@ from servegate.cli.inputs import Given
 from servegate.cli.printing import complain, tell_crashes
 from servegate.documents.read import grouped, read_paths
 from servegate.files.checking import FileResult, Files, FileStore
-from servegate.files.repository.judging import judge, report_of
+from servegate.files.repository.evaluation import evaluate_units
 from servegate.files.repository.kinds import Kinds
 from servegate.files.repository.reading import read_repository
+from servegate.files.repository.report import report_of
 from servegate.files.repository.units import Repository, Unit
 from servegate.files.schemas import Schemas
 from servegate.files.snapshot import read_state
@@ -40,7 +41,7 @@ def prepare(given: Given, base: FileStore | None = None) -> tuple[Files, Reposit
 
 def check(given: Given, *, rewrite: bool = False) -> tuple[list[FileResult], Report]:
     files, repository = prepare(given)
-    results = judge(repository.units, files, given.namespace, rewrite=rewrite)
+    results = evaluate_units(repository.units, files, given.namespace, rewrite=rewrite)
     for remark in (*files.schemas.failures, *files.remarks):
         complain(remark)
     report = report_of(results, repository)

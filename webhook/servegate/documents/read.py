@@ -331,10 +331,16 @@ def _repeats_in(
                 yield (*path, name), key.start_mark.line, same
 
 
-def _line_of(parsed: Parsed, path: Iterable[Key]) -> int:
-    node = _nodes(parsed.source)
+def _line_of(parsed: Parsed, path: tuple[Key, ...]) -> int:
+    return parsed.line + _lines_above(parsed.source, path)
+
+
+@lru_cache(maxsize=4096)
+def _lines_above(source: str, path: tuple[Key, ...]) -> int:
+    """Cached, since a finding is placed once to drop repeats and again for the report."""
+    node = _nodes(source)
     if node is None:
-        return parsed.line
+        return 0
     line: int = node.start_mark.line
     for step in map(str, path):
         if isinstance(node, yaml.SequenceNode) and step.isdecimal() and int(step) < len(node.value):
@@ -346,4 +352,4 @@ def _line_of(parsed: Parsed, path: Iterable[Key]) -> int:
         else:
             break
         line = marked.start_mark.line
-    return parsed.line + line
+    return line

@@ -87,7 +87,7 @@ class Files:
         """
         self._user = user
         self._engine, self._policy, self.schemas = engine, policy, schemas or Schemas()
-        self.needs = [*engine.needs(*FILE_STAGES), *policy.needs]
+        self.needs = list(dict.fromkeys([*engine.needs(*FILE_STAGES), *policy.needs]))
         self._base = base or FileStore(self.needs, of_files=True)
         if snapshot:
             snapshot.fill(self._base)

@@ -13,7 +13,7 @@ from servegate.engine.findings import Action, Finding
 from servegate.engine.rule import Stage
 from servegate.errors import InputError
 from servegate.files.checking import FileResult, Files
-from servegate.files.repository.judging import judge
+from servegate.files.repository.evaluation import evaluate_units
 from servegate.files.repository.sources import Sources
 from servegate.files.repository.units import Unit
 from servegate.objects.edits import Edit, Remedy, apply_edits, independent
@@ -67,7 +67,7 @@ class Fixer:
 
     def run(self) -> Fixed:
         for _ in range(_MOST_ROUNDS):
-            results = judge(self._units, self._files, self._namespace, once=False)
+            results = evaluate_units(self._units, self._files, self._namespace, once=False)
             offers = list(self._offers(results))
             chosen: dict[str, list[tuple[Document, Finding]]] = {}
             for document, findings, obstacle in offers:
@@ -202,7 +202,7 @@ class Fixer:
         fixed = self._fixed
         fixed.remaining = [
             finding
-            for result in judge(self._units, self._files, self._namespace)
+            for result in evaluate_units(self._units, self._files, self._namespace)
             for finding in result.findings
         ]
         said = set()

@@ -15,7 +15,8 @@ from servegate.cli.releases import kind_and_name, names_a_release, policy_for_cl
 from servegate.commands.describe.source import Wanted
 from servegate.engine.findings import Action
 from servegate.errors import InputError
-from servegate.files.repository.judging import judge, report_of
+from servegate.files.repository.evaluation import evaluate_units
+from servegate.files.repository.report import report_of
 from servegate.objects.durations import parse_duration
 from servegate.objects.syntax import is_dns_label
 from servegate.policy.source import Policies
@@ -162,7 +163,7 @@ def _of_files(
         files, repository = prepare(replace(given, pull_crds=False), BesideLive(live))
         files.keeps_reviews = True
         with status_line() as show:
-            results = judge(repository.units, files, given.namespace)
+            results = evaluate_units(repository.units, files, given.namespace)
             try_files(results, repository.units, Session(asking, api, live, show), skipped)
     for remark in files.remarks:
         complain(remark)

@@ -9,7 +9,7 @@ from servegate.engine.kinds import SERVING_POLICY
 from servegate.engine.store import Store
 from servegate.errors import InputError
 from servegate.files.checking import Files, FileStore
-from servegate.files.repository.judging import judge
+from servegate.files.repository.evaluation import evaluate_units
 from servegate.files.repository.units import Repository
 from servegate.files.snapshot import Snapshot
 from servegate.objects.raw import Json, kind_of, name_of, namespace_of
@@ -47,7 +47,7 @@ class InFiles:
             places = quoted(unit.build or document.file for unit, document in matches)
             raise InputError(f"{kind} {name!r} is in {places}; name one of them, or use -n")
         [(unit, document)] = matches
-        results = judge([unit], files, default_namespace)
+        results = evaluate_units([unit], files, default_namespace)
         own = next(file_result for file_result in results if file_result.document is document)
         placed = [replace(result.document, object=result.object).placed for result in results]
         self.object, self.namespace = placed[results.index(own)], own.namespace
@@ -79,7 +79,7 @@ class InFiles:
             if self._identity(document.placed) == self._identity(obj):
                 others.remove(document)
                 alone = replace(unit, documents=[document], neighbours=others)
-                return judge([alone], self._files, self._default)[0].findings
+                return evaluate_units([alone], self._files, self._default)[0].findings
         return []
 
     def _identity(self, obj: Json) -> tuple[object, ...]:

@@ -15,6 +15,8 @@ def blame_patches(
     results: list[FileResult], unit: Unit, check: Callable[[Unit], list[FileResult]]
 ) -> None:
     """Place a finding at the patch without which it would not be there."""
+    if not any(document.undoings for document in unit.documents):
+        return
     # For each name, the objects with findings that have that name or may refer to it.
     concerned: dict[str, list[int]] = {}
     for number, result in enumerate(results):

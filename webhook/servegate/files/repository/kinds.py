@@ -40,7 +40,7 @@ class Kinds:
         # The systems' own kinds, without the routes. Leaving one unchecked makes a run incomplete.
         own = {kind for system in SYSTEMS if system is not INGRESS for kind in system.kinds}
         self.ours = [resource for resource in self.checked if resource in own]
-        needed = list(expand(needs))
+        needed = dict.fromkeys(expand(needs))
         self.read = [*with_rules, *(need for need in needed if isinstance(need, Resource))]
         self.every_name = frozenset(resource.kind.name for resource in self.read)
         # The namespace of objects that name none.

@@ -59,7 +59,7 @@ class PlainFiles:
         inputs = read_file(str(path), named=False)
         for document in inputs.documents:
             source = document.parsed.source
-            if _SURELY_TEMPLATE.search(source) or (marked and _MARKUP.search(source)):
+            if _is_surely_template(source) or (marked and _MARKUP.search(source)):
                 self._set_aside(document.file, document.line_of(), source)
             else:
                 self._add([document])
@@ -142,6 +142,11 @@ class PlainFiles:
             for kind, holders in files[name].items()
             for file in nearest_files(holders, document.file)
         }
+
+
+def _is_surely_template(source: str) -> bool:
+    # The pattern is slow, and most documents have neither mark.
+    return ("#@" in source or "{{" in source) and bool(_SURELY_TEMPLATE.search(source))
 
 
 def _is_template(sort: Unusable | None, source: str) -> bool:

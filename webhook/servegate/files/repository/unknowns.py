@@ -26,6 +26,8 @@ PLACEHOLDER = re.compile(
     # SOPS.
     r"|ENC\[AES256_GCM,[^\]\s]*\]"
 )
+# Each placeholder has one of these, and looking for them is far cheaper than the pattern.
+_PLACEHOLDER_MARKS = ("$", "<", "ref+", "#{", "ENC[")
 # With this annotation, argocd-vault-plugin also fills in `<key>`.
 _VAULT_PATH = "avp.kubernetes.io/path"
 _WITH_VAULT_KEYS = re.compile(rf"{PLACEHOLDER.pattern}|<[^<>\n]+>")
@@ -46,9 +48,15 @@ def _placeholder_in(obj: Json) -> re.Pattern[str]:
     return _WITH_VAULT_KEYS if _VAULT_PATH in annotations_of(obj) else PLACEHOLDER
 
 
+def _has_placeholder(obj: Json) -> bool:
+    written = orjson.dumps(obj).decode()
+    is_marked = any(mark in written for mark in _PLACEHOLDER_MARKS)
+    return is_marked and bool(_placeholder_in(obj).search(written))
+
+
 def trials(objects: Sequence[Json]) -> Iterator[list[Json]]:
     """The objects with other values for their placeholders; nothing if they have none."""
-    unknown = [bool(_placeholder_in(obj).search(orjson.dumps(obj).decode())) for obj in objects]
+    unknown = list(map(_has_placeholder, objects))
     if not any(unknown):
         return
     # These tie objects to each other, so they stay names.
