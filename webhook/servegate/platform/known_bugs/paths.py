@@ -1,4 +1,7 @@
-"""The paths of a condition. They read raw JSON, and make Fields only to place a finding."""
+"""The paths of a condition. Testing one against a literal reads only raw JSON."""
+
+# Every review runs these loops, and `any` over a generator takes twice as long.
+# ruff: noqa: SIM110
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -47,14 +50,19 @@ class Path(NamedTuple):
         words = self.words | {step} if is_word and isinstance(step, str) else self.words
         return Path(self.start, (*self.steps, step), words, (*self.place, step))
 
-    def values(self, scope: Scope) -> list[Any]:
-        found: list[Any] = []
-        for field in self.start(scope):
-            _collect(field.value, self.steps, found)
-        return found
+    def test(self, passes: Callable[[Any], object]) -> Callable[[Scope], bool]:
+        """A function that tells whether any of its values passes, and makes no Field."""
+        start, steps = self.start, self.steps
+
+        def holds(scope: Scope) -> bool:
+            for field in start(scope):
+                if _any_below(field.value, steps, passes):
+                    return True
+            return False
+
+        return holds
 
     def fields(self, scope: Scope) -> list[Field]:
-        """The fields that hold `values`."""
         found = self.start(scope)
         for step in self.steps:
             if step is None:
@@ -67,20 +75,21 @@ class Path(NamedTuple):
 _METADATA_WORDS = (("metadata", "labels"), ("metadata", "annotations"))
 
 
-def _collect(value: Any, steps: tuple[Step, ...], found: list[Any]) -> None:
-    for taken, step in enumerate(steps, 1):
+def _any_below(value: Any, steps: tuple[Step, ...], passes: Callable[[Any], object]) -> object:
+    for step in steps:
         if step is None:
             items = value.values() if type(value) is dict else value if type(value) is list else ()
-            rest = steps[taken:]
+            rest = steps[steps.index(None) + 1 :]
             for item in items:
-                _collect(item, rest, found)
-            return
+                if _any_below(item, rest, passes):
+                    return True
+            return False
         if type(value) is dict:
             value = value.get(step)
         elif type(value) is list and type(step) is int and step < len(value):
             value = value[step]
         else:
-            return
+            return False
         if value is None:
-            return
-    found.append(value)
+            return False
+    return passes(value)

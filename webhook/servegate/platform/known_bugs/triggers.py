@@ -137,7 +137,7 @@ class Vocabulary:
                 return _literal(ast.literal_eval(node))
             case ast.Call(ast.Name("count"), [path]):
                 counted = self._path(path, items)
-                return Path(lambda scope: [Field(len(counted.values(scope)))])
+                return Path(lambda scope: [Field(len(counted.fields(scope)))])
             case ast.Call(ast.Name(name), [path]) if name in _MEASURES:
                 return _measured(self._path(path, items), _MEASURES[name])
             case ast.Call(ast.Name("named"), [ast.Constant(kind), path]):
@@ -174,29 +174,19 @@ def _named(resource: Resource, names: Path) -> Path:
 
 def _test(path: Path, passes: Callable[[Any], object]) -> Condition:
     return Condition(
-        lambda scope: any(map(passes, path.values(scope))),
+        path.test(passes),
         lambda scope: [found for found in path.fields(scope) if passes(found.value)],
         path.words,
     )
 
 
 def _comparison(path: Path, compare: Callable[[Any, Any], bool], others: Path) -> Condition:
-    def passes(value: object, scope: Scope) -> bool:
-        for other in others.values(scope):
-            if compare(value, other):
-                return True
-        return False
-
-    def holds(scope: Scope) -> bool:
-        for value in path.values(scope):
-            if passes(value, scope):
-                return True
-        return False
-
     def causes(scope: Scope) -> list[Field]:
-        return [found for found in path.fields(scope) if passes(found.value, scope)]
+        found = path.fields(scope)
+        values = [other.value for other in others.fields(scope)] if found else []
+        return next(([one] for one in found if any(compare(one.value, v) for v in values)), [])
 
-    return Condition(holds, causes, path.words | others.words)
+    return Condition(lambda scope: bool(causes(scope)), causes, path.words | others.words)
 
 
 def _some(path: Path, inner: Condition) -> Condition:

@@ -132,7 +132,7 @@ KNOWN_BUGS = KnownBugs(
     ),
     Vocabulary(
         {
-            "config": lambda review: [install_of(review).sections],
+            "config": lambda review: [review.derive(install_of).sections],
             "mode": lambda review: [known_mode(review)],
             "makes_workers": _makes_workers,
             "custom_predictor": _custom_predictor,
