@@ -1,4 +1,4 @@
-"""Another product's admission webhook, played by a Python function."""
+"""Another product's admission webhook, simulated by a Python function."""
 
 import base64
 import json

@@ -5,7 +5,7 @@
 Each mutant has a Flagger of its own, with the flags of the application's first object, so a crash
 touches no other. It plays the Deployment and DaemonSet controllers: every Pod is ready. Flagger
 listens on all interfaces, so give it a network namespace with only loopback. A run that is
-interrupted keeps its verdicts, and the next judges the rest: delete them to start afresh.
+interrupted keeps its verdicts, and the next runs the rest: delete them to start afresh.
 """
 
 import contextlib
@@ -71,7 +71,7 @@ class _Trial:
     released: bool = False
 
 
-def _can_be_played(mutant: Mutant) -> bool:
+def _can_be_simulated(mutant: Mutant) -> bool:
     """Of Flagger's Deployment only the flags count. No client may turn to its vendor's address."""
     if mutant.path[:1] == (0,):
         return "args" in mutant.path
@@ -80,8 +80,8 @@ def _can_be_played(mutant: Mutant) -> bool:
 
 
 def chosen() -> list[Mutant]:
-    playable = filter(_can_be_played, mutants(SYSTEM, SEED, sys.maxsize))
-    by_app = groupby(playable, lambda each: each.app)
+    runnable = filter(_can_be_simulated, mutants(SYSTEM, SEED, sys.maxsize))
+    by_app = groupby(runnable, lambda each: each.app)
     return [each for _, group in by_app for each in islice(group, EACH_APP + 1)]
 
 
@@ -163,7 +163,9 @@ def _end(cluster: LocalCluster, place: str, trial: _Trial) -> str:
     return " ".join(said or [line.partition('"msg":')[2][:250] for line in lines[-4:]])
 
 
-def judge(cluster: LocalCluster, program: str, host: str, verdicts: dict[Mutant, Verdict]) -> None:
+def run_mutants(
+    cluster: LocalCluster, program: str, host: str, verdicts: dict[Mutant, Verdict]
+) -> None:
     everything = chosen()
     # Healthy applications first: a fault of this harness shows in them. One more ends the queue.
     fresh = sorted((e for e in everything if e not in verdicts), key=lambda e: e.change != "none")
@@ -211,7 +213,7 @@ def main(program: str) -> None:
                 cluster.apply(crds.stand_in(group, kind, versions, plural=plural))
             crds.install(cluster, crds.FLAGGER, crds.ISTIO, crds.GATEWAY_API)
             try:
-                judge(cluster, program, host, verdicts)
+                run_mutants(cluster, program, host, verdicts)
             finally:
                 ordered = {mutant: verdicts[mutant] for mutant in chosen() if mutant in verdicts}
                 write_verdicts(SYSTEM, {"controller": crds.FLAGGER, "seed": SEED}, ordered)

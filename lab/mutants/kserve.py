@@ -128,7 +128,7 @@ def _new_errors(manager: Process) -> Iterator[list[Json]]:
     raise LabError(f"the manager ended:\n{manager.output()[-3000:]}")
 
 
-def judge(cluster: LocalCluster, manager: Process, everything: list[Mutant]) -> _Verdicts:
+def run_mutants(cluster: LocalCluster, manager: Process, everything: list[Mutant]) -> _Verdicts:
     # Healthy applications first: a fault of this harness shows in them.
     waiting = sorted(enumerate(everything), key=lambda each: each[1].change == "none")
     prepared: dict[str, Mutant] = {}
@@ -188,7 +188,7 @@ def main(program: str, *apps: str) -> None:
         manager = _start(cluster, program, port)
         try:
             manager.wait_until(lambda: "Starting workers" in manager.output(), "KServe to start")
-            for mutant, verdict, why in judge(cluster, manager, chosen):
+            for mutant, verdict, why in run_mutants(cluster, manager, chosen):
                 verdicts[mutant] = verdict
                 print(json.dumps([verdict, *mutant, why]), flush=True)
         finally:

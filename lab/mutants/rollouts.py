@@ -5,7 +5,7 @@
 It plays the ReplicaSet and Job controllers: every Pod is ready, and every Job succeeds. The
 controller listens on all interfaces, so give it a network namespace with only loopback.
 
-It judges only the mutants that `verdicts.jsonl` lacks: delete a line to have it judged again.
+It runs only the mutants that `verdicts.jsonl` lacks: delete a line to have it run again.
 """
 
 import contextlib
@@ -196,7 +196,7 @@ def _parts(cluster: LocalCluster) -> dict[str, list[Json]]:
     return found
 
 
-def judge(
+def run_mutants(
     cluster: LocalCluster, controller: Process, host: str, waiting: list[Mutant]
 ) -> Iterator[tuple[Mutant, Verdict, str]]:
     """Each verdict, with what the controller said.
@@ -275,7 +275,9 @@ def _control_for(deployment: Json, flags: list[str]) -> tuple[str, list[Json]]:
     ]
 
 
-def judge_flags(cluster: LocalCluster, program: str, mutant: Mutant) -> tuple[Mutant, Verdict, str]:
+def run_with_flags(
+    cluster: LocalCluster, program: str, mutant: Mutant
+) -> tuple[Mutant, Verdict, str]:
     """With a controller of its own.
 
     It also hangs if that controller never looks at it, while it takes a control through three
@@ -317,16 +319,16 @@ def judge_flags(cluster: LocalCluster, program: str, mutant: Mutant) -> tuple[Mu
     return mutant, found, errors.get(place, "" if place in reconciled else "never reconciled")
 
 
-def _judge_all(
+def _run_all(
     cluster: LocalCluster, program: str, host: str, waiting: list[Mutant]
 ) -> Generator[tuple[Mutant, Verdict, str], None, None]:
     flagged = [mutant for mutant in waiting if mutant.app.startswith(_FLAGGED)]
     controller = start_controller(cluster, program)
     try:
-        yield from judge(cluster, controller, host, [e for e in waiting if e not in flagged])
+        yield from run_mutants(cluster, controller, host, [e for e in waiting if e not in flagged])
     finally:
         controller.kill()
-    yield from (judge_flags(cluster, program, mutant) for mutant in flagged)
+    yield from (run_with_flags(cluster, program, mutant) for mutant in flagged)
 
 
 def main(program: str) -> None:
@@ -343,8 +345,8 @@ def main(program: str) -> None:
         cluster.apply(*routers)
         crds.install(cluster, crds.ROLLOUTS, crds.ISTIO)
         waiting = [each for each in everything if each not in verdicts]
-        with contextlib.closing(_judge_all(cluster, program, host, waiting)) as judged:
-            for mutant, verdict, said in judged:
+        with contextlib.closing(_run_all(cluster, program, host, waiting)) as outcomes:
+            for mutant, verdict, said in outcomes:
                 print(verdict, mutant, said, flush=True)
                 verdicts[mutant] = verdict
                 write_verdicts(SYSTEM, about, {e: verdicts[e] for e in everything if e in verdicts})

@@ -63,7 +63,7 @@ def test_a_worse_or_a_new_finding_fails(known):
     assert found_in(known()) == [("default", "other", "shadow-limit", "deny")]
 
 
-def test_of_two_namesakes_the_new_one_is_reported(known):
+def test_of_two_objects_with_one_name_the_new_one_is_reported(known):
     Path("0").mkdir()
     Path("0/a.yaml").write_text(deployment())
     assert [each["file"] for each in report_of(known())["findings"]] == ["0/a.yaml"]

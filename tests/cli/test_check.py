@@ -183,7 +183,7 @@ def test_a_denial_beside_something_unchecked_exits_with_1(tmp_path):
     assert (result.exit_code, "INCOMPLETE" in result.stdout) == (1, True)
 
 
-def test_an_objects_gravest_findings_come_first():
+def test_an_objects_most_severe_findings_come_first():
     printed = run("check", ROOT / "examples/flagger/mirror-on-nginx.yaml").stdout
     actions = [line.split()[0] for line in printed.splitlines() if " flagger-" in line]
     assert actions == ["deny", "warn", "warn", "audit"]

@@ -142,15 +142,17 @@ def test_what_could_not_be_read_warns_and_is_incomplete():
     assert "may not list things" in finding.message
 
 
-def test_observe_mode_judges_the_patched_object_and_patches_nothing():
-    def mend(review):
+def test_observe_mode_validates_the_patched_object_and_patches_nothing():
+    def repair(review):
         review.object["spec"]["a"] = 0
-        yield Problem(parse_path("spec.a"), "mended")
+        yield Problem(parse_path("spec.a"), "fixed")
 
-    outcome = run([made("mend", Action.MUTATE, mend), FAULTS], {"a": 1, "b": 1}, mode=Mode.OBSERVE)
+    outcome = run(
+        [made("repair", Action.MUTATE, repair), FAULTS], {"a": 1, "b": 1}, mode=Mode.OBSERVE
+    )
     assert outcome.patch == []
     assert [finding.message for finding in outcome.findings] == [
-        "observe mode, would patch: mended",
+        "observe mode, would patch: fixed",
         "observe mode, would deny: b",
     ]
 

@@ -1,4 +1,4 @@
-"""One set-up serves many sets of files, and one object can be judged by itself."""
+"""One set-up serves many sets of files, and one object can be checked by itself."""
 
 from servegate.documents.read import read_paths
 from servegate.engine.kinds import SERVICE

@@ -1,4 +1,4 @@
-"""What is deployed is judged, or else named. Argo CD and helmfile do not run here."""
+"""What is deployed is checked, or else named. Argo CD and helmfile do not run here."""
 
 import subprocess
 from pathlib import Path
@@ -79,7 +79,7 @@ DEPLOYS_LIVE = {
 
 
 @pytest.mark.parametrize("name", DEPLOYS_LIVE)
-def test_the_deployed_values_are_judged_and_not_the_defaults(name):
+def test_the_deployed_values_are_checked_and_not_the_defaults(name):
     outcome = check(STAGES | DEPLOYS_LIVE[name])
     [finding] = outcome.findings
     assert (finding["action"], "140" in finding["message"]) == ("deny", True)
@@ -204,7 +204,7 @@ def indented(content, first="    "):
     return first + content.replace("\n", "\n    ").rstrip() + "\n"
 
 
-def test_a_template_that_a_kustomization_lists_is_judged():
+def test_a_template_that_a_kustomization_lists_is_checked():
     template = (
         "apiVersion: template.openshift.io/v1\nkind: Template\nmetadata: {name: t}\nobjects:\n"
     )
@@ -224,7 +224,7 @@ def test_an_object_in_a_string_is_named_in_the_report():
     assert "Checked 0 of 1 object. Objects in 1 file were not checked." in outcome.said
 
 
-def test_a_file_with_a_repeated_key_is_judged_and_never_edited():
+def test_a_file_with_a_repeated_key_is_checked_and_never_edited():
     content = rollout(weight=5) + "        setWeight: '500'\n"
     write({"r.yaml": content})
     assert ("schema-repeated-key", "r.yaml") in check({}).found
@@ -242,7 +242,7 @@ def test_two_objects_without_a_separator_are_bad_input():
 
 
 @pytest.mark.parametrize(
-    ("files", "is_judged"),
+    ("files", "is_checked"),
     [
         ({"assert-live.yaml": ""}, True),
         ({"01-assert.yaml": ""}, True),
@@ -257,9 +257,9 @@ def test_two_objects_without_a_separator_are_bad_input():
         ({"want.yaml": "      (length(steps)): 2\n"}, False),
     ],
 )
-def test_an_assertion_is_told_by_its_content_or_its_test(files, is_judged):
+def test_an_assertion_is_told_by_its_content_or_its_test(files, is_checked):
     first = next(iter(files))
-    assert bool(check(files | {first: rollout(weight=500) + files[first]}).findings) is is_judged
+    assert bool(check(files | {first: rollout(weight=500) + files[first]}).findings) is is_checked
 
 
 SECRET = "hunter2-token"
@@ -317,7 +317,7 @@ def test_an_untracked_file_is_not_printed(name):
     assert SECRET in printed() or (name == "patch" and "does not track" not in printed())
 
 
-def test_new_manifests_and_templates_are_judged_before_git_has_them():
+def test_new_manifests_and_templates_are_checked_before_git_has_them():
     Path(".git").rmdir()
     write({"README": ""})
     subprocess.run(["git", "init", "-q"], check=True)

@@ -18,7 +18,7 @@ BLANK_IMAGE = SHOP | {
 }
 BASE = {"app/kustomization.yaml": "resources: [r.yaml]\n", "app/r.yaml": rollout(weight=500)}
 STEP = "/spec/strategy/canary/steps/1/setWeight"
-MENDS = f"{{target: {{kind: Rollout}}, patch: '- {{op: replace, path: {STEP}, value: 5}}'}}"
+FIXES = f"{{target: {{kind: Rollout}}, patch: '- {{op: replace, path: {STEP}, value: 5}}'}}"
 
 
 def manifest(kind, spec, name="a"):
@@ -115,7 +115,7 @@ GIVES_A_WEIGHT = {
     },
     "post-renderer": {
         "a.yaml": release(
-            f"postRenderers: [{{kustomize: {{patches: [{MENDS.replace('5}', 'N}')}]}}}}]"
+            f"postRenderers: [{{kustomize: {{patches: [{FIXES.replace('5}', 'N}')}]}}}}]"
         )
     },
 }
@@ -177,12 +177,12 @@ def test_argo_cds_kustomize_options():
     }
     assert [found["name"] for found in check(BASE | files).findings] == ["till-live"]
     assert (
-        check({"a.yaml": application(f"path: app, kustomize: {{patches: [{MENDS}]}}")}).status == 0
+        check({"a.yaml": application(f"path: app, kustomize: {{patches: [{FIXES}]}}")}).status == 0
     )
 
 
 def test_a_fault_in_a_deployers_patch_points_at_the_deployer():
-    flux = manifest("Kustomization", f"path: app, patches: [{MENDS.replace('5}', '700}')}]")
+    flux = manifest("Kustomization", f"path: app, patches: [{FIXES.replace('5}', '700}')}]")
     assert check(BASE | {"flux.yaml": flux}).places == [("flux.yaml", 5)]
 
 
@@ -202,7 +202,7 @@ def test_a_folder_that_flux_builds_is_checked_only_if_it_is_among_the_paths():
 
 
 def test_flux_patches_a_folder_without_a_kustomization():
-    flux = manifest("Kustomization", f"path: app, patches: [{MENDS}]")
+    flux = manifest("Kustomization", f"path: app, patches: [{FIXES}]")
     outcome = check({"app/deep/r.yaml": rollout(weight=500), "flux.yaml": flux})
     assert (outcome.status, outcome.findings, outcome.summary["checked"]) == (0, [], 1)
 

@@ -61,9 +61,9 @@ def test_a_fault_that_a_patch_brings_points_at_the_patch(patches, place):
     assert check(BASE | files).places == [place]
 
 
-def test_a_base_is_judged_alone_only_if_something_deploys_it():
-    mended = LIVE | {"live/more.yaml": BAD_STEPS.replace("500", "50")}
-    assert check(FAULTY | mended).status == 0
+def test_a_base_is_checked_alone_only_if_something_deploys_it():
+    fixed = LIVE | {"live/more.yaml": BAD_STEPS.replace("500", "50")}
+    assert check(FAULTY | fixed).status == 0
     application = "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: a}\n"
     outcome = check({"apps/a.yaml": application + "spec: {source: {path: base}}\n"})
     assert outcome.found == [(STEPS, "base/rollout.yaml")]
@@ -133,7 +133,7 @@ def test_one_remote_base_in_a_list_hides_no_other_application():
     assert (outcome.status, outcome.found) == (1, [(STEPS, "base/rollout.yaml")])
 
 
-def test_no_build_judges_only_what_no_patch_touches(only_program):
+def test_no_build_checks_only_what_no_patch_touches(only_program):
     ran = only_program("kustomize")
     files = {
         "alone/kustomization.yaml": "resources: [r.yaml, s.yaml]\n",

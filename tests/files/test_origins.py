@@ -56,7 +56,7 @@ def fixed(files):
 
 
 @owners
-def test_a_namesake_in_another_api_group_is_not_edited(owner):
+def test_an_object_of_that_name_in_another_api_group_is_not_edited(owner):
     slip = TARGET.replace("512Mi", "512m")
     files = {"a.yaml": owner, "b.yaml": slip, "c.yaml": slip.replace("apps/", "example.test/")}
     assert ("pod-units", "b.yaml") in check(files).found

@@ -12,7 +12,7 @@ SELECTOR = "rollout-service"
 
 LAYOUTS = {
     "spread": ({"rollouts/a": USER, "services/a": GOOD}, []),
-    "a namesake hides nothing": (
+    "a duplicate hides nothing": (
         {"a/r": USER, "a/s": WRONG, "b/r": rollout("b", service="next"), "b/s": GOOD},
         [(SELECTOR, "a/r")],
     ),
@@ -25,7 +25,7 @@ LAYOUTS = {
         {"r/dev/a": USER, "r/prod/a": USER, "s/dev/a": GOOD, "s/prod/a": WRONG},
         [(SELECTOR, "r/prod/a")],
     ),
-    "a namesake deep in another tree": (
+    "a duplicate deep in another tree": (
         {"app/r": USER, "platform/examples/r": USER, "platform/services/s": GOOD},
         [],
     ),
@@ -155,7 +155,7 @@ def test_an_empty_standard_input_says_so_loudly():
     assert "NOTHING WAS CHECKED" in check({}, "-", stdin="\n").said
 
 
-def test_many_namesakes_are_not_judged_beside_each_other(monkeypatch):
+def test_many_duplicates_are_not_checked_beside_each_other(monkeypatch):
     from servegate.engine.store import Store
 
     added = []
@@ -188,7 +188,7 @@ def test_what_flux_brings_from_elsewhere_is_not_supplied(built):
     ]
 
 
-def test_of_broken_namesakes_only_the_nearest_is_an_error():
+def test_of_broken_duplicates_only_the_nearest_is_an_error():
     broken = GOOD + "spec: [\n"
     outcome = check({"app/r.yaml": USER, "app/s.yaml": broken, "other/s.yaml": broken})
     assert outcome.status == 2

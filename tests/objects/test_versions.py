@@ -7,7 +7,7 @@ from servegate.objects.versions import Feature, Project, releases
 from servegate.systems.controllers import parse_controller
 
 TOOL = Project("tool", "Tool", releases("1.0.7 1.1.1 1.7.2 1.8.4 1.9.1"))
-MENDED = Feature(since=(1, 8, 3))
+FIXED = Feature(since=(1, 8, 3))
 OLD_WAY = Feature(until=(1, 7, 0))
 NOT_YET = Feature(since=(1, 10, 0))
 
@@ -39,7 +39,7 @@ def answer(release, feature):
 def test_what_holds_for_all_of_the_range(written, number, answers):
     release = TOOL.observed("a Deployment", *written)
     assert release.number == number
-    assert " ".join(answer(release, each) for each in (MENDED, OLD_WAY, NOT_YET)) == answers
+    assert " ".join(answer(release, each) for each in (FIXED, OLD_WAY, NOT_YET)) == answers
 
 
 def test_one_unknown_makes_either_unknown():

@@ -99,7 +99,7 @@ def test_cases_run_against_a_new_form_of_their_policy(tmp_path):
 
 
 def test_every_command_takes_a_policy():
-    """But for `crds pull` and the chart's `handover`, which judge nothing."""
+    """But for `crds pull` and the chart's `handover`, which evaluate nothing."""
     leaves = (each for _, each in commands() if not isinstance(each, click.Group))
     flags = {each.name: [p.opts for p in each.params] for each in leaves}
     assert "diff" in flags

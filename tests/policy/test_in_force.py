@@ -175,7 +175,7 @@ def test_cel_sees_the_old_object_and_the_backend():
     assert said(PLAIN, custom("backend.name == 'unknown' && backend.names == []")) == []
 
 
-def test_a_file_replaces_its_stored_namesake_and_a_bad_edit_changes_nothing(tmp_path):
+def test_a_file_replaces_the_stored_policy_of_its_name_and_a_bad_edit_changes_nothing(tmp_path):
     file, stored = tmp_path / "policy.yaml", limit("a", "off")
     source = Policies(built_in_rules(), [saved(file, limit("a", "warn"))])
     assert said(three_shadows(), stored, source=source) == [("shadow-limit", "warn")]

@@ -98,7 +98,7 @@ def redirect(server, url):
     ],
 )
 def test_a_providers_own_endpoint_is_allowed_over_tls(host):
-    """Only the names are judged. Nothing is called."""
+    """Only the names are checked. Nothing is called."""
     assert Hosts().allows(f"https://{host}/bucket?list-type=2")
     assert not Hosts().allows(f"http://{host}/")
     assert not Hosts().allows(f"https://{host}:8443/")
@@ -119,7 +119,7 @@ def test_a_providers_own_endpoint_is_allowed_over_tls(host):
     ],
 )
 def test_no_other_address_is_allowed(url):
-    """Only the names are judged. Nothing is called."""
+    """Only the names are checked. Nothing is called."""
     assert not Hosts().allows(url)
 
 

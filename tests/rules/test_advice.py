@@ -84,7 +84,7 @@ def advice_of(case):
 
 @pytest.mark.parametrize("system", PROJECTS.values(), ids=PROJECTS)
 def test_no_fix_or_remedy_names_what_the_release_lacks(system):
-    project, broken, judged = system.project, set(), 0
+    project, broken, checked = system.project, set(), 0
     prefixes = {"rollouts": ("rollout-", "analysis-", "experiment-")}
     for case in all_cases():
         if not (case.expected and case.rule_id.startswith(prefixes.get(system.name, system.name))):
@@ -101,11 +101,11 @@ def test_no_fix_or_remedy_names_what_the_release_lacks(system):
                 continue
             older = replace(case, controllers=[f"{project.name}@{'.'.join(map(str, before))}"])
             first = ".".join(map(str, feature.since[:2]))
-            judged += 1
+            checked += 1
             broken |= {
                 (str(case), word, fix)
                 for fix in advice_of(older)
                 if naming.search(fix) and first not in fix
             }
-    assert judged
+    assert checked
     assert not broken, "\n".join(map(str, sorted(broken)))

@@ -57,9 +57,9 @@ def is_controller(other, obj):
 
 @pytest.mark.parametrize("rule_id", CASES)
 def test_no_category_denies_an_object_for_coming_before_another(rule_id):
-    judged = {resource.kind.name for resource in RULES[rule_id].on}
+    checked = {resource.kind.name for resource in RULES[rule_id].on}
     for case in (case for case in CASES[rule_id] if str(case) not in WRONG_BY_ITSELF):
-        for obj in [found for found in case.objects if found["kind"] in judged][:1]:
+        for obj in [found for found in case.objects if found["kind"] in checked][:1]:
             others = [o for o in (*case.healthy, *case.objects) if o is not obj]
             others = [other for other in others if not is_controller(other, obj)]
             in_the_end = raised(case, obj, cluster_without(case, []))

@@ -55,7 +55,7 @@ READ_BY_UPSTREAM = {
 }
 
 
-def judged(case, original, obj):
+def evaluated(case, original, obj):
     objects = [obj if other is original else other for other in case.objects]
     return findings_of(ENGINE, case.review(obj, case.store(ENGINE, objects), original))
 
@@ -63,7 +63,7 @@ def judged(case, original, obj):
 @cache
 def first_findings(path):
     [case] = [case for case in FAILING if case.path == path]
-    return [(obj, judged(case, obj, obj)) for obj in case.objects]
+    return [(obj, evaluated(case, obj, obj)) for obj in case.objects]
 
 
 def said(findings):
@@ -102,7 +102,7 @@ def test_remedies(case):
     for original, before in first_findings(case.path):
         for finding in (finding for finding in before if finding.remedy):
             rule, remedy = finding.rule, finding.remedy
-            after = judged(case, original, apply_edits(original, remedy.edits))
+            after = evaluated(case, original, apply_edits(original, remedy.edits))
             key = (rule, finding.message)
             assert said(after)[key] < said(before)[key], f"{rule} stays"
             denying = [Counter(one.rule for one in denials(side)) for side in (before, after)]
@@ -118,7 +118,7 @@ def test_remedies(case):
             if not (remedies := independent(one.remedy for one in findings if one.remedy)):
                 break
             obj = apply_edits(obj, [edit for remedy in remedies for edit in remedy.edits])
-            findings = judged(case, original, obj)
+            findings = evaluated(case, original, obj)
         else:
             pytest.fail(f"the remedies do not converge: {said(findings)}")
 
@@ -173,5 +173,5 @@ def test_each_safe_remedy_in_the_source_is_reviewed_and_has_a_fixture(monkeypatc
     ]
     monkeypatch.setattr(fixes, "Remedy", recorded)
     for case, obj in with_remedy:
-        judged(case, obj, obj)
+        evaluated(case, obj, obj)
     assert {site: name for site, name in sites.items() if site not in reached} == {}

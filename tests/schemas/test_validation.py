@@ -15,7 +15,7 @@ STEPS = "strategy.canary.steps"
 SAFE, UNSAFE, NONE = True, False, None
 
 
-def judged(obj, crd, *, certain=True):
+def validated(obj, crd, *, certain=True):
     return faults_of(obj, Definition(decode(encode(schema_of(crd))), "of Widgets 1.0", certain))
 
 
@@ -85,12 +85,12 @@ def test_one_fault_is_one_finding_and_its_remedy_removes_it(
     widget, widget_crd, edit, sort, says, grade
 ):
     broken = edited(widget, edit)
-    [fault] = judged(broken, widget_crd)
+    [fault] = validated(broken, widget_crd)
     assert fault.sort == f"schema-{sort}"
     assert says in f"{fault.message} {fault.fix}"
     assert (fault.remedy and fault.remedy.safe) is grade
     if fault.remedy:
-        assert judged(apply_edits(broken, fault.remedy.edits), widget_crd) == []
+        assert validated(apply_edits(broken, fault.remedy.edits), widget_crd) == []
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_one_fault_is_one_finding_and_its_remedy_removes_it(
     ],
 )
 def test_passes(widget, widget_crd, edit):
-    assert judged(edited(widget, edit), widget_crd) == []
+    assert validated(edited(widget, edit), widget_crd) == []
 
 
 @pytest.mark.parametrize(
@@ -122,14 +122,14 @@ def test_passes(widget, widget_crd, edit):
     ],
 )
 def test_another_release_may_take_it_as_written_so_no_remedy_is_safe(widget, widget_crd, edit):
-    [fault] = judged(edited(widget, edit), widget_crd, certain=False)
+    [fault] = validated(edited(widget, edit), widget_crd, certain=False)
     assert not fault.remedy.safe
 
 
 def test_a_version_is_changed_only_by_the_clusters_crd_and_if_all_fields_fit(widget, widget_crd):
     old = widget | {"apiVersion": "example.com/v1alpha1"}
-    [by_another_release] = judged(old, widget_crd, certain=False)
-    [with_a_former_field] = judged(edited(old, lambda s: s["colour"].set("red")), widget_crd)
+    [by_another_release] = validated(old, widget_crd, certain=False)
+    [with_a_former_field] = validated(edited(old, lambda s: s["colour"].set("red")), widget_crd)
     assert (by_another_release.remedy, with_a_former_field.remedy) == (None, None)
 
 
@@ -144,7 +144,7 @@ def test_a_version_is_changed_only_by_the_clusters_crd_and_if_all_fields_fit(wid
     ],
 )
 def test_no_remedy_leaves_its_field_invalid(widget, widget_crd, edits):
-    [fault] = judged(apply_edits(widget, edits(Field(widget)["spec"])), widget_crd)
+    [fault] = validated(apply_edits(widget, edits(Field(widget)["spec"])), widget_crd)
     assert fault.remedy is None
 
 
@@ -161,7 +161,7 @@ def test_an_invalid_crd_is_named_as_such(widget, widget_crd, broken):
     root = Field(widget_crd).at("spec.versions[1].schema.openAPIV3Schema")
     crd = apply_edits(widget_crd, [root.at("properties.spec.properties.image").set(broken)])
     with pytest.raises(Unreadable, match="invalid"):
-        judged(widget, crd)
+        validated(widget, crd)
 
 
 def test_a_patch_of_a_crd_is_no_crd(widget_crd):
@@ -176,29 +176,29 @@ def with_field(crd, name, schema):
 
 def test_labels_at_the_top_are_the_objects_own_even_if_the_spec_has_some(widget, widget_crd):
     crd = with_field(widget_crd, "labels", {"type": "object", "additionalProperties": True})
-    [fault] = judged({"labels": {"team": "a"}} | widget, crd)
+    [fault] = validated({"labels": {"team": "a"}} | widget, crd)
     assert (fault.fix, fault.remedy) == ("Merge it into metadata.labels.", None)
 
     stray = {"labels": widget["metadata"].pop("labels")}
-    [fault] = judged(stray | widget, crd)
+    [fault] = validated(stray | widget, crd)
     assert apply_edits(stray | widget, fault.remedy.edits)["metadata"]["labels"] == stray["labels"]
 
     del widget["status"]
-    [after_the_spec] = judged(widget | stray, crd)
+    [after_the_spec] = validated(widget | stray, crd)
     assert "under metadata or under spec" in after_the_spec.message
     assert not after_the_spec.remedy
 
 
 def test_a_like_name_of_another_type_is_no_remedy(widget, widget_crd):
     crd = with_field(widget_crd, "blueprints", {"type": "array", "items": {"type": "object"}})
-    [fault] = judged(edited(widget, lambda s: s["blueprintName"].set("a")), crd)
+    [fault] = validated(edited(widget, lambda s: s["blueprintName"].set("a")), crd)
     assert "did you mean 'blueprints'?" in fault.message
     assert not fault.remedy
 
 
 def test_a_far_place_that_the_object_lacks_is_only_a_guess(widget, widget_crd):
     widget["spec"]["steps"] = widget["spec"].pop("strategy")["canary"]["steps"]
-    [fault] = judged(widget, widget_crd)
+    [fault] = validated(widget, widget_crd)
     assert "this may belong under spec.strategy.canary" in fault.message
 
 
@@ -217,5 +217,5 @@ def test_alternatives_are_named_by_what_sets_them_apart(widget, widget_crd, give
         "oneOf": [{"required": ["every", key]} for key in ("daily", "weekly")],
     }
     widget["spec"]["plan"] = dict.fromkeys(given.split(), 1)
-    [fault] = judged(widget, with_field(widget_crd, "plan", plan))
+    [fault] = validated(widget, with_field(widget_crd, "plan", plan))
     assert says in fault.message

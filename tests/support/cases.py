@@ -1,6 +1,6 @@
 """The manifests in tests/rules/fixtures/<rule id>/.
 
-A fixture is judged by all rules, laid over the healthy objects of its system in
+A fixture is checked by all rules, laid over the healthy objects of its system in
 tests/rules/healthy/. A file whose name starts with `pass` must give no finding of its rule, and one
 that starts with `fail` exactly those in its header. Neither may get another warning or denial.
 
@@ -8,7 +8,7 @@ that starts with `fail` exactly those in its header. Neither may get another war
     # also: warn RULE some words  the same of another rule, for a fixture that must have two faults
     # with: rollouts-nginx        one more file of healthy objects; repeatable
     # without: Service/canary     a healthy object to leave out, or all of a kind; repeatable
-    # variants                    each document of the first one's kind is judged without the others
+    # variants                    each document of the first one's kind is run without the others
     # off: shadow-demotion        a mutation that the policy turns off, since it would fix the fault
     # backend: istio@1.22         as --backend; repeatable
     # controller: kserve@0.15     as --controller; repeatable

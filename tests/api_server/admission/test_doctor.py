@@ -227,7 +227,7 @@ def test_the_api_servers_own_reason_comes_with_a_remedy(cluster, servegate):
 
 def test_a_cabundle_that_does_not_vouch_for_the_certificate(cluster, servegate):
     secret, wrong = reference("v1", "Secret", "servegate-ca", "servegate"), issue_ca().certificate
-    # With a Secret that it cannot read, the replica serves on and cannot mend the caBundle.
+    # With a Secret that it cannot read, the replica serves on and cannot fix the caBundle.
     cluster.patch(secret, {"stringData": {"version": "2"}})
     cluster.apply(*(point_at(each, servegate.port, wrong) for each in servegate.configurations()))
     await_trouble(cluster, "reachability", "does not trust the certificate")

@@ -7,7 +7,7 @@ from servegate.objects.edits import apply_edits
 from servegate.objects.fields import Field
 from servegate.platform.pods.templates import pod_problems, template_problems
 
-# Each line is merged into a healthy container, Pod or metadata. The API server is the judge.
+# Each line is merged into a healthy container, Pod or metadata. The API server decides.
 CONTAINERS = """
 {}
 {image: ""}

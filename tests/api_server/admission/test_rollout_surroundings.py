@@ -30,7 +30,7 @@ def test_plugins_roles_and_fetched_routers_are_seen_at_apply(
     cluster.apply(*placed(namespace, role, binding, *services()))
     running = cluster.apply(argo)
     try:
-        eventually(lambda: "may not get, update httproutes" in warnings(), "the role to be judged")
+        eventually(lambda: "may not get, update httproutes" in warnings(), "the role to be checked")
         assert "is not under `trafficRouterPlugins`" in warnings()
         assert "there is no TraefikService 'shop'" in warnings()
         grant = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "update"]}

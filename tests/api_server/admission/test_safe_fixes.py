@@ -97,7 +97,7 @@ def test_upstreams_examples_and_slips_in_them(cluster, namespace, tmp_path, with
     generators = map(random.Random, range(MUTANTS))
     mutants = [mutant_of(rng.choice(examples), rng) for rng in generators]
     for number, obj in enumerate([*examples, *mutants]):
-        # In one namespace, objects of one name would be judged as versions of each other.
+        # In one namespace, objects of one name would be checked as versions of each other.
         own = obj | {"metadata": obj["metadata"] | {"namespace": f"app-{number}"}}
         (tmp_path / f"{number}.json").write_text(json.dumps(own, indent=1))
     counts = compare(cluster, namespace, tmp_path, with_crds)

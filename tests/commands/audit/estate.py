@@ -1,6 +1,6 @@
 """A cluster with one of everything that an audit should find, stored with no webhook there.
 
-No controller runs. The routes, Deployments and statuses that they would write are played here.
+No controller runs. The routes, Deployments and statuses that they would write are simulated here.
 """
 
 from contextlib import contextmanager

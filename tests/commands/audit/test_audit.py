@@ -78,7 +78,7 @@ def test_sarif_and_junit_have_every_finding(audit):
     assert all(f"{action} {rule}" in junit for _, _, rule, action in EXPECTED)
 
 
-def test_one_namespace_is_judged_by_controllers_in_others(audit):
+def test_one_namespace_is_checked_by_controllers_in_others(audit):
     result = audit("-n", "shop", "-o", "json")
     assert (result.exit_code, found_in(result)) == (0, in_namespace("shop"))
     assert audit("-n", "shop", "--fail-on", "warn").exit_code == 1

@@ -35,7 +35,7 @@ def test_an_older_istio_breaks_and_the_observed_one_changes_nothing(audit):
     assert "`servegate crds pull istio@1.30`" in same
 
 
-def test_a_newer_one_mends(audit, tmp_path):
+def test_a_newer_one_fixes_a_finding(audit, tmp_path):
     today = layout.policy("today", backends=[{"name": "istio", "version": "1.18"}])
     flags = ["--policy", saved(tmp_path / "p.yaml", today), "--backend", "istio@1.30", "-ojson"]
     assert ("mended", "unpatched", "shadow-limit") in changes(audit("-n", "models", *flags))

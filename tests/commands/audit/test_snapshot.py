@@ -68,7 +68,7 @@ def test_the_clusters_policies_hold_and_the_inputs_do_not(state):
     ]
 
 
-def test_a_policy_file_replaces_its_namesake(auditor, tmp_path):
+def test_a_policy_file_replaces_the_policy_of_its_name(auditor, tmp_path):
     relaxed = layout.policy("production", rules={"shadow-limit": {"action": "warn"}})
     relaxed["metadata"]["namespace"] = "left-by-kustomize"
     file = tmp_path / "state.yaml"
@@ -127,7 +127,7 @@ def test_flags_survive_in_every_spelling_and_nothing_else_does():
 
 
 @pytest.mark.slow
-def test_no_fixture_is_judged_otherwise_for_being_cut_down():
+def test_no_fixture_is_evaluated_otherwise_for_being_cut_down():
     """Fails once a rule reads a field of the cluster that a snapshot drops."""
     replaced, differing = 0, []
     for case in all_cases():

@@ -153,7 +153,7 @@ def test_repair(estate, webhook, missed):
     assert [each[2] for each in found_in(after) if each[0]] == ["kserve-model-missing"]
 
 
-def test_repair_mends_owners_too(estate, webhook):
+def test_repair_fixes_owners_too(estate, webhook):
     access = ("--kubeconfig", estate.kubeconfig, "-n", "backlog")
     result = run("repair", *access, "--apply")
     assert (result.exit_code, "Repaired 2 of 2 objects." in result.stdout) == (0, True)

@@ -15,9 +15,9 @@ def points_at(finding, mutant, system):
             return True
     elif _names_object(finding, healthy):
         return True
-    judged = next(obj for obj in mutant.objects(system) if _is_on(finding, obj))
+    reported = next(obj for obj in mutant.objects(system) if _is_on(finding, obj))
     names = {name for path in paths for name in _names_in(_at(healthy, path), path)}
-    written = _at(judged, finding.path)
+    written = _at(reported, finding.path)
     return isinstance(written, str) and written in names
 
 

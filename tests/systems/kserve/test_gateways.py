@@ -86,7 +86,7 @@ def test_a_shadow_costs_the_same_beside_a_thousand_others():
     assert reads(1000) == reads(20)
 
 
-def test_an_orphaned_route_loses_our_mirrors_and_keeps_a_namesake():
+def test_an_orphaned_route_loses_our_mirrors_and_keeps_one_of_the_same_name():
     cluster = [SETTINGS, *kserve.gateway(*kserve.ALL_MIRRORS), shadow("a")]
     written = route(PRIMARY)
     theirs = {"backendRef": {"name": "a-predictor", "namespace": "lab", "port": 80}}

@@ -104,7 +104,7 @@ def test_a_frozen_route_follows_a_new_percentage_and_keeps_the_real_shadow():
     assert mirrors(patched(route, owner)) == THREE_MIRRORS | {"c": 50}
 
 
-def test_the_route_of_an_earlier_namesake_is_left_alone():
+def test_the_route_of_an_earlier_owner_of_that_name_is_left_alone():
     owner = stored(three_shadows(uid="new"))
     route = route_for(stored(three_shadows(uid="old")))
     assert patched(route, owner) is route

@@ -57,7 +57,7 @@ def test_an_unreadable_route_lets_no_former_canary_through(old, monkeypatch):
     )
 
 
-def judged(new, old=None, route_of=None, **context):
+def evaluated(new, old=None, route_of=None, **context):
     cluster = [route_for(route_of)] if route_of else []
     return evaluate(new, old=old, cluster=cluster, backends=["istio@1.22"], **context)
 
@@ -77,19 +77,19 @@ def judged(new, old=None, route_of=None, **context):
     ids=["one edit", "frozen route", "a new canary", "nobody left"],
 )
 def test_the_first_step_is_admitted_and_clears_the_way(old, new, left):
-    [denial] = judged(new, old, SERVING).findings
+    [denial] = evaluated(new, old, SERVING).findings
     commands = re.findall(r"`(kubectl .+?)`", denial.fix)
     assert len(commands) == bool(left)
     for command in commands:
         between = jsonpatch.apply_patch(old, json.loads(shlex.split(command)[-1]))
         assert {each["name"]: each["traffic"] for each in between["spec"]["predictors"]} == left
-        assert (judged(between, old, SERVING).findings, objection(between)) == ([], None)
-        assert judged(new, between, between).findings == []
+        assert (evaluated(between, old, SERVING).findings, objection(between)) == ([], None)
+        assert evaluated(new, between, between).findings == []
 
 
 def test_demotion_does_not_adopt_pods_that_a_policy_let_behind_a_live_route():
     new = deployment(predictor("main"), shadow("a"), shadow("b", image="untried"))
-    assert DENIED in verdicts(judged(new, RETRIED, SERVING).findings)
+    assert DENIED in verdicts(evaluated(new, RETRIED, SERVING).findings)
 
 
 def streaming(*predictors):
@@ -102,13 +102,13 @@ def test_a_kafka_canary_becomes_a_shadow_by_taking_a_topic_of_its_own():
     live = on_kafka("answers")
     old = streaming(predictor("main", 75, **live), predictor("b", 25, **live))
     new = streaming(predictor("main", **live), shadow("b", **on_kafka("trials")))
-    assert judged(new, old, old).findings == []
+    assert evaluated(new, old, old).findings == []
 
 
 def test_no_policy_lets_a_demoted_shadow_onto_the_live_topic():
     live = on_kafka("answers")
     model = streaming(predictor("main", **live), shadow("a", **live), shadow("b", **live))
-    found = judged(model, actions={"shadow-kafka-output": Action.OFF}).findings
+    found = evaluated(model, actions={"shadow-kafka-output": Action.OFF}).findings
     assert [each.field for each in found if each.action == "deny"] == [
         "spec.predictors[2].svcOrchSpec.env"
     ]
@@ -116,16 +116,16 @@ def test_no_policy_lets_a_demoted_shadow_onto_the_live_topic():
 
 @pytest.mark.parametrize("keeps_main", [True, False])
 def test_our_own_mutation_does_not_make_a_lost_marker_look_like_a_promotion(keeps_main):
-    old = judged(three_shadows()).object
+    old = evaluated(three_shadows()).object
     new = clone(old)
     main, a, b, c = new["spec"]["predictors"]
     del b["annotations"][MARKER]
     new["spec"]["predictors"] = [main, a, b, c] if keeps_main else [b, a, c]
-    assert ("shadow-unmarked", "deny") in verdicts(judged(new, old).findings)
+    assert ("shadow-unmarked", "deny") in verdicts(evaluated(new, old).findings)
 
 
 def test_a_downgrade_gives_the_first_shadow_its_mirror_back():
-    owner = judged(three_shadows()).object
+    owner = evaluated(three_shadows()).object
     plain = route_for(owner)
     patched = evaluate(plain, cluster=[owner], backends=["istio@1.22"]).object
     assert evaluate(patched, cluster=[owner], backends=["istio@1.19"]).object == plain != patched

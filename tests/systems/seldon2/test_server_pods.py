@@ -39,7 +39,7 @@ def rules_on(pod, config=CONFIG):
         ("resources: {requests: {memory: 512m}}", ["pod-units"]),
     ],
 )
-def test_an_override_is_judged_with_or_without_the_config(container, expected, config):
+def test_an_override_is_checked_with_or_without_the_config(container, expected, config):
     assert rules_on(f"containers: [{{name: mlserver, {container}}}]", config) == expected
 
 

@@ -1,9 +1,9 @@
 """Gives each mutant to the real Seldon operator, behind its own webhook.
 
-    SERVEGATE_UPSTREAM=... python -m tests.corpora.mutants.judge_seldon OPERATOR [APP...]
+    SERVEGATE_UPSTREAM=... python -m tests.corpora.mutants.record_seldon OPERATOR [APP...]
 
 With applications named, the verdicts on the others are kept.
-It plays the kubelet: every Deployment that the API server takes becomes ready. The operator's
+It simulates the kubelet: every Deployment that the API server takes becomes ready. The operator's
 webhook listens on all interfaces, so give it a network namespace with only loopback.
 """
 
@@ -50,7 +50,7 @@ class _Trial:
     state: str = ""
 
 
-def _is_played(mutant: Mutant) -> bool:
+def _can_be_simulated(mutant: Mutant) -> bool:
     """Of the operator's Deployment, only the variables reach the program."""
     changed = applications(SYSTEM)[mutant.app][int(mutant.path[0])] if mutant.path else {}
     return changed.get("kind") != "Deployment" or "env" in mutant.path
@@ -93,7 +93,7 @@ def _verdict(trial: _Trial, status: Field) -> Verdict | None:
     return Verdict.HANGS if waited > _HANGS_AFTER else None
 
 
-def _judge(
+def _run_with(
     cluster: LocalCluster, operator: Operator, switches: Json, waiting: list[tuple[str, Mutant]]
 ) -> _Verdicts:
     running: dict[str, _Trial] = {}
@@ -126,7 +126,7 @@ def _judge(
                 yield running.pop(place).mutant, verdict, status["description"].text
 
 
-def judge(cluster: LocalCluster, operator: Operator, everything: list[Mutant]) -> _Verdicts:
+def run_mutants(cluster: LocalCluster, operator: Operator, everything: list[Mutant]) -> _Verdicts:
     groups = defaultdict(list)
     for number, mutant in enumerate(everything):
         groups[_installation(mutant)].append((f"m{number}", mutant))
@@ -142,13 +142,13 @@ def judge(cluster: LocalCluster, operator: Operator, everything: list[Mutant]) -
             # With its webhook down, nothing is admitted.
             yield from ((mutant, Verdict.REJECTED, str(error)[-300:]) for _, mutant in waiting)
         else:
-            yield from _judge(cluster, operator, switches, waiting)
+            yield from _run_with(cluster, operator, switches, waiting)
 
 
 def main(program: str, *apps: str) -> None:
     if crds.upstream_folder() is None:
         raise LabError("the operator needs upstream's CRDs: set SERVEGATE_UPSTREAM")
-    everything = list(filter(_is_played, mutants(SYSTEM, SEED, EACH_APP)))
+    everything = list(filter(_can_be_simulated, mutants(SYSTEM, SEED, EACH_APP)))
     chosen = [each for each in everything if each.app in apps or not apps]
     verdicts = {}
     with tempfile.TemporaryDirectory() as folder, LocalCluster(Path(folder)) as cluster:
@@ -157,7 +157,7 @@ def main(program: str, *apps: str) -> None:
         try:
             with Kubelet(cluster):
                 operator = Operator(cluster, controllers, program)
-                for mutant, verdict, why in judge(cluster, operator, chosen):
+                for mutant, verdict, why in run_mutants(cluster, operator, chosen):
                     verdicts[mutant] = verdict
                     print(json.dumps([verdict, *mutant, why]), flush=True)
         finally:
