@@ -447,9 +447,6 @@ bugs:
   bug-kserve-azure-needs-subscription:
     triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {AZURE_CLIENT_ID: x, AZURE_CLIENT_SECRET: x, AZURE_TENANT_ID: x}}
     spares: {'Secret:stringData.AZURE_SUBSCRIPTION_ID': x}
-  bug-kserve-azure-needs-tenant:
-    triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {AZURE_CLIENT_ID: x, AZURE_CLIENT_SECRET: x, AZURE_SUBSCRIPTION_ID: x}}
-    spares: {'Secret:stringData.AZURE_TENANT_ID': x}
   bug-kserve-cache-matches-prefix:
     triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}}
     spares: {metadata.labels: null}
