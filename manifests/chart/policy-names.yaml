@@ -581,6 +581,7 @@ rules:
   bug-seldon-webhook-v1beta1: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-apply-restarts-server: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Server"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-artifact-version-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}
+  bug-seldon2-batch-drops-raw-contents: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-batch-window-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-batches-share-buffer: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Pipeline"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon2-credentials-logged: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Model"], "systems": ["seldon"], "params": {}, "yieldsId": true}

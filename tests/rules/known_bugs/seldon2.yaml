@@ -130,3 +130,6 @@ bugs:
   bug-seldon2-sticky-pipeline-route-broken:
     triggers: {spec.resourceType: pipeline}
     spares: {spec.resourceType: model}
+  bug-seldon2-batch-drops-raw-contents:
+    triggers: {"spec.steps[0].batch": {size: 20}}
+    spares: {"spec.steps[0].batch": null}
