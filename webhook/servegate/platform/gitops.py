@@ -75,7 +75,8 @@ def application_of(review: Review) -> Json | None:
     obj, cluster = review.object, review.cluster
     tracked = text(annotations_of(obj), TRACKING).partition(":")[0]
     marks = (
-        text(labels_of(obj), f"{e}/instance") for e in ("argocd.argoproj.io", "app.kubernetes.io")
+        text(labels_of(obj), f"{prefix}/instance")
+        for prefix in ("argocd.argoproj.io", "app.kubernetes.io")
     )
     # The mark names a namespace only for an Application outside Argo CD's own.
     namespace, _, name = (tracked or next(filter(None, marks), "")).rpartition("_")
@@ -135,7 +136,8 @@ def ignored_everywhere(config: Json | None, kind: Kind) -> bool:
     """Whether `argocd-cm` may ignore any difference in that kind, no matter which."""
     settings, key = mapping(config, "data"), "resource.customizations"
     if any(
-        text(settings, f"{key}.ignoreDifferences.{e}") for e in ("all", f"{kind.group}_{kind.name}")
+        text(settings, f"{key}.ignoreDifferences.{scope}")
+        for scope in ("all", f"{kind.group}_{kind.name}")
     ):
         return True
     # The older form is one YAML text, whose keys may have wildcards.

@@ -153,7 +153,8 @@ def _compared(review: Review, application: Json | None) -> list[_Change]:
         or (
             application is None
             and any(
-                text(e, "manager") in _MANAGERS and text(e, "operation") == "Apply" for e in writers
+                text(writer, "manager") in _MANAGERS and text(writer, "operation") == "Apply"
+                for writer in writers
             )
         )
     )

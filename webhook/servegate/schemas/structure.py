@@ -41,7 +41,11 @@ class Member(NamedTuple):
     def takes(self, value: Any) -> bool:
         if value is None or not isinstance(value, dict | list):
             return value is None or self.shape is None
-        if isinstance(value, list) and self.inside and not all(type(x) is dict for x in value):
+        if (
+            isinstance(value, list)
+            and self.inside
+            and not all(type(item) is dict for item in value)
+        ):
             return False
         return type(value) is self.shape
 

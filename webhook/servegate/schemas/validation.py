@@ -51,7 +51,9 @@ def with_valid_remedies(obj: Json, faults: list[Fault], definition: Definition) 
         if fault.sort is Sort.API_VERSION:
             return not left
         edits = fault.remedy.edits
-        return invalid.isdisjoint(x.value if x.op is Operation.MOVE else x.path for x in edits)
+        return invalid.isdisjoint(
+            edit.value if edit.op is Operation.MOVE else edit.path for edit in edits
+        )
 
     return [fault if holds(fault) else fault._replace(remedy=None) for fault in faults]
 
@@ -164,7 +166,10 @@ def _choices(schema: Schema, root: int, path: list[str | int]) -> list[str]:
             return []
         node = schema.nodes[index]
     branches = [schema.nodes[branch].required for branch in node.branches.get("oneOf", ())]
-    own = [[key for key in branch if not all(key in x for x in branches)] for branch in branches]
+    own = [
+        [key for key in branch if not all(key in other for other in branches)]
+        for branch in branches
+    ]
     return [keys[0] for keys in own] if all(len(keys) == 1 for keys in own) else []
 
 

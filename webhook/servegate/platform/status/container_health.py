@@ -78,7 +78,11 @@ class Container(NamedTuple):
         ]
 
     def probe_failures(self, probe: str) -> list[Json]:
-        return [e for e in self.own_events() if text(e, "message").startswith(f"{probe} probe ")]
+        return [
+            event
+            for event in self.own_events()
+            if text(event, "message").startswith(f"{probe} probe ")
+        ]
 
     def cause(self, message: str, reason: Reason, *, blocks: bool, **evidence: object) -> Cause:
         return Cause(
@@ -114,7 +118,11 @@ def _cannot_start(container: Container, waiting: Json) -> Cause:
         said = brief(text(waiting, "message") or text(waiting, "reason"))
         return container.cause(f"cannot start: {said}", Reason.CONFIGURATION, blocks=True)
     # While the kubelet backs off, only an Event has the registry's answer.
-    answers = [text(e, "message") for e in container.own_events() if e.get("reason") == "Failed"]
+    answers = [
+        text(event, "message")
+        for event in container.own_events()
+        if event.get("reason") == "Failed"
+    ]
     answer = max([text(waiting, "message"), *answers], key=len)
     message = f"cannot pull its image {container.image}"
     cause = container.cause(message, Reason.IMAGE, blocks=True)

@@ -115,7 +115,11 @@ class Warnings:
         """
         uid = text(obj, "metadata", "uid")
         events = self._by_object.get((text(obj, "kind"), name_of(obj)), [])
-        return [e for e in events if not uid or text(e, "involvedObject", "uid") in ("", uid)]
+        return [
+            event
+            for event in events
+            if not uid or text(event, "involvedObject", "uid") in ("", uid)
+        ]
 
     def about_pods_of(self, replica_set: Json) -> list[Json]:
         """The Events about a ReplicaSet's Pods, newest first. They outlive the Pods."""

@@ -105,7 +105,7 @@ def _misspelt(word: str) -> str:
     name = word.partition("=")[0].lstrip("-")
     if not word.startswith("-") or name in _FLAGS or " " in word:
         return ""
-    glued = (each for each in _FLAGS if "=" not in word and re.match(f"{each}[^-]", name))
+    glued = (flag for flag in _FLAGS if "=" not in word and re.match(f"{flag}[^-]", name))
     return nearest(name, _FLAGS, cutoff=0.9) or next(glued, "")
 
 

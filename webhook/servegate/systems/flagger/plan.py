@@ -27,9 +27,11 @@ _NO_ROLLBACK = "Nothing is checked, so a bad release whose Pods are ready is pro
 
 def _hooks(canary: Canary, hook: str) -> tuple[str, ...]:
     named = (
-        e for e in canary.analysis["webhooks"].objects if (e["type"].text or "rollout") == hook
+        webhook
+        for webhook in canary.analysis["webhooks"].objects
+        if (webhook["type"].text or "rollout") == hook
     )
-    return tuple(f"{e['name'].text} ({hook})" for e in named)
+    return tuple(f"{webhook['name'].text} ({hook})" for webhook in named)
 
 
 def _pods(review: Review) -> int | None:

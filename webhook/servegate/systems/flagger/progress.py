@@ -83,7 +83,7 @@ def _observe(review: Review, parts: Parts, status: Status) -> Observation:
 
     began = moment(conditions_of(review.object).get("Promoted", {}), "lastUpdateTime")
     since = max(changed, began if phase == "Progressing" else 0)
-    events = [e for e in parts.warnings().about(review.object) if last_seen(e) >= since]
+    events = [event for event in parts.warnings().about(review.object) if last_seen(event) >= since]
     causes = _failed_checks(review, events, Rank.FAILURE if phase == "Failed" else Rank.SYMPTOM)
     if phase == "Failed" and _timed_out(events, causes, moved - interval):
         causes = [*traces(canary, parts), *causes]
@@ -101,11 +101,15 @@ def _observe(review: Review, parts: Parts, status: Status) -> Observation:
         seen = seen._replace(status=status._replace(causes=()))
     if status.health is not Health.PROGRESSING or not moved:
         return seen
-    gated = [e for e in events if "waiting for traffic increase approval" in text(e, "message")]
+    gated = [
+        event
+        for event in events
+        if "waiting for traffic increase approval" in text(event, "message")
+    ]
     if gated and last_seen(gated[0]) >= moved:
         advice = "Open the gate: each confirm-traffic-increase webhook must answer 200."
         return seen._replace(status=Status(Health.WAITING, status.summary, advice=advice))
-    errors = [e for e in events if _WAITS_FOR_PODS not in text(e, "message")]
+    errors = [event for event in events if _WAITS_FOR_PODS not in text(event, "message")]
     if errors and last_seen(errors[0]) > moved + 2 * interval:
         # Flagger has failed on several ticks in a row, before it got to the status.
         return seen._replace(overdue_since=moved)

@@ -125,4 +125,11 @@ def storage_container(review: Review, component: Field, uri: str) -> StorageCont
     except Unreadable:
         return None
     name = component["storageContainerName"].text
-    return next((x for x in usable if x.supports(uri) and name in ("", x.name)), None)
+    return next(
+        (
+            container
+            for container in usable
+            if container.supports(uri) and name in ("", container.name)
+        ),
+        None,
+    )

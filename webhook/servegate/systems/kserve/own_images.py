@@ -66,7 +66,7 @@ def own_initializer(review: Review) -> list[bool]:
         return []
     if any(container(pod, INITIALIZER, "initContainers")["image"] for pod in pods):
         return []
-    images = {_initializer_image(review, *each) for each in fetched} or {_configured(review)}
+    images = {_initializer_image(review, pod, uri) for pod, uri in fetched} or {_configured(review)}
     return [all(_is_own(review, image, INITIALIZER) for image in images if image)]
 
 

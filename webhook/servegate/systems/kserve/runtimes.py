@@ -34,7 +34,10 @@ def _format_keys(runtime: Json) -> set[str]:
     return {text(entry, "name").lower() for entry in formats_of(runtime)}
 
 
-_LOCAL = Index(SERVING_RUNTIME, lambda x: [f"{namespace_of(x)}/{key}" for key in _format_keys(x)])
+_LOCAL = Index(
+    SERVING_RUNTIME,
+    lambda runtime: [f"{namespace_of(runtime)}/{key}" for key in _format_keys(runtime)],
+)
 _SHARED = Index(CLUSTER_RUNTIME, _format_keys)
 RUNTIME_NEEDS = (INSTALL, _LOCAL, _SHARED)
 
@@ -155,14 +158,20 @@ def candidates(review: Review) -> list[Json]:
 
 def _preferred(runtimes: list[Json], wanted: Wanted) -> list[Json]:
     def rank(runtime: Json) -> tuple[int, int]:
-        entries = (Field(x) for x in formats_of(runtime) if x.get("name") == wanted.format)
+        entries = (
+            Field(entry) for entry in formats_of(runtime) if entry.get("name") == wanted.format
+        )
         priority = next((entry["priority"].integer or 0 for entry in entries), 0)
         spoken = sequence(runtime, "spec", "protocolVersions")
-        return -priority, next((i for i, x in enumerate(PROTOCOLS) if x in spoken), len(PROTOCOLS))
+        return -priority, next(
+            (i for i, protocol in enumerate(PROTOCOLS) if protocol in spoken), len(PROTOCOLS)
+        )
 
     if len(runtimes) < 2:
         return runtimes
-    newest = sorted(runtimes, key=lambda x: text(x, "metadata", "creationTimestamp"), reverse=True)
+    newest = sorted(
+        runtimes, key=lambda runtime: text(runtime, "metadata", "creationTimestamp"), reverse=True
+    )
     return sorted(newest, key=rank)
 
 

@@ -89,9 +89,11 @@ class Workload(Struct, frozen=True):
         ):
             message = f"{message} (the container comes from {self.origin})"
         edits = found.remedy.edits if found.remedy else ()
-        simple = all(x.path == inner.path and x.op is not Operation.MOVE for x in edits)
+        simple = all(edit.path == inner.path and edit.op is not Operation.MOVE for edit in edits)
         if own and found.remedy and simple:
-            remedy = found.remedy._replace(edits=tuple(x._replace(path=field.path) for x in edits))
+            remedy = found.remedy._replace(
+                edits=tuple(edit._replace(path=field.path) for edit in edits)
+            )
         subject = f"{self.role} {found.subject or found.message}"
         return replace(found, field=field, message=message, subject=subject, remedy=remedy)
 
@@ -102,7 +104,9 @@ def _counterpart(item: Field, others: Field) -> Field:
         return others[item.key]
     key = MERGE_KEYS.get(str(others.key))
     alike = (
-        x for x in others if (x[key].value == item[key].value if key else x.value == item.value)
+        other
+        for other in others
+        if (other[key].value == item[key].value if key else other.value == item.value)
     )
     return next(alike, _NOTHING)
 
@@ -150,7 +154,9 @@ def on_runtime(component: Field, runtime: Json | None) -> Workload:
             pairs.append((merged(base, source.mapping) | args, source))
     rendered = len(pairs)
     sidecars = (
-        x for x in mappings(spec, "containers") if x.get("name") not in (SERVER, TRANSFORMER)
+        container
+        for container in mappings(spec, "containers")
+        if container.get("name") not in (SERVER, TRANSFORMER)
     )
     pairs += [(sidecar, _NOTHING) for sidecar in sidecars]
     pairs += [(field.mapping, field) for field in own if field["name"].text != TRANSFORMER]
@@ -158,7 +164,8 @@ def on_runtime(component: Field, runtime: Json | None) -> Workload:
     unfilled = tuple(container for container, _ in pairs)
     pod["containers"] = [*map(without_placeholders, unfilled[:rendered]), *unfilled[rendered:]]
     origin = title_of(runtime) if runtime and spec else ""
-    return Workload(component, Field(pod), tuple(x for _, x in pairs), origin, not spec, unfilled)
+    sources = tuple(source for _, source in pairs)
+    return Workload(component, Field(pod), sources, origin, not spec, unfilled)
 
 
 def _pod_fields(component: Field) -> Json:

@@ -47,7 +47,9 @@ def _takes_all(key: str, condition: Json) -> bool:
 def of_step(step: RouteStep) -> list[Match]:
     matches = mappings(step.field.value, "match")
     if step.kind == HEADER:
-        matches = [{"headers": {text(e, "headerName"): e.get("headerValue")}} for e in matches]
+        matches = [
+            {"headers": {text(match, "headerName"): match.get("headerValue")}} for match in matches
+        ]
     return [_conditions(match, "path") for match in matches]
 
 

@@ -123,7 +123,9 @@ class Rollout:
             for kind in (HEADER, MIRROR)
             if isinstance(step.value.get(kind), dict)
         ]
-        self.managed_routes = frozenset(e["name"].text for e in routing["managedRoutes"].objects)
+        self.managed_routes = frozenset(
+            route["name"].text for route in routing["managedRoutes"].objects
+        )
 
     @property
     def has_ping_pong(self) -> bool:
@@ -158,7 +160,11 @@ class Rollout:
             if step["setWeight"].given:
                 weighted_by = step["setWeight"]
             if (scale := step["setCanaryScale"]).given:
-                sizes = [e for e in (scale["replicas"], scale["weight"]) if e.integer is not None]
+                sizes = [
+                    size
+                    for size in (scale["replicas"], scale["weight"])
+                    if size.integer is not None
+                ]
                 pinned = sizes[0] if sizes and not scale["matchTrafficWeight"] else None
             source = step if weighted_by is None else weighted_by
             stages.append(CanaryState(step, source.integer or 0, source, pinned))
@@ -211,7 +217,9 @@ def controller_of(review: Review) -> Controller:
 
 def is_owner(review: Review, obj: Json) -> bool:
     owners = mappings(obj, "metadata", "ownerReferences")
-    return any(e.get("kind") == "Rollout" and e.get("name") == review.name for e in owners)
+    return any(
+        owner.get("kind") == "Rollout" and owner.get("name") == review.name for owner in owners
+    )
 
 
 def numbered(problems: Iterable[Problem]) -> Iterator[Problem]:

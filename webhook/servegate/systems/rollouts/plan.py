@@ -112,7 +112,7 @@ def _canary(review: Review) -> Plan:
     if first < len(steps):
         steps[first] = steps[first]._replace(gates=steps[first].gates + watched)
     # Neither an experiment's analysis nor a plugin says when it would fail.
-    opaque = any(e["plugin"].given or e.at("experiment.analyses") for e in rollout.steps)
+    opaque = any(step["plugin"].given or step.at("experiment.analyses") for step in rollout.steps)
     if opaque or not all(analysis.known for analysis in (*analyses, background)):
         rollback, exposure = _UNREAD, None
     else:

@@ -21,10 +21,13 @@ def weighted_objects(review: Review) -> list[tuple[Field, Resource, str, str]]:
     if not rollout.routers:
         return []
     found = [
-        (e.field, VIRTUAL_SERVICE, e.namespace or review.namespace, e.name)
-        for e in rollout.virtual_services
+        (reference.field, VIRTUAL_SERVICE, reference.namespace or review.namespace, reference.name)
+        for reference in rollout.virtual_services
     ]
-    found += [(e.field, e.resource, e.namespace, e.name) for e in review.derive(named_routes)]
+    found += [
+        (route.field, route.resource, route.namespace, route.name)
+        for route in review.derive(named_routes)
+    ]
     found += [(field, kind, route_namespace(review), "") for field, kind in selectors(review)]
     if (name := rollout.routing.at("apisix.route.name")).text:
         found.append((name, APISIX_ROUTE, review.namespace, name.text))

@@ -21,7 +21,9 @@ def services_of(review: Review) -> list[Built]:
     for role, (suffix, pods) in SUFFIXES.items():
         name, written = canary.apex.text + suffix, service[role]
         labels = {entry.key: entry for entry in written["labels"].entries}
-        annotations = {e.key: e for e in written["annotations"].entries if is_copied(e)}
+        annotations = {
+            entry.key: entry for entry in written["annotations"].entries if is_copied(entry)
+        }
         metadata = {
             "name": Derived(name, canary.apex),
             "namespace": review.namespace,

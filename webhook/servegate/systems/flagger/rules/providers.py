@@ -236,7 +236,9 @@ def flagger_permissions(review: Review) -> Iterator[Problem]:
     deployment = review.cluster.get(DEPLOYMENT, instance.namespace, instance.name) or {}
     kinds = {review.spec[key]["kind"].text for key in ("targetRef", "autoscalerRef")}
     needed = [
-        e for e in (DEPLOYMENT, DAEMON_SET, AUTOSCALER, SCALED_OBJECT) if e.kind.name in kinds
+        resource
+        for resource in (DEPLOYMENT, DAEMON_SET, AUTOSCALER, SCALED_OBJECT)
+        if resource.kind.name in kinds
     ]
     rules = rules_of(review.cluster, deployment, review.namespace)
     for resource in filter(None, [*needed, SERVICE if needed else None, _written(canary)]):

@@ -199,7 +199,9 @@ def flagger_route_overwritten(review: Review) -> Iterator[Problem]:
     if family == "istio" and _in_mesh(service) and not service["delegation"]:
         for host in dict.fromkeys([apex.text, *(field.text for field in service["hosts"])]):
             key = f"{review.namespace}/{_qualified(host, review.namespace)}"
-            if others := [e for e in review.cluster.names(_BY_MESH_HOST, key) if e != apex.text]:
+            if others := [
+                other for other in review.cluster.names(_BY_MESH_HOST, key) if other != apex.text
+            ]:
                 message = f"VirtualService {quoted(others)} routes {host!r} in the mesh too"
                 fix = "Remove the host or the gateway `mesh` from one, or use `delegation` (1.3+)."
                 yield Problem(apex, f"{message}, and sidecars follow only one", fix, host)

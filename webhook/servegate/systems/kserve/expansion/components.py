@@ -207,7 +207,11 @@ def _component(
 
 def _sources(container: Json, index: int, layers: list[Field], runtime: Field) -> list[Field]:
     def same_name(holder: Field) -> list[Field]:
-        return [x for x in holder["containers"] if x["name"].value == container.get("name")]
+        return [
+            written
+            for written in holder["containers"]
+            if written["name"].value == container.get("name")
+        ]
 
     own = [found for layer in layers for found in same_name(layer)]
     return (list(map(server_of, layers)) if index == 0 else own) + same_name(runtime)
@@ -277,7 +281,9 @@ def _leave_open(
         value = container.get(key)
         if key == "env":
             # The mutator points it at the downloaded copy.
-            value = [x for x in sequence(value) if text(x, "name") != "STORAGE_URI"] or None
+            value = [
+                variable for variable in sequence(value) if text(variable, "name") != "STORAGE_URI"
+            ] or None
         container[key] = Unknown(why, traced(value, [found[key] for found in sources], render))
 
 

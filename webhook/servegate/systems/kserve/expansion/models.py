@@ -248,7 +248,10 @@ def of_llm_service(review: Review) -> list[Model]:
         chosen = secret_annotation(review, review.spec)
         for one in (
             model,
-            *(model._replace(field=merged.cause(x), uri=x.text, servers=()) for x in adapters),
+            *(
+                model._replace(field=merged.cause(adapter), uri=adapter.text, servers=())
+                for adapter in adapters
+            ),
         ):
             endpoint, given = access_of(review, one.uri, pod["serviceAccountName"], chosen, own)
             given = given or (given if merged.has_named else None)

@@ -82,8 +82,10 @@ def overlaid(base: Json, overlay: Json, depth: int = 0) -> Json:
         elif type(value) is list and (by := MERGE_KEYS.get(key)):
             under = {str(entry.get(by)): entry for entry in mappings(base, key)}
             result[key] = [
-                overlaid(under.pop(str(x.get(by)), {}), x, depth + 1) if type(x) is dict else x
-                for x in value
+                overlaid(under.pop(str(item.get(by)), {}), item, depth + 1)
+                if type(item) is dict
+                else item
+                for item in value
             ] + list(under.values())
         else:
             result[key] = value
@@ -98,7 +100,10 @@ def homes(review: Review) -> tuple[str, ...]:
 
 def _find(review: Review, name: str) -> Json | None:
     places = (review.namespace, *review.derive(homes))
-    return next(filter(None, (review.cluster.get(LLM_CONFIG, x, name) for x in places)), None)
+    return next(
+        filter(None, (review.cluster.get(LLM_CONFIG, namespace, name) for namespace in places)),
+        None,
+    )
 
 
 def _built_in(review: Review, field: Field, role: str) -> Preset:
@@ -204,7 +209,9 @@ def located(review: Review, problems: Iterable[Problem]) -> Iterator[Problem]:
 
 def container(pod: Field, name: str = MAIN, key: str = "containers") -> Field:
     """The container of that name. The field is not `given` if the Pod has none."""
-    return next((x for x in pod[key].objects if x["name"].text == name), Field(None, pod, key))
+    return next(
+        (item for item in pod[key].objects if item["name"].text == name), Field(None, pod, key)
+    )
 
 
 def servers(spec: Field) -> list[tuple[Field, Field]]:

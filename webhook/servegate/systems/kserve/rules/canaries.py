@@ -37,7 +37,10 @@ def _served(component: Field) -> str:
         *component["workerSpec"]["containers"].objects,
     ]
     parts = [
-        [{k: v for k, v in x.mapping.items() if v and k not in _OPERATIONAL} for x in containers],
+        [
+            {k: v for k, v in container.mapping.items() if v and k not in _OPERATIONAL}
+            for container in containers
+        ],
         [field.value for field in component["storageUris"].objects],
         [volume.value for volume in component["volumes"].objects],
     ]

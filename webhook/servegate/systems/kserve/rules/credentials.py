@@ -152,7 +152,7 @@ def _spoilt(review: Review, secret: Secret, kind: str, install: Install) -> _Fau
     title, keys = f"Secret {secret.name!r}", secret.data.keys()
     used = [s3_id_key(install), *(key for key, its in marks(install).items() if its == kind)]
     if kind in ("S3", "Azure") and (
-        bad := [x for x in used if secret.data.get(x, "")[-1:] == "\n"]
+        bad := [key for key in used if secret.data.get(key, "")[-1:] == "\n"]
     ):
         fix = "Write it without one; `echo` adds it unless given -n."
         yield f"in {title}, {quoted(bad)} ends in a line break, which spoils the signature", fix
@@ -172,7 +172,9 @@ def _comes_otherwise(review: Review, download: Download, kind: str) -> bool:
     container = storage_container(review, download.component, download.uri)
     given = Field(container.container if container else None)
     passed = any(field["name"].text in _VARIABLES.get(kind, ()) for field in given["env"])
-    return passed or bool(given["envFrom"]) or any(x in download.annotations for x in _IDENTITIES)
+    return (
+        passed or bool(given["envFrom"]) or any(key in download.annotations for key in _IDENTITIES)
+    )
 
 
 def _not_wired(review: Review, download: Download, kind: str) -> _Faults:
@@ -203,7 +205,11 @@ def _not_wired(review: Review, download: Download, kind: str) -> _Faults:
     named = bool(component["serviceAccountName"])
     if named and not (account and account.object):
         return
-    names = (x.text for x in server.select("env[].name") if x.text in _VARIABLES.get(kind, ()))
+    names = (
+        variable.text
+        for variable in server.select("env[].name")
+        if variable.text in _VARIABLES.get(kind, ())
+    )
     if not is_custom(server) and (variable := next(names, "")):
         yield f"{variable} is set on the model server, and the download does not see it", wire
 

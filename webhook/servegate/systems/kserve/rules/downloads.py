@@ -191,7 +191,8 @@ def ca_bundle(review: Review) -> Iterator[Problem]:
             # Both names may be values of a Secret, so neither is shown.
             title = "the ConfigMap that s3-cabundle-configmap names"
             wanted.append((download.field, review.namespace, name, file, title))
-    for field, namespace, name, file, title in {x[1:]: x for x in wanted if x[2]}.values():
+    distinct = {bundle[1:]: bundle for bundle in wanted if bundle[2]}
+    for field, namespace, name, file, title in distinct.values():
         found = follow(review, field, ANY_CONFIG_MAP, name=name, namespace=namespace, optional=True)
         files = mapping(found.object, "data") | mapping(found.object, "binaryData")
         if found.absent or (found.object and not files.get(file)):

@@ -158,7 +158,11 @@ def refuses(review: Review) -> Iterator[Problem]:
 def _refused(workload: Workload) -> Iterator[tuple[Field, str, str]]:
     pod, containers = workload.pod, workload.containers
     for pattern in _NEVER:
-        yield from ((x, f"`{x.key}` is not allowed", "") for x in pod.select(pattern) if is_set(x))
+        yield from (
+            (field, f"`{field.key}` is not allowed", "")
+            for field in pod.select(pattern)
+            if is_set(field)
+        )
     ports = pod.select("containers[].ports[]")
     if len(ports) > 1:
         yield ports[1], f"the Pod has {len(ports)} ports", "Keep one, or use Standard mode."

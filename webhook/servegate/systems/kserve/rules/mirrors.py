@@ -163,19 +163,21 @@ def _write(review: Review, targets: list[_Target]) -> list[str]:
     ours, mirrored = _ours(review), set()
     for entry in mappings(review.object, "spec", "rules"):
         filters = mappings(entry, "filters")
-        if len(kept := [x for x in filters if _mirrored_to(x) not in ours]) < len(filters):
+        if len(kept := [entry for entry in filters if _mirrored_to(entry) not in ours]) < len(
+            filters
+        ):
             entry["filters"] = kept
             if not kept:
                 del entry["filters"]
     for route_rule in _predict_rules(review) if targets else ():
         filters = mappings(route_rule, "filters")
-        foreign = [name for x in filters if (name := _mirrored_to(x))]
+        foreign = [name for entry in filters if (name := _mirrored_to(entry))]
         # A filter that the gateway does not support can take the route down, so unknown is none.
         limit = review.derive(_support).at_least
         room = min(MOST_FILTERS - len(filters), limit - len(foreign))
         grpc = _carries_grpc(review, route_rule)
-        ports = [(x, _port(x, grpc)) for x in targets if x.name not in foreign]
-        for target, port in [(x, port) for x, port in ports if port][: max(room, 0)]:
+        ports = [(target, _port(target, grpc)) for target in targets if target.name not in foreign]
+        for target, port in [(target, port) for target, port in ports if port][: max(room, 0)]:
             route_rule["filters"] = [*mappings(route_rule, "filters"), _mirror(target, port)]
             mirrored.add(target.name)
     annotations = annotations_of(review.object)

@@ -87,7 +87,10 @@ def update_disabled(review: Review) -> Iterator[Problem]:
     if field.text != "true" or old["spec"].value == review.spec.value:
         return
     conditions = old["status"]["conditions"]
-    ready = any((x["type"].text, x["status"].text) == ("Ready", "True") for x in conditions)
+    ready = any(
+        (condition["type"].text, condition["status"].text) == ("Ready", "True")
+        for condition in conditions
+    )
     if ready and not install_of(review).release.lacks(features.FROZEN_SERVICES):
         yield Problem(field, "KServe does not act on this change while the service is ready")
 

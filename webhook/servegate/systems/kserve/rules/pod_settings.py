@@ -96,7 +96,11 @@ def gke_accelerator(review: Review) -> Iterator[Problem]:
     limits = (
         mapping(container, "resources", "limits") for container in mappings(spec, "containers")
     )
-    if accelerator and _is_new_kserve_pod(review) and any("nvidia.com/gpu" in x for x in limits):
+    if (
+        accelerator
+        and _is_new_kserve_pod(review)
+        and any("nvidia.com/gpu" in limit for limit in limits)
+    ):
         spec["nodeSelector"] = {**mapping(spec, "nodeSelector"), _GKE_SELECTOR: accelerator}
         yield Problem(
             review.spec["nodeSelector"], f"selected nodes with the accelerator {accelerator!r}"

@@ -88,7 +88,9 @@ def runtime_missing(review: Review) -> Iterator[Problem]:
         meant = meant if meant in fitting else ""
         fix = f"Install it, or use {quoted(fitting)}." if fitting else "Install it."
     else:
-        formats = sorted({text(entry, "name") for x in nearby for entry in formats_of(x)})
+        formats = sorted(
+            {text(entry, "name") for runtime in nearby for entry in formats_of(runtime)}
+        )
         field, meant = server["modelFormat"]["name"], nearest(wanted.format, formats, 0.85)
         message = f"no runtime serves the model format {wanted.format!r}"
         fix = f"Install one. Those that are there serve {quoted(formats)}." if formats else ""

@@ -76,11 +76,15 @@ def scaling_ignored(review: Review) -> Iterator[Problem]:
     `maxReplicas`, not from annotations (`ksvc_reconciler.go`).
     """
     found = [
-        x for component, scaler in _standard(review) for x in _under(review, component, scaler)
+        ignored
+        for component, scaler in _standard(review)
+        for ignored in _under(review, component, scaler)
     ]
     if review.derive(known_mode) == KNATIVE:
         found = [
-            x for component in review.derive(own_components) for x in _in_knative(review, component)
+            ignored
+            for component in review.derive(own_components)
+            for ignored in _in_knative(review, component)
         ]
     is_standard = review.derive(known_mode) == STANDARD
     for path, (field, message, fix) in {ignored[0].path: ignored for ignored in found}.items():

@@ -65,6 +65,8 @@ def _contradictions(strategy: Field) -> Iterator[Problem]:
     if strategy["type"].text == "Recreate" and rolling.given:
         message = f"the type Recreate takes no `rollingUpdate`, so {_THEN}"
         yield Problem(rolling, message, "Remove it, or use the type RollingUpdate.")
-    elif all(re.fullmatch("0+%?", str(rolling[x].value)) for x in ("maxSurge", "maxUnavailable")):
+    elif all(
+        re.fullmatch("0+%?", str(rolling[key].value)) for key in ("maxSurge", "maxUnavailable")
+    ):
         message = f"`maxSurge` and `maxUnavailable` are both 0, so {_THEN}"
         yield Problem(rolling, message, "Raise one of them.")

@@ -191,7 +191,10 @@ def _unheard(container: Field) -> Iterator[Problem]:
     listening, first = _flagged(container, *_HTTP_FLAGS), container["ports"][0]
     target = first["containerPort"].integer or _HTTP_PORT
     words = (word.partition("=")[0] for word in arguments_of(container.mapping)[:_MOST_ARGUMENTS])
-    others = [_GRPC_PORT, *_flagged(container, *{x.lstrip("-") for x in words if "port" in x})]
+    others = [
+        _GRPC_PORT,
+        *_flagged(container, *{word.lstrip("-") for word in words if "port" in word}),
+    ]
     grpc = any(word in first["name"].text for word in ("grpc", "h2c"))
     declared = [field.integer for field in container.select("ports[].containerPort")]
     if listening and not grpc and {target, *declared}.isdisjoint(listening + others):

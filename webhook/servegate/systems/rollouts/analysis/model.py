@@ -140,5 +140,7 @@ def selected(pattern: str, names: list[str]) -> list[str]:
 def dry_run_metrics(spec: Field, *owners: Field) -> set[str]:
     """The names that a template's own `dryRun` picks, and that of the analyses that use it."""
     names = [name.text for name in spec.select("metrics[].name")]
-    patterns = [x.text for owner in (spec, *owners) for x in owner.select("dryRun[].metricName")]
+    patterns = [
+        pattern.text for owner in (spec, *owners) for pattern in owner.select("dryRun[].metricName")
+    ]
     return {name for pattern in patterns[:_MOST_PATTERNS] for name in selected(pattern, names)}

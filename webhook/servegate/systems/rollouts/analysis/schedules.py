@@ -82,7 +82,8 @@ def _limits(metric: Metric) -> Iterator[Problem]:
 def _providers(metric: Metric) -> Iterator[Problem]:
     field = metric.field["provider"]
     if len(metric.providers) > 1:
-        why = f"the metric has several providers ({quoted(e.key for e in metric.providers)})"
+        names = quoted(provider.key for provider in metric.providers)
+        why = f"the metric has several providers ({names})"
         yield refusal(field, why, "Give each provider a metric of its own.")
     if metric.providers:
         return

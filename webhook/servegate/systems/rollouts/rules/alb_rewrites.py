@@ -49,7 +49,9 @@ def _differing(entries: list[Json]) -> list[str]:
 
 
 def _is_list_of_ingresses(entries: list[Json]) -> bool:
-    return bool(entries) and all(text(e, "ingress") and not e.get("ingresses") for e in entries)
+    return bool(entries) and all(
+        text(entry, "ingress") and not entry.get("ingresses") for entry in entries
+    )
 
 
 @rule(

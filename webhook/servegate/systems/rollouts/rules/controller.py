@@ -114,10 +114,10 @@ def rollout_plugin(review: Review) -> Iterator[Problem]:
             review, router, ROUTER_PLUGINS, str(router.key), "no weight is ever set"
         )
     disabled = {
-        text(e, "name")
+        text(plugin, "name")
         for config in configs
-        for e in config[STEP_PLUGINS] or ()
-        if e.get("disabled")
+        for plugin in config[STEP_PLUGINS] or ()
+        if plugin.get("disabled")
     }
     for name, field in {step.text: step for step in steps}.items():
         yield from unlisted(review, field, STEP_PLUGINS, name, "the release stops at this step")
@@ -126,7 +126,8 @@ def rollout_plugin(review: Review) -> Iterator[Problem]:
             yield Problem(field, message, "Enable it, or remove the step.", f"disabled {name}")
     for key, entries in (item for config in configs for item in config.items()):
         if entries is None or not all(
-            _PLUGIN_NAME.fullmatch(text(e, "name")) and e.get("location") for e in entries
+            _PLUGIN_NAME.fullmatch(text(entry, "name")) and entry.get("location")
+            for entry in entries
         ):
             yield Problem(
                 (routers or steps)[0],

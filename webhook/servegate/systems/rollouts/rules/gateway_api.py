@@ -156,8 +156,8 @@ def _faults(review: Review, route: PluginRoute, found: Json) -> Iterator[str]:
     if not stable or not canary:
         return
     rules = [
-        (e, [ref["name"].text for ref in e["backendRefs"]])
-        for e in Field(found).select("spec.rules[]")
+        (route_rule, [ref["name"].text for ref in route_rule["backendRefs"]])
+        for route_rule in Field(found).select("spec.rules[]")
     ]
     previews = [
         route_rule for route_rule, names in rules if names == [canary] and not route.resource.live

@@ -96,9 +96,9 @@ def rollout_destination_rule(review: Review) -> Iterator[Problem]:
         has = labels | rollout.canary[role]["labels"].mapping
         wanted = subsets[field.text]["labels"].entries
         lacked = [
-            f"{e.key}={e.value}"
-            for e in wanted
-            if e.key != HASH_LABEL and has.get(str(e.key)) != e.value
+            f"{label.key}={label.value}"
+            for label in wanted
+            if label.key != HASH_LABEL and has.get(str(label.key)) != label.value
         ]
         if labels and lacked:
             message = (
@@ -169,7 +169,11 @@ def rollout_istio_destination(review: Review) -> Iterator[Problem]:
     faults: dict[str, Field] = {}
     for reference, found, route in review.derive(_weighted):
         destinations = Field(route).select("route[].destination")
-        ours = [e for e in destinations if _service(e) in services or e["subset"].text in subsets]
+        ours = [
+            destination
+            for destination in destinations
+            if _service(destination) in services or destination["subset"].text in subsets
+        ]
         said = [
             fault for entry in ours if (fault := _unreachable(review, entry, namespace_of(found)))
         ]
@@ -186,14 +190,18 @@ def rollout_istio_destination(review: Review) -> Iterator[Problem]:
         yield Problem(field, message, subject=message)
     for reference, found in review.derive(existing_virtual_services):
         listed = {
-            name for e in rollout.virtual_services if e.name == reference.name for name in e.routes
+            name
+            for other in rollout.virtual_services
+            if other.name == reference.name
+            for name in other.routes
         }
         routes = own_routes(found, rollout)
         # A listed name that is not there may be meant for it, and has a finding of its own.
-        for route in routes if listed and listed <= {text(e, "name") for e in routes} else ():
+        names = {text(route, "name") for route in routes}
+        for route in routes if listed and listed <= names else ():
             reached = {
-                e["subset"].text if pair else _service(e)
-                for e in Field(route).select("route[].destination")
+                destination["subset"].text if pair else _service(destination)
+                for destination in Field(route).select("route[].destination")
             }
             if (
                 len(reached & (pair or services)) > 1
@@ -243,15 +251,15 @@ def rollout_mesh_bypassed(review: Review) -> Iterator[Problem]:
             not spec["http"]
             or spec["tcp"]
             or spec["tls"]
-            or any(e.text != "mesh" for e in spec["gateways"])
+            or any(gateway.text != "mesh" for gateway in spec["gateways"])
         ):
             continue
         space = labels_of(review.cluster.get(NAMESPACE, "", review.namespace))
         for name in dict.fromkeys(host.text.partition(".")[0] for host in spec["hosts"]):
             service = review.cluster.get(SERVICE, review.namespace, name)
             protocols = {
-                (e["appProtocol"] or e["name"]).text.partition("-")[0].lower()
-                for e in ports_of(review, name)
+                (port["appProtocol"] or port["name"]).text.partition("-")[0].lower()
+                for port in ports_of(review, name)
             }
             if protocols and protocols <= {"tcp", "tls", "https"}:
                 why = f"Service {name!r} declares its ports as {quoted(sorted(protocols))}"
@@ -292,7 +300,9 @@ def rollout_header_stops_weights(review: Review) -> Iterator[Problem]:
     ]
     if not begun:
         return
-    ends = [e.position for e in rollout.route_steps if e.removes and e.position > begun[0]]
+    ends = [
+        step.position for step in rollout.route_steps if step.removes and step.position > begun[0]
+    ]
     if any(step["setWeight"].given for step in rollout.steps[begun[0] : min(ends, default=None)]):
         for reference, _, route in review.derive(_weighted):
             if not reference.routes and (name := text(route, "name")):

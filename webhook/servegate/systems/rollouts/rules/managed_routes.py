@@ -67,7 +67,7 @@ def _is_generated(route: Json, rollout: Rollout) -> bool:
     targets = mappings(route, "route")
     if route.keys() == _MIRROR_ROUTE_KEYS:
         canary = mapping(route, "mirror")
-    elif route.keys() == _HEADER_ROUTE_KEYS and [integer(e, "weight") for e in targets] == [100]:
+    elif route.keys() == _HEADER_ROUTE_KEYS and [integer(to, "weight") for to in targets] == [100]:
         canary = mapping(targets[0], "destination")
     else:
         return False
@@ -101,7 +101,11 @@ class _Guards:
         self._references = self._rollout.virtual_services
         self._weighted = {name for ref in self._references for name in ref.routes}
         known = {(ref.namespace, ref.name) for ref in self._stored.virtual_services}
-        self._further = [e for e in self._references if (e.namespace, e.name) not in known]
+        self._further = [
+            reference
+            for reference in self._references
+            if (reference.namespace, reference.name) not in known
+        ]
         self._seen: dict[tuple[str, str], _Routes | None] = {}
 
     def obstacle(self, name: str) -> _Obstacle | None:
@@ -134,7 +138,11 @@ class _Guards:
         """The controller has yet to delete a route that it generated under this name."""
         if name in self._weighted:
             return False
-        holding = [e for e in map(self._routes, self._references) if e and name in e.every]
+        holding = [
+            routes
+            for routes in map(self._routes, self._references)
+            if routes and name in routes.every
+        ]
         return bool(holding) and all(name in routes.generated for routes in holding)
 
     def _in_virtual_service(self, name: str, reference: VirtualServiceRef) -> _Obstacle | None:
@@ -218,14 +226,18 @@ def rollout_add_managed_route(review: Review) -> Iterator[Problem]:
     if "istio" in rollout.routers and ADDED_ROUTES.unwritten(obj):
         ours |= listed - used - Rollout(last_applied(obj)).managed_routes
     guards = _Guards(review)
-    wanted = [e.name for e in _unlisted(review, listed - ours) if not guards.obstacle(e.name)]
+    wanted = [
+        route.name for route in _unlisted(review, listed - ours) if not guards.obstacle(route.name)
+    ]
     # The controller deletes a generated route only while its name is listed.
     unused = (ours | (_added_before(review.old) - listed)) - used
     lingering = [name for name in sorted(unused) if guards.is_live(name)]
     gone = ours.difference(wanted, lingering)
     added = [name for name in wanted + lingering if name not in listed]
     if added or gone:
-        kept = [e for e in routing.get("managedRoutes") or [] if text(e, "name") not in gone]
+        kept = [
+            route for route in routing.get("managedRoutes") or [] if text(route, "name") not in gone
+        ]
         routing["managedRoutes"] = kept + [{"name": name} for name in added]
         if not routing["managedRoutes"]:
             del routing["managedRoutes"]

@@ -69,8 +69,8 @@ def rollout_nginx(review: Review) -> Iterator[Problem]:
     prefix = config["annotationPrefix"].text or "nginx.ingress.kubernetes.io"
     added = config["additionalIngressAnnotations"].entries
     keys = {
-        str(e.key).removeprefix(f"{prefix}/"): e
-        for e in added + config["canaryIngressAnnotations"].entries
+        str(entry.key).removeprefix(f"{prefix}/"): entry
+        for entry in added + config["canaryIngressAnnotations"].entries
     }
     for field in added:
         if "/" in (key := str(field.key)) and not key.startswith(prefix):
@@ -103,10 +103,12 @@ def rollout_nginx(review: Review) -> Iterator[Problem]:
             message = f"{title} has a rule without `http`, which makes the controller panic"
             yield Problem(config, message, "Give that rule a path, or remove it.", f"http {title}")
         hosts = [
-            {e.text for e in entry.select("http.paths[].backend.service.name")} for entry in rules
+            {service.text for service in entry.select("http.paths[].backend.service.name")}
+            for entry in rules
         ]
         if others := sorted(
-            {e for host in hosts if rollout.stable in host for e in host} - {rollout.stable}
+            {service for host in hosts if rollout.stable in host for service in host}
+            - {rollout.stable}
         ):
             yield Problem(
                 config,

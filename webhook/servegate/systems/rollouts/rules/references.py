@@ -53,7 +53,10 @@ def rollout_missing_reference(review: Review) -> Iterator[Problem]:
     if alb:
         named += [(alb.field, INGRESS, "", name) for name in alb.listed]
     named += [(rollout.routing["nginx"], INGRESS, "", name) for name in rollout.nginx_ingresses]
-    named += [(e.field, VIRTUAL_SERVICE, e.namespace, e.name) for e in rollout.virtual_services]
+    named += [
+        (reference.field, VIRTUAL_SERVICE, reference.namespace, reference.name)
+        for reference in rollout.virtual_services
+    ]
     if deployment := _referenced_deployment(rollout.spec):
         named.append((rollout.spec["workloadRef"], DEPLOYMENT, "", deployment))
     missing: dict[str, list[str]] = {}

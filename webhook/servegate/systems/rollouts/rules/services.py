@@ -48,9 +48,9 @@ def rollout_service_port(review: Review) -> Iterator[Problem]:
     if rollout.routers & {"nginx", "ambassador"}:
         ports = ports_of(review, rollout.stable)
         lacked = [
-            e["port"].integer
-            for e in ports
-            if lacks_port(review, rollout.canary_service, e["port"])
+            port["port"].integer
+            for port in ports
+            if lacks_port(review, rollout.canary_service, port["port"])
         ]
         if lacked:
             yield Problem(

@@ -143,7 +143,11 @@ def rollout_deadline(review: Review) -> Iterator[Problem]:
         review.spec["minReadySeconds"].integer or 0,
     )
     probes = review.derive(template_of).select("spec.containers[].*.initialDelaySeconds")
-    delays = [e.integer or 0 for e in probes if e.path[-2] in ("readinessProbe", "startupProbe")]
+    delays = [
+        delay.integer or 0
+        for delay in probes
+        if delay.path[-2] in ("readinessProbe", "startupProbe")
+    ]
     deadline, needed = integer_or(field, 600), max(delays, default=0) + ready
     # `rollout-spec` reports a deadline within `minReadySeconds` alone.
     if ready < deadline <= needed:

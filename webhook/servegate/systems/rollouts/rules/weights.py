@@ -154,7 +154,9 @@ def rollout_progress_threshold(review: Review) -> Iterator[Problem]:
     if threshold["type"].text != "Percent":
         replicas = review.derive(size_of).least
         sizing = [
-            e for e in rollout.stages if e.step["setWeight"].given or e.step["setCanaryScale"].given
+            state
+            for state in rollout.stages
+            if state.step["setWeight"].given or state.step["setCanaryScale"].given
         ]
         most = min(
             (split_at(rollout, state, replicas).canary for state in sizing), default=replicas

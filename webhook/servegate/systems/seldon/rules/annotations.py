@@ -150,7 +150,13 @@ def _unseen_by_executor(field: Field, review: Review) -> Iterator[Problem]:
 def _with_equals(review: Review) -> str:
     of_pods = (annotations for level, annotations in review.derive(levels) if level != METADATA)
     return next(
-        (str(e.key) for annotations in of_pods for e in annotations.entries if "=" in e.text), ""
+        (
+            str(entry.key)
+            for annotations in of_pods
+            for entry in annotations.entries
+            if "=" in entry.text
+        ),
+        "",
     )
 
 

@@ -131,7 +131,8 @@ def _step(review: Review, node: Field, step: Field) -> Iterator[Problem]:
     nodes, kind = review.spec["nodes"], node["routerType"].text
     target, url, condition = step["nodeName"], step["serviceUrl"], step["condition"]
     if target.text and target.text not in nodes:
-        meant = nearest(target.text, [str(x) for x in nodes.mapping if x != node.key][:100], 0.8)
+        others = [str(name) for name in nodes.mapping if name != node.key]
+        meant = nearest(target.text, others[:100], 0.8)
         yield Problem(
             target,
             f"there is no node {target.text!r}, so requests that come here get a 500",
@@ -170,7 +171,7 @@ def graph_setting_ignored(review: Review) -> Iterator[Problem]:
     """
     nodes = review.derive(reachable)
     # A misspelt `nodeName` has its own finding.
-    misled = any(x.text not in nodes for node in nodes.values() for x in node.select(_NEXT))
+    misled = any(name.text not in nodes for node in nodes.values() for name in node.select(_NEXT))
     for node in review.spec["nodes"].entries if nodes else ():
         name, kind = str(node.key), node["routerType"].text
         if name not in nodes:

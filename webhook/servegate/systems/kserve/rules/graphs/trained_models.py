@@ -26,7 +26,8 @@ _SCHEMES = ("s3://", "gs://", "https://", "http://")
 # On a model that KServe has found room for.
 _ALLOCATED = "serving.kserve.io/trainedmodel-allocated"
 _BY_PARENT = Index(
-    TRAINED_MODEL, lambda x: [f"{namespace_of(x)}/{text(x, 'spec', 'inferenceService')}"]
+    TRAINED_MODEL,
+    lambda model: [f"{namespace_of(model)}/{text(model, 'spec', 'inferenceService')}"],
 )
 
 

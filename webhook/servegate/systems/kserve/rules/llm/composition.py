@@ -67,7 +67,7 @@ def _missing_presets(review: Review) -> Iterator[Problem]:
             sees_built_in(review) if BUILT_IN in name else cluster.supplies(LLM_CONFIG)
         ):
             continue
-        others = [x for place in places for x in cluster.some_names(LLM_CONFIG, place, 200)]
+        others = [other for place in places for other in cluster.some_names(LLM_CONFIG, place, 200)]
         meant = nearest(name, others, cutoff=0.85)
         yield Problem(
             field,
@@ -85,7 +85,9 @@ def _missing_presets(review: Review) -> Iterator[Problem]:
             "Write that LLMInferenceServiceConfig, or use `data` and `dataLocal` across nodes.",
             subject=name,
         )
-    if (names := [x.name for x in absent if x not in unshipped]) and sees_built_in(review):
+    if (names := [preset.name for preset in absent if preset not in unshipped]) and sees_built_in(
+        review
+    ):
         message = f"there is no built-in LLMInferenceServiceConfig {quoted(names)} {where}"
         yield Problem(review.spec, message, subject="built-in")
 
@@ -139,7 +141,9 @@ def _template_fault(written: str) -> str:
         if unknown := [word for word in words if word not in _WORDS]:
             return f"it has no function {unknown[0][:40]!r}"
         roots = [] if rebound else _ROOT.findall(action)
-        if unknown := [x for x in roots if x not in _ROOTS and not x.startswith(("Get", "Has"))]:
+        if unknown := [
+            root for root in roots if root not in _ROOTS and not root.startswith(("Get", "Has"))
+        ]:
             return f"the service has no field .{unknown[0][:40]}"
         rebound = rebound or not {"with", "range", "define", "block"}.isdisjoint(words)
     return ""

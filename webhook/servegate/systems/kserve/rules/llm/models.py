@@ -73,7 +73,9 @@ def model_unusable(review: Review) -> Iterator[Problem]:
     written = review.spec["model"]["uri"].text
     # The other faults depend on presets, settings or the release.
     action = None if written and "://" not in written else Action.WARN
-    return located(review, (replace(x, action=x.action or action) for x in _model(review)))
+    return located(
+        review, (replace(problem, action=problem.action or action) for problem in _model(review))
+    )
 
 
 def _model(review: Review) -> Iterator[Problem]:
@@ -235,7 +237,11 @@ def _download(review: Review) -> Iterator[Problem]:
         name = given[0]["name"]
         message = f"the download does not get {name.text}, and fails if the model is not public"
         yield Problem(name, message, advice(_IN_ACCOUNT), "credentials")
-    usable = (x for x in review.cluster.view(STORAGE_CONTAINERS) if not x.why_unusable)
+    usable = (
+        container
+        for container in review.cluster.view(STORAGE_CONTAINERS)
+        if not container.why_unusable
+    )
     if storage := next(
         (storage_container for storage_container in usable if storage_container.supports(uri.text)),
         None,

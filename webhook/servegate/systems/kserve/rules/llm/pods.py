@@ -80,10 +80,12 @@ def pod_invalid(review: Review) -> Iterator[Problem]:
     its `runAsNonRoot` (`mergeSpecs`).
     """
     if text(review.object, "kind") == LLM_CONFIG.kind.name:
-        problems = [x for pod in pods_of(review.spec) for x in _refusals(pod, whole=False)]
+        problems = [
+            problem for pod in pods_of(review.spec) for problem in _refusals(pod, whole=False)
+        ]
     else:
         problems = list(_service_problems(review))
-    return located(review, (x for x in problems if not is_templated(_field(x))))
+    return located(review, (problem for problem in problems if not is_templated(_field(problem))))
 
 
 def _field(problem: Problem) -> Field:
@@ -119,7 +121,7 @@ def _service_problems(review: Review) -> Iterator[Problem]:
         problems = list(_refusals(pod, whole=found.is_whole))
         if found.has_named and not found.is_whole:
             problems += _imageless(pod)
-        yield from (x for x in problems if _field(x).path[:-1] not in misnamed)
+        yield from (problem for problem in problems if _field(problem).path[:-1] not in misnamed)
     for _, server in servers(found.spec):
         yield from _clashes(review, server, assumed=found.has_named and not found.is_whole)
 
@@ -156,11 +158,17 @@ def _misnamed(pod: Field) -> list[Field]:
     """In a Pod without `main`, what looks meant as the server rather than as a sidecar."""
 
     def serves(container: Field) -> bool:
-        has_gpu = any("gpu" in str(x.key) for x in container["resources"]["limits"].entries)
+        has_gpu = any("gpu" in str(limit.key) for limit in container["resources"]["limits"].entries)
         return has_gpu or not container["image"] or "vllm" in container["image"].text
 
-    others = [x for x in pod["containers"].objects if x["name"].text not in _THEIR_CONTAINERS]
-    return [] if container(pod).given else [x for x in others if x["name"].text and serves(x)][:1]
+    others = [
+        other for other in pod["containers"].objects if other["name"].text not in _THEIR_CONTAINERS
+    ]
+    return (
+        []
+        if container(pod).given
+        else [other for other in others if other["name"].text and serves(other)][:1]
+    )
 
 
 def _is_in_presets(review: Review, name: str) -> bool:

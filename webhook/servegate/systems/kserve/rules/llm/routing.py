@@ -166,7 +166,11 @@ def setting_ignored(review: Review) -> Iterator[Problem]:
         message = "without a scheduler, KServe sends no request to the prefill Pods"
         yield Problem(own["prefill"], message, "Add `router.scheduler: {}`.", "prefill")
     name = own["model"]["name"]
-    served = [(x.name, n) for x in found.named if (n := text(x.object, "spec", "model", "name"))]
+    served = [
+        (preset.name, n)
+        for preset in found.named
+        if (n := text(preset.object, "spec", "model", "name"))
+    ]
     # KServe's webhook fills in the service's name.
     if served and name.text not in ("", review.name, served[-1][1]):
         message = "the preset {!r} wins here, and the model is served as {!r}".format(*served[-1])
@@ -182,7 +186,10 @@ def _model_names(service: Json) -> set[str]:
     return {spec["model"]["name"].text or name_of(service), *adapters} - {""}
 
 
-_BY_MODEL = Index(LLM_SERVICE, lambda x: [f"{namespace_of(x)}/{name}" for name in _model_names(x)])
+_BY_MODEL = Index(
+    LLM_SERVICE,
+    lambda service: [f"{namespace_of(service)}/{name}" for name in _model_names(service)],
+)
 
 
 @rule(

@@ -73,7 +73,7 @@ def _problems(review: Review, spec: Field) -> Iterator[Problem]:
     faults += _router(spec["router"])
     faults += _direct_keda(review, spec)
     actuators = {
-        x["hpa"].given for workload in workloads(spec) for x in workload.select("scaling.wva")
+        wva["hpa"].given for workload in workloads(spec) for wva in workload.select("scaling.wva")
     }
     if len(actuators) > 1:
         faults.append((spec.at("prefill.scaling.wva"), "one phase on `hpa` and one on `keda`"))
