@@ -118,7 +118,7 @@ def test_another_namespace_is_named_only_to_who_may_see_it(cluster, servegate, n
 
 
 class Replicas:
-    """Writers with servegate's own token and a clock that the test turns. It plays the judge."""
+    """Writers with servegate's own token and a clock that the test turns. It is their evaluator."""
 
     def __init__(self, cluster, namespace):
         self.now, self.namespace, self._verdicts = 0.0, namespace, {}
@@ -137,7 +137,7 @@ class Replicas:
     def tell(self, *messages, name="shop", unchecked=()):
         subject = Subject(self.namespace, "Rollout", name, "argoproj.io/v1alpha1")
         subject = subject._replace(uid=f"{self.namespace}-{name}")
-        fault = Finding("a-rule", Action.WARN, "Rollout", self.namespace, name, WHOLE, "", "Mend.")
+        fault = Finding("a-rule", Action.WARN, "Rollout", self.namespace, name, WHOLE, "", "Fix.")
         findings = [replace(fault, message=each) for each in messages]
         place = ObjectKey(ROLLOUT, self.namespace, name)
         self._verdicts[place] = Verdict(subject, findings, frozenset(unchecked))

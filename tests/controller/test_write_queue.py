@@ -15,7 +15,7 @@ STORM = range(400)
 
 
 class Desk:
-    """One writer with a clock that the test turns. It plays the judge and the API server."""
+    """One writer with a clock that the test turns. It simulates the evaluator and the API."""
 
     def __init__(self):
         self.now, self.stored, self.verdicts, self.behind = 0.0, {}, {}, False
@@ -46,7 +46,7 @@ class Desk:
     def tell(self, namespace, name, *rules, late=False):
         subject = Subject(namespace, "Rollout", name, "argoproj.io/v1alpha1", f"{namespace}-{name}")
         findings = [
-            Finding(each, Action.WARN, "Rollout", namespace, name, WHOLE, "broken", "Mend.")
+            Finding(each, Action.WARN, "Rollout", namespace, name, WHOLE, "broken", "Fix.")
             for each in rules
         ]
         place = ObjectKey(ROLLOUT, namespace, name)
@@ -127,7 +127,7 @@ def test_what_is_no_longer_to_be_written_leaves_the_queue(end):
     assert (desk.told("web"), len(desk.stored)) == (["Warning"], 1)
 
 
-def test_an_object_is_judged_again_before_its_event_is_written():
+def test_an_object_is_evaluated_again_before_its_event_is_written():
     desk = Desk()
     desk.tell("shop", "web", "same")
     desk.wait(1)
@@ -144,7 +144,7 @@ def test_a_fault_that_returns_before_its_clearing_was_written_is_still_cleared()
     assert desk.told("web") == ["Warning", "Normal"]
 
 
-def test_changes_that_the_judge_missed_postpone_an_event_but_not_for_ever():
+def test_changes_that_the_evaluator_missed_postpone_an_event_but_not_for_ever():
     desk = Desk()
     desk.behind = True
     desk.tell("shop", "web", "same")

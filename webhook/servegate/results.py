@@ -40,8 +40,8 @@ class Entry(NamedTuple):
     # The finding in words for everyone in its namespace. Only an audit for Reports has it.
     shareable: Finding | None = None
 
-    def gravity(self) -> int:
-        """Sorts the gravest first."""
+    def severity_rank(self) -> int:
+        """Sorts the most severe first."""
         return REPORTED_ACTIONS.index(self.finding.action)
 
     def as_json(self) -> Json:
@@ -74,7 +74,7 @@ def title_of(about: "Finding | Subject | Difference | Stuck | IgnoreLine") -> st
 
 
 class UpgradeEffect(StrEnum):
-    """What another release would do to a stored object. The gravest effects come first."""
+    """What another release would do to a stored object. The most severe effects come first."""
 
     RESTARTED = "restarted"
     BROKEN = "broken"

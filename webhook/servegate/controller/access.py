@@ -147,17 +147,17 @@ def cluster_permissions(
     """
     needs = _needed(engine, systems)
     healed = (index for system in systems or SYSTEM_NAMES for index in _healed(system))
-    watched = [each for each in needs if isinstance(each, Resource) and not each.live]
+    watched = [need for need in needs if isinstance(need, Resource) and not need.live]
     published = CONFIGURATIONS if own_ca else ()
     by_verb = {
         "list": watched,
         "watch": watched,
-        "get": [*(each.resource for each in needs if isinstance(each, Fetched)), *published],
+        "get": [*(need.resource for need in needs if isinstance(need, Fetched)), *published],
         "create": [ACCESS_REVIEW],
         "patch": [*(index.resource for index in healed if heal), *published],
     }
     status = Permission("patch", SERVING_POLICY.kind.group, f"{SERVING_POLICY.plural}/status")
-    return {status}.union(*(_permissions(verb, each) for verb, each in by_verb.items()))
+    return {status}.union(*(_permissions(verb, resources) for verb, resources in by_verb.items()))
 
 
 def live_permissions(engine: Engine, systems: Collection[str] = ()) -> set[Permission]:

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from math import inf
 
 from servegate.controller.access import EVENT
-from servegate.controller.fair_queue import Lane
+from servegate.controller.fair_queue import Flow
 from servegate.controller.stored_findings import ObjectKey, Verdict
-from servegate.controller.write_queue import MANAGED_BY, OURS, Judge, WriteQueue
+from servegate.controller.write_queue import MANAGED_BY, OURS, Evaluator, WriteQueue
 from servegate.engine.findings import Action, Finding
 from servegate.identity import NAME
 from servegate.kube.client import Client
@@ -69,9 +69,9 @@ class Events(WriteQueue[_Key]):
     what = "Events"
 
     def __init__(
-        self, api: Client, judge: Judge, clock: Callable[[], float] = time.monotonic
+        self, api: Client, evaluator: Evaluator, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        super().__init__(api, judge, clock)
+        super().__init__(api, evaluator, clock)
         # By the name of the Warning.
         self._notices: dict[ObjectKey, dict[str, _Notice]] = {}
         # The Warnings that were open when we started, by the uid of their object.
@@ -101,7 +101,7 @@ class Events(WriteQueue[_Key]):
         for name, event in self._inherited.pop(subject.uid, {}).items():
             refresh = self._clock() + REFRESH_SECONDS - _age(event)
             notices[name] = _Notice(subject, event["rule"], event["message"], refresh)
-        found = {_name(subject, key): each for key, each in faults(verdict.findings).items()}
+        found = {_name(subject, key): finding for key, finding in faults(verdict.findings).items()}
         for name, notice in list(notices.items()):
             if name in found or not notice.message:
                 continue
@@ -117,7 +117,7 @@ class Events(WriteQueue[_Key]):
         for name, finding in found.items():
             if (known := notices.get(name)) and known.message:
                 self._update((place, name), known, finding)
-            elif sum(bool(each.message) for each in notices.values()) < _MOST_PER_OBJECT:
+            elif sum(bool(notice.message) for notice in notices.values()) < _MOST_PER_OBJECT:
                 notices[name] = _Notice(
                     subject, finding.rule, _message(finding), inf, finding.magnitude, news=not known
                 )
@@ -139,8 +139,8 @@ class Events(WriteQueue[_Key]):
             self._stale = {
                 (place, name): None
                 for place, notices in self._notices.items()
-                for name, each in notices.items()
-                if each.refresh is not None and each.refresh <= now
+                for name, notice in notices.items()
+                if notice.refresh is not None and notice.refresh <= now
             }
         self._stale = {key: None for key in self._stale if not self._is_scheduled(key)}
         return list(self._stale)
@@ -160,7 +160,7 @@ class Events(WriteQueue[_Key]):
         notice = self._notice(key)
         return notice is not None and notice.news
 
-    def _lane(self, key: _Key) -> Lane:
+    def _flow(self, key: _Key) -> Flow:
         """Queue by rule first: a burst of Events has one cause, but may reach every namespace."""
         notice, (place, _) = self._notice(key), key
         return (notice.rule if notice else "", place.namespace, place)

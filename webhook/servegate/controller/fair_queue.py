@@ -1,38 +1,38 @@
-"""A queue whose lanes take turns, so that a long lane does not hold up a short one."""
+"""A queue whose flows take turns, so that a long flow does not hold up a short one."""
 
 from collections.abc import Hashable
 from typing import Any, Generic, TypeVar
 
 Item = TypeVar("Item", bound=Hashable)
-Lane = tuple[Hashable, ...]
+Flow = tuple[Hashable, ...]
 
 
 class FairQueue(Generic[Item]):
-    """Lanes nest: those that begin alike share one turn. All must be of one length."""
+    """Flows nest: those that begin alike share one turn. All must be of one length."""
 
     def __init__(self) -> None:
-        self._lanes: dict[Item, Lane] = {}
-        # One level for each part of a lane, and the items last. At each level, the next in turn is
+        self._flows: dict[Item, Flow] = {}
+        # One level for each part of a flow, and the items last. At each level, the next in turn is
         # first.
         self._tree: dict[Any, Any] = {}
 
     def __len__(self) -> int:
-        return len(self._lanes)
+        return len(self._flows)
 
     def __contains__(self, item: Item) -> bool:
-        return item in self._lanes
+        return item in self._flows
 
-    def add(self, item: Item, lane: Lane) -> None:
+    def add(self, item: Item, flow: Flow) -> None:
         self.discard(item)
-        self._lanes[item] = lane
+        self._flows[item] = flow
         level = self._tree
-        for part in lane:
+        for part in flow:
             level = level.setdefault(part, {})
         level[item] = None
 
     def discard(self, item: Item) -> None:
-        if item in self._lanes:
-            _prune(self._tree, (*self._lanes.pop(item), item))
+        if item in self._flows:
+            _prune(self._tree, (*self._flows.pop(item), item))
 
     def pop(self) -> Item:
         level = self._tree
@@ -44,7 +44,7 @@ class FairQueue(Generic[Item]):
         return first
 
 
-def _prune(level: dict[Any, Any], path: Lane) -> None:
+def _prune(level: dict[Any, Any], path: Flow) -> None:
     first, rest = path[0], path[1:]
     if rest:
         _prune(level[first], rest)

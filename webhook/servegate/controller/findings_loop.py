@@ -53,7 +53,7 @@ class FindingsLoop(Collector):
                 if changes.pending():
                     self._log_caveats()
             except Exception:
-                log.exception("cannot judge the stored objects")
+                log.exception("cannot evaluate the stored objects")
             rest = _REST_PER_CPU_SECOND * (time.thread_time() - started)
             pause = rest if stored_findings.backlog else max(rest, _POLL_SECONDS)
 
@@ -73,7 +73,7 @@ class FindingsLoop(Collector):
                 (observed if would else objects).add_metric([rule, would or action], count)
         yield GaugeMetricFamily(
             "servegate_objects_to_judge",
-            "Stored objects that a change has touched, and that wait to be judged again.",
+            "Stored objects that a change has touched, and that wait to be evaluated again.",
             value=self._stored_findings.backlog,
         )
         yield from (objects, observed)
@@ -88,7 +88,7 @@ class FindingsLoop(Collector):
         if not self._cache.synced.is_set():
             return []
         found = detected(self._cache, self._policy.settings_for("", self._cache))
-        return [each.utilisation for each in found if each.utilisation is not None]
+        return [program.utilisation for program in found if program.utilisation is not None]
 
     def _log_caveats(self) -> None:
         namespaces = [""]

@@ -94,7 +94,7 @@ class Healer:
 
     def run(self, stop: threading.Event, *, write: bool = True) -> None:
         """Without `write`, drifted routes are only counted."""
-        watches = [each for each in self._watches if write or each.index in OWNED_ROUTES]
+        watches = [watch for watch in self._watches if write or watch.index in OWNED_ROUTES]
         pause = 0.0
         while not stop.wait(pause):
             pause = _POLL_SECONDS
@@ -127,7 +127,9 @@ class Healer:
                 self._heal(watch.index, obj, attempts)
             watch.changes.look_by(attempts.due)
         watch.attempts = {
-            uid: each for uid, each in watch.attempts.items() if now - each.due < _LONGEST_PAUSE
+            uid: attempt
+            for uid, attempt in watch.attempts.items()
+            if now - attempt.due < _LONGEST_PAUSE
         }
 
     def _drifted(self, index: Index) -> Iterator[tuple[Json, Json]]:

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable
 
-from servegate.controller.fair_queue import Lane
+from servegate.controller.fair_queue import Flow
 from servegate.controller.stored_findings import ObjectKey, Verdict
-from servegate.controller.write_queue import OURS, Judge, WriteQueue
+from servegate.controller.write_queue import OURS, Evaluator, WriteQueue
 from servegate.engine.cluster import Resource
 from servegate.errors import InputError
 from servegate.kube.client import ApiError, Client
@@ -17,9 +17,9 @@ class Reports(WriteQueue[ObjectKey]):
     what = "Reports"
 
     def __init__(
-        self, api: Client, judge: Judge, clock: Callable[[], float] = time.monotonic
+        self, api: Client, evaluator: Evaluator, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        super().__init__(api, judge, clock)
+        super().__init__(api, evaluator, clock)
         # The Report resources, by whether they are namespaced.
         self._resources: dict[bool, Resource] = {}
         # The verdicts of the objects that have a Report, or are to get one.
@@ -29,7 +29,9 @@ class Reports(WriteQueue[ObjectKey]):
 
     def _resume(self) -> None:
         try:
-            self._resources = {each.namespaced: each for each in installed_apis(self._api)[0]}
+            self._resources = {
+                report_api.namespaced: report_api for report_api in installed_apis(self._api)[0]
+            }
         except InputError as error:
             raise ApiError(404, str(error)) from None
         for resource in filter(self._api.discover, self._resources.values()):
@@ -55,7 +57,7 @@ class Reports(WriteQueue[ObjectKey]):
     def _is_news(self, key: ObjectKey) -> bool:
         return key in self._verdicts and bool(self._verdicts[key].findings)
 
-    def _lane(self, key: ObjectKey) -> Lane:
+    def _flow(self, key: ObjectKey) -> Flow:
         return (key.namespace,)
 
     def _write(self, key: ObjectKey) -> None:

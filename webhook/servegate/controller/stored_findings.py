@@ -153,11 +153,11 @@ class StoredFindings:
                 self._soon.pop(place, None)
                 self._bulk.pop(place, None)
                 try:
-                    self._judge(place)
+                    self._evaluate(place)
                 except Unreadable:
                     pass  # Everything is evaluated again once the kind can be read.
                 except Exception:
-                    log.exception("cannot judge %s %s/%s", *place)
+                    log.exception("cannot evaluate %s %s/%s", *place)
                 # Yield the interpreter to a waiting review now, and not at the next thread switch.
                 time.sleep(0)
 
@@ -166,7 +166,7 @@ class StoredFindings:
             with contextlib.suppress(Unreadable):
                 yield from (ObjectKey(resource, *place) for place in self._store.places(resource))
 
-    def _judge(self, place: ObjectKey) -> None:
+    def _evaluate(self, place: ObjectKey) -> None:
         cluster = Recording(self._store, live=False)
         verdict = self.verdict(place, cluster)
         self.judged += verdict is not None

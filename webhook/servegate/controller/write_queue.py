@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable
 from itertools import takewhile
 from typing import Generic, Protocol, TypeVar
 
-from servegate.controller.fair_queue import FairQueue, Lane
+from servegate.controller.fair_queue import FairQueue, Flow
 from servegate.controller.stored_findings import ObjectKey, Verdict
 from servegate.engine.cluster import Unreadable
 from servegate.kube.client import ApiError, Client
@@ -28,7 +28,7 @@ _SECONDS_AFTER_FAILURE = 10.0
 _SECONDS_BETWEEN_LOG_LINES = 600
 
 
-class Judge(Protocol):
+class Evaluator(Protocol):
     def missed_a_change(self, place: ObjectKey, seconds: float) -> bool: ...
 
     def verdict(self, place: ObjectKey) -> Verdict | None: ...
@@ -40,9 +40,9 @@ class WriteQueue(ABC, Generic[Key]):
     what: str
 
     def __init__(
-        self, api: Client, judge: Judge, clock: Callable[[], float] = time.monotonic
+        self, api: Client, evaluator: Evaluator, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._api, self._judge, self._clock = api, judge, clock
+        self._api, self._evaluator, self._clock = api, evaluator, clock
         self._inbox: dict[ObjectKey, Verdict | None] = {}
         # When each key is due, earliest first.
         self._due: dict[Key, float] = {}
@@ -89,7 +89,7 @@ class WriteQueue(ABC, Generic[Key]):
         self._filled = now
         for key in list(takewhile(lambda key: self._due[key] <= now, self._due)):
             del self._due[key]
-            (self._news if self._is_news(key) else self._rest).add(key, self._lane(key))
+            (self._news if self._is_news(key) else self._rest).add(key, self._flow(key))
         routine = iter(self._routine(now))
         while self._allowance >= 1:
             queue = self._news or self._rest
@@ -101,7 +101,7 @@ class WriteQueue(ABC, Generic[Key]):
 
     def _has_settled(self, key: Key, now: float) -> bool:
         """Postpone the write if evaluation fell behind: a fault may have come and gone."""
-        missed = self._judge.missed_a_change(self._place(key), SETTLE_SECONDS)
+        missed = self._evaluator.missed_a_change(self._place(key), SETTLE_SECONDS)
         if missed and now < self._postponed.setdefault(key, now) + MOST_SECONDS_POSTPONED:
             self._schedule(key)
             return False
@@ -112,7 +112,7 @@ class WriteQueue(ABC, Generic[Key]):
         place = self._place(key)
         try:
             # The last verdict may be older than a change that has not been evaluated yet.
-            self._take(place, self._judge.verdict(place))
+            self._take(place, self._evaluator.verdict(place))
         except Unreadable:
             self._schedule(key)
         if self._is_scheduled(key):
@@ -180,7 +180,7 @@ class WriteQueue(ABC, Generic[Key]):
     def _is_news(self, key: Key) -> bool: ...
 
     @abstractmethod
-    def _lane(self, key: Key) -> Lane: ...
+    def _flow(self, key: Key) -> Flow: ...
 
     @abstractmethod
     def _write(self, key: Key) -> None:

@@ -41,7 +41,7 @@ _OWN_ENDPOINTS = (
     *("AZURE_STORAGE_ENDPOINT", "STORAGE_EMULATOR_HOST", "HF_ENDPOINT"),
 )
 PROMETHEUS_TOKEN = "SERVEGATE_PROMETHEUS_TOKEN"
-_LANES = 4
+_QUESTIONS_AT_ONCE = 4
 
 
 class Options(NamedTuple):
@@ -98,7 +98,7 @@ class Session:
         def run(entry: tuple[int, T]) -> None:
             results[entry[0]] = work(entry[1])
 
-        side_by_side(run, numbered, _LANES)
+        side_by_side(run, numbered, _QUESTIONS_AT_ONCE)
         return [results[index] for index, _ in numbered]
 
     def once(self, key: Hashable, work: Callable[[], R]) -> R:

@@ -60,7 +60,9 @@ def installed_apis(api: Client) -> list[ReportApi]:
 def write_reports(api: Client, apis: list[ReportApi], report: Report, namespace: str) -> Written:
     """Bring our reports in step with the first of `apis`, and clear them out of the others."""
     written = Written()
-    findings = {each: found for each, found in report.by_subject().items() if found and each.uid}
+    findings = {
+        subject: found for subject, found in report.by_subject().items() if found and subject.uid
+    }
     for report_api in apis:
         # An audit of one namespace sees only some of the ServingPolicies.
         for resource in report_api[:1] if namespace else report_api:

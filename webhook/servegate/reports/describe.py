@@ -174,7 +174,7 @@ def _plan(plan: Plan) -> Iterator[str]:
             yield f"  {'  '.join(cells)}".rstrip()
         elif index - 1 in shown or _first_wait(plan, index - 1):
             yield f"  {'…':>{widths[0]}}"
-    waits = sum(each.waits_for_person for each in plan.steps)
+    waits = sum(step.waits_for_person for step in plan.steps)
     people = f", and {counted(waits, 'wait')} for a person" if waits else ""
     if plan.shortest_seconds or waits:
         yield f"  Shortest release: {duration(plan.shortest_seconds)}{people}."

@@ -21,7 +21,7 @@ def annotations(report: Report) -> Iterator[str]:
     for name, why in report.unread.items():
         yield _command("error", "servegate", [f"could not read {name}: {why}"])
     # GitHub shows only the first ten of each level.
-    for entry in sorted(report.entries, key=Entry.gravity):
+    for entry in sorted(report.entries, key=Entry.severity_rank):
         finding = entry.finding
         level = "error" if report.fails(finding) else _LEVELS.get(finding.action, "notice")
         about = ": ".join(filter(None, [title_of(finding), finding.field, finding.message]))

@@ -36,7 +36,7 @@ class BugGroup(NamedTuple):
 
 class ControllerBugs(NamedTuple):
     project: Project
-    # The gravest first.
+    # The most severe first.
     groups: list[BugGroup]
     # The lowest release that fixes the most of them, if any does, and the ids of those.
     upgrade_to: str
@@ -127,7 +127,7 @@ def touches(titles: Iterable[str]) -> str:
 
 
 def _group(entry: Entry) -> tuple[int, str, str]:
-    return entry.gravity(), entry.finding.rule, entry.finding.message
+    return entry.severity_rank(), entry.finding.rule, entry.finding.message
 
 
 def _best_upgrade(entries: list[Entry]) -> tuple[str, set[str]]:

@@ -16,7 +16,7 @@ _ACTIVE = re.compile(r"(?<=[@#:])(?=[\w/])|(?<=www)(?=\.)")
 
 
 def markdown(report: Report) -> str:
-    """The gravest findings first, as many as fit."""
+    """The most severe findings first, as many as fit."""
     lines = ["### servegate", "", _text(summary_of(report)), ""]
     items = list(_items(report))
     room = _ROOM
@@ -35,11 +35,12 @@ def markdown(report: Report) -> str:
 def _items(report: Report) -> Iterator[str]:
     yield from (f"- **error** {_text(str(problem))}" for problem in report.errors)
     yield from (
-        f"- **not checked** {_text(str(each))}" for each in (*report.unchecked, *report.skipped)
+        f"- **not checked** {_text(str(problem))}"
+        for problem in (*report.unchecked, *report.skipped)
     )
     yield from (f"- **not read** {_text(f'{k}: {why}')}" for k, why in report.unread.items())
-    by_gravity = sorted(report.entries, key=Entry.gravity)
-    yield from (_finding(entry) for entry in by_gravity if not is_grouped(entry))
+    by_severity = sorted(report.entries, key=Entry.severity_rank)
+    yield from (_finding(entry) for entry in by_severity if not is_grouped(entry))
     yield from (f"- {_text(line)}" for line in stale_lines(report))
     for section in bug_sections(report.entries):
         yield from _bugs(section)

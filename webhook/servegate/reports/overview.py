@@ -51,14 +51,14 @@ def totals_by_namespace(report: Report) -> list[tuple[str, Counter[str]]]:
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for entry in report.entries:
         totals[entry.finding.namespace][entry.finding.action.value] += 1
-    for each in report.cluster.stuck if report.cluster else ():
-        totals[each.namespace][STUCK] += 1
+    for release in report.cluster.stuck if report.cluster else ():
+        totals[release.namespace][STUCK] += 1
     return sorted(totals.items(), key=lambda row: ([-row[1][c] for c in COLUMNS], row[0]))
 
 
-def gravity(entries: Iterable[Entry]) -> int:
-    """Sorts the objects with the gravest findings first."""
-    return min(map(Entry.gravity, entries))
+def severity_rank(entries: Iterable[Entry]) -> int:
+    """Sorts the objects with the most severe findings first."""
+    return min(map(Entry.severity_rank, entries))
 
 
 def backends_shown(cluster: ClusterFacts, also: Collection[str] = ()) -> tuple[list[Detected], str]:
@@ -84,7 +84,9 @@ def without_unseen(report: Report) -> Report:
     """The report without its "could not read" findings, where one sentence sums them up."""
     if not is_confined(report):
         return report
-    return replace(report, entries=[e for e in report.entries if not e.finding.unreadable])
+    return replace(
+        report, entries=[entry for entry in report.entries if not entry.finding.unreadable]
+    )
 
 
 def unseen_sentence(report: Report) -> str:

@@ -36,7 +36,7 @@ def text_lines(report: Report, width: int | None) -> Iterator[str]:
     by_object = groupby(single, key=lambda entry: title_of(entry.finding))
     objects = [(title, list(entries)) for title, entries in by_object]
     if report.cluster:
-        objects.sort(key=lambda each: overview.gravity(each[1]))
+        objects.sort(key=lambda pair: overview.severity_rank(pair[1]))
         yield from _total_lines(report)
         if report.cluster.upgrade:
             yield from _upgrade_lines(report.cluster.upgrade, width)
@@ -45,7 +45,7 @@ def text_lines(report: Report, width: int | None) -> Iterator[str]:
             yield from _stuck_unread_lines(report.cluster, width)
     for title, entries in objects:
         yield click.style(one_line(title), bold=True)
-        for entry in sorted(entries, key=Entry.gravity):
+        for entry in sorted(entries, key=Entry.severity_rank):
             yield from _finding_lines(
                 entry.finding, _where(entry), width, due=report.cluster is not None
             )
@@ -108,7 +108,7 @@ def _upgrade_lines(upgrade: Upgrade, width: int | None) -> Iterator[str]:
                 words = [title_of(change), change.rule, change.field, step]
                 yield "    " + "  ".join(map(one_line, filter(None, words)))
                 yield paragraph(change.message, width)
-    yield from (paragraph(each, width, "  ") for each in (*upgrade.notes, *upgrade.unchecked))
+    yield from (paragraph(note, width, "  ") for note in (*upgrade.notes, *upgrade.unchecked))
     yield ""
 
 
@@ -129,9 +129,9 @@ def _bug_lines(section: ControllerBugs, width: int | None) -> Iterator[str]:
 def _stuck_lines(cluster: ClusterFacts, width: int | None) -> Iterator[str]:
     if cluster.stuck:
         yield click.style("Stuck releases", fg="red", bold=True)
-        for each in cluster.stuck:
-            yield f"  {one_line(title_of(each))}  {each.state}: {one_line(each.summary)}"
-            yield paragraph(each.cause, width)
+        for release in cluster.stuck:
+            yield f"  {one_line(title_of(release))}  {release.state}: {one_line(release.summary)}"
+            yield paragraph(release.cause, width)
         yield click.style("  `servegate describe KIND/NAME -n NAMESPACE` tells more.", dim=True)
         yield ""
 
@@ -157,21 +157,22 @@ def _ignore_lines(cluster: ClusterFacts, width: int | None) -> Iterator[str]:
 def _exception_lines(cluster: ClusterFacts, width: int | None) -> Iterator[str]:
     if cluster.exceptions:
         yield click.style("Exceptions to look at", bold=True)
-        for each in cluster.exceptions:
-            yield f"  ServingPolicy {one_line(each.policy)}  {click.style(each.field, dim=True)}"
-            yield paragraph(each.message, width)
+        for exception in cluster.exceptions:
+            field = click.style(exception.field, dim=True)
+            yield f"  ServingPolicy {one_line(exception.policy)}  {field}"
+            yield paragraph(exception.message, width)
         yield ""
 
 
 def _backend_lines(cluster: ClusterFacts, width: int | None) -> Iterator[str]:
     yield click.style("Backends and controllers", bold=True)
     shown, others = overview.backends_shown(cluster)
-    column = max((len(one_line(each.title)) for each in shown), default=0)
+    column = max((len(one_line(backend.title)) for backend in shown), default=0)
     indent = " " * (column + 4)
-    for each in shown:
-        detail = paragraph(each.detail, width, indent).lstrip()
-        yield f"  {one_line(each.title):<{column}}  {detail}".rstrip()
-        yield click.style(paragraph(each.evidence, width, indent), dim=True)
+    for backend in shown:
+        detail = paragraph(backend.detail, width, indent).lstrip()
+        yield f"  {one_line(backend.title):<{column}}  {detail}".rstrip()
+        yield click.style(paragraph(backend.evidence, width, indent), dim=True)
     if others:
         yield click.style(f"  {others}", dim=True)
     if not cluster.backends:

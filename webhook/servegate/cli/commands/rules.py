@@ -83,5 +83,5 @@ def command(
 
 
 def _strictest_action(rule: Rule, kinds: list[Kind], settings: Settings) -> Action:
-    """The rule's gravest action on any of these kinds, since a glob may single out one system's."""
+    """The rule's strictest action on these kinds, since a glob may single out one system's."""
     return min((usual_action(rule, kind, settings) for kind in kinds), key=list(Action).index)

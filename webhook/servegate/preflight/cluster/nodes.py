@@ -50,8 +50,13 @@ def matches_terms(selector: Json, node: Node) -> bool:
     """Any term of a NodeSelector may match. An empty one matches nothing."""
 
     def matches(term: Json) -> bool:
-        checks = [_holds(e, node.labels) for e in mappings(term, "matchExpressions")]
-        checks += [_holds(e, {"metadata.name": node.name}) for e in mappings(term, "matchFields")]
+        checks = [
+            _holds(expression, node.labels) for expression in mappings(term, "matchExpressions")
+        ]
+        checks += [
+            _holds(expression, {"metadata.name": node.name})
+            for expression in mappings(term, "matchFields")
+        ]
         return bool(checks) and all(checks)
 
     return any(map(matches, mappings(selector, "nodeSelectorTerms")))

@@ -94,7 +94,9 @@ class Pod:
             if isinstance(key, str) and key in self.labels
         }
         kept = [
-            e for e in mappings(selector, "matchExpressions") if text(e, "key") not in operators
+            expression
+            for expression in mappings(selector, "matchExpressions")
+            if text(expression, "key") not in operators
         ]
         own = [
             {"key": key, "operator": operator, "values": [self.labels[key]]}

@@ -179,7 +179,7 @@ class Trial:
             if not self._without_numbers(asked):
                 self._not_replayed(asked)
             return
-        self._judge(gate, asked, history, replay, seen)
+        self._conclude(gate, asked, history, replay, seen)
 
     def _outcomes(self, history: History) -> list[Outcome]:
         condition = self._condition
@@ -192,7 +192,7 @@ class Trial:
                     outcomes[index] = Outcome.UNKNOWN
         return outcomes
 
-    def _judge(
+    def _conclude(
         self, gate: Gate, asked: Asked, history: History, replay: Replay, seen: list[float]
     ) -> None:
         bounds = gate.condition.bounds if gate.condition else None

@@ -71,7 +71,7 @@ def repository_of(session: Session, model: Model) -> Repository:
     if answer.headers.get("X-Error-Code") == "RevisionNotFound":
         refs = session.http.request("GET", f"{api}/refs", credential=token if is_hidden else None)
         known = [
-            text(x, "name") for key in ("branches", "tags") for x in mappings(refs.json(), key)
+            text(ref, "name") for key in ("branches", "tags") for ref in mappings(refs.json(), key)
         ]
         meant = nearest(revision, known)
         fix = f"The repository has {quoted(known)}." if known else ""

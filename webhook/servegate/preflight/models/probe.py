@@ -103,7 +103,7 @@ class _Look:
             raise NotAsked("only S3, GCS, Azure Blob, HTTP and the Hugging Face Hub can be listed")
         if self._contents is not None:
             self._contents = _downloaded(self._contents, model)
-            yield from self._judged(self._contents)
+            yield from self._size_and_layout(self._contents)
 
     def _in_bucket(self) -> Said:
         from servegate.preflight.models.buckets import contents_of
@@ -140,7 +140,7 @@ class _Look:
         else:
             self._contents = contents
 
-    def _judged(self, contents: Contents) -> Said:
+    def _size_and_layout(self, contents: Contents) -> Said:
         model = self._model
         served = contents.below(model.folder)
         is_packed = len(contents.files) == 1 and all(
@@ -167,7 +167,7 @@ class _Look:
         if obstacle and model.servers:
             raise NotAsked(obstacle)
         if not possible:
-            self._rows.append(("layout", "not judged: what its server loads is not known"))
+            self._rows.append(("layout", "not checked: what its server loads is not known"))
         elif server is None:
             yield LAYOUT, self._unrecognised(*next(iter(possible.items())), served, is_packed)
         else:

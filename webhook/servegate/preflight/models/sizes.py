@@ -94,9 +94,14 @@ def limits(review: Review, model: Model, downloaded: int, loaded: int) -> Iterat
 
 def _of_download(review: Review, model: Model, workload: Built, needed: int) -> Iterator[Limit]:
     mounts = model.container["volumeMounts"]
-    name = next((x["name"].text for x in mounts if x["mountPath"].text.rstrip("/") == _MOUNT), "")
+    name = next(
+        (mount["name"].text for mount in mounts if mount["mountPath"].text.rstrip("/") == _MOUNT),
+        "",
+    )
     pod = pod_of(workload)
-    scratch = next((x for x in pod["volumes"] if x["name"].text == name), Field(None))["emptyDir"]
+    scratch = next(
+        (volume for volume in pod["volumes"] if volume["name"].text == name), Field(None)
+    )["emptyDir"]
     if not scratch.given:
         return
     evicted = "the Pod is evicted"

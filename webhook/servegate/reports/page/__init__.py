@@ -63,7 +63,7 @@ def html_page(report: Report, models: list[Model]) -> Iterator[str]:
             report=report,
             cluster=report.cluster,
             actions=REPORTED_ACTIONS,
-            subjects=sorted(subjects, key=lambda each: overview.gravity(each[1])),
+            subjects=sorted(subjects, key=lambda pair: overview.severity_rank(pair[1])),
             listed=sum(len(found) for _, found in subjects),
             totals=totals,
             overview=overview,
@@ -71,11 +71,11 @@ def html_page(report: Report, models: list[Model]) -> Iterator[str]:
                 report.cluster, {n for m in models for n in m.programs}
             ),
             namespaces=sorted({name for name, _ in totals} | {m.namespace for m in models}),
-            rules=sorted({each.rule for each in findings}),
+            rules=sorted({finding.rule for finding in findings}),
             categories=sorted({finding.category for finding in findings}),
             models=sorted(models, key=lambda model: (not _is_amiss(model), model[:3])),
             starved=sum(
-                target.role is Role.STARVED for each in models for target in _targets(each)
+                target.role is Role.STARVED for model in models for target in _targets(model)
             ),
             time_lost=describe_loss(report.cluster.seconds_lost),
             made=f"servegate {__version__}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC",

@@ -19,7 +19,7 @@ def html_page(report: Report) -> str:
     subjects = listed_by_object(report)
     return template.render(
         report=report,
-        subjects=[(about, sorted(found, key=Entry.gravity)) for about, found in subjects],
+        subjects=[(about, sorted(found, key=Entry.severity_rank)) for about, found in subjects],
         bugs=bug_sections(report.entries),
         summary=summary_of(report),
         made=f"servegate {__version__}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC",

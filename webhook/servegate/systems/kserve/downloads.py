@@ -125,11 +125,5 @@ def storage_container(review: Review, component: Field, uri: str) -> StorageCont
     except Unreadable:
         return None
     name = component["storageContainerName"].text
-    return next(
-        (
-            container
-            for container in usable
-            if container.supports(uri) and name in ("", container.name)
-        ),
-        None,
-    )
+    supporting = (container for container in usable if container.supports(uri))
+    return next((container for container in supporting if name in ("", container.name)), None)
