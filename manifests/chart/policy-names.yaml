@@ -94,6 +94,7 @@ rules:
   bug-flagger-datadog-oldest-point: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-deadline-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-deadline-not-alerted: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-delegate-drops-port: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-delegate-keeps-hosts: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-empty-timeout: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-env-from-file: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
@@ -117,11 +118,12 @@ rules:
   bug-flagger-headless-not-applied: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-host-users: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-image-volume: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-influxdb-no-rows-is-zero: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-influxdb-no-rows-is-zero: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-ingress-v1beta1: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-ingress-without-annotations: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-init-container-config: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-inline-query-fails: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-inline-query-not-rendered: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-istio-primary-cookie-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-keda-fields-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-keda-metric-type-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
@@ -147,6 +149,7 @@ rules:
   bug-flagger-native-sidecar: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-newrelic-plain-function: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-nginx-duration-series: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-nginx-metrics-include-primary: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-nginx-test-promotion-hangs: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-no-hosts-restarts: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-parent-port-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
@@ -177,12 +180,15 @@ rules:
   bug-flagger-same-namespace-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-seccomp-profile: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-service-target-address-copied: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-services-select-by-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-sessions-drift-to-canary: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-sessions-freeze-route: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-skip-promotes-unready: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-skipped-first-start-downtime: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-skipper-predicates-lost: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-sleep-hook: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-slow-first-start-outage: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
+  bug-flagger-spread-labels-not-rewritten: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-spread-policies: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-stackdriver-integer-is-zero: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-suspended-sends-events: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}

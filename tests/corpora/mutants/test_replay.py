@@ -26,7 +26,7 @@ class Limits(NamedTuple):
 
 
 LIMITS = {
-    "flagger": Limits(missed=2, repeated=11, warned=48, warned_elsewhere=2),
+    "flagger": Limits(missed=2, repeated=11, warned=47, warned_elsewhere=2),
     kserve.SYSTEM: Limits(missed=8, repeated=56, warned=14, warned_elsewhere=1),
     "rollouts": Limits(missed=15, repeated=17, warned=21, warned_elsewhere=3),
     "seldon": Limits(missed=16, repeated=8, warned=62, warned_elsewhere=14),

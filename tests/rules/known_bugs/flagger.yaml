@@ -163,7 +163,7 @@ bugs:
     triggers: {}
     spares: {'Deployment:spec.replicas': 3}
   bug-flagger-knative-deadline-ignored:
-    triggers: {spec.provider: knative, spec.targetRef: {apiVersion: serving.knative.dev/v1, kind: Service, name: shop}}
+    triggers: {spec.provider: knative, spec.targetRef: {apiVersion: serving.knative.dev/v1, kind: Service, name: shop}, spec.progressDeadlineSeconds: 120}
     spares: {spec.provider: null}
   bug-flagger-init-container-config:
     triggers: {'Deployment:spec.template.spec.initContainers': [{name: setup, image: 'setup:1', envFrom: [{configMapRef: {name: shop}}]}]}
@@ -177,6 +177,12 @@ bugs:
   bug-flagger-labels-copied-to-primary:
     triggers: {'Deployment:metadata.labels': {app.kubernetes.io/instance: shop}}
     spares: {'Deployment:metadata.labels': null}
+  bug-flagger-services-select-by-name:
+    triggers: {'Deployment:spec.selector.matchLabels.app': store, 'Deployment:spec.template.metadata.labels.app': store}
+    spares: {'Deployment:spec.selector.matchLabels.app': shop, 'Deployment:spec.template.metadata.labels.app': shop}
+  bug-flagger-spread-labels-not-rewritten:
+    triggers: {'Deployment:spec.template.spec.topologySpreadConstraints': [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: shop}}}]}
+    spares: {'Deployment:spec.template.spec.topologySpreadConstraints[0].labelSelector': {matchExpressions: [{key: app, operator: In, values: [shop]}]}}
   bug-flagger-flux-labels-copied:
     triggers: {'Deployment:metadata.annotations': {kustomize.toolkit.fluxcd.io/checksum: '1'}}
     spares: {'Deployment:metadata.annotations': null}
@@ -255,6 +261,9 @@ bugs:
   bug-flagger-delegate-keeps-hosts:
     triggers: {spec.provider: istio, spec.service.delegation: true, 'VirtualService:spec.hosts': [shop]}
     spares: {'VirtualService:spec.hosts': null}
+  bug-flagger-delegate-drops-port:
+    triggers: {spec.provider: istio, spec.service.delegation: true, spec.service.portDiscovery: true, 'Deployment:spec.template.spec.containers[0].ports': [{containerPort: 80}, {containerPort: 9090}]}
+    spares: {spec.service.portDiscovery: null}
   bug-flagger-tcp-route-unreadable:
     triggers: {spec.provider: istio, 'VirtualService:spec.tcp': [{route: [{destination: {host: shop}}]}]}
     spares: {'VirtualService:spec.tcp': null}
@@ -369,6 +378,9 @@ bugs:
   bug-flagger-nginx-test-promotion-hangs:
     triggers: {spec.provider: nginx, spec.ingressRef: {apiVersion: networking.k8s.io/v1, kind: Ingress, name: shop}, spec.analysis.match: [{headers: {beta: {exact: '1'}}}], spec.analysis.stepWeightPromotion: 50}
     spares: {spec.analysis.stepWeightPromotion: null}
+  bug-flagger-skipper-predicates-lost:
+    triggers: {spec.provider: skipper, spec.ingressRef: {apiVersion: networking.k8s.io/v1, kind: Ingress, name: shop}, 'Ingress:metadata.annotations': {zalando.org/skipper-predicate: Method("GET")}}
+    spares: {'Ingress:metadata.annotations': null}
   bug-flagger-weight-zero-while-promoting:
     triggers: {spec.analysis.stepWeightPromotion: 20, spec.provider: istio}
     spares: {spec.analysis.stepWeightPromotion: null}
@@ -378,11 +390,17 @@ bugs:
   bug-flagger-inline-query-fails:
     triggers: {spec.analysis.metrics: [{name: errors, query: sum(errors), thresholdRange: {max: 1}}]}
     spares: {spec.analysis.metrics: null}
+  bug-flagger-inline-query-not-rendered:
+    triggers: {spec.analysis.metrics: [{name: errors, query: 'sum(errors{app="{{ target }}"})', thresholdRange: {max: 1}}]}
+    spares: {'spec.analysis.metrics[0].query': sum(errors)}
   bug-flagger-traefik-duration-in-seconds:
     triggers: {spec.analysis.metrics: [{name: request-duration, thresholdRange: {max: 500}}], spec.provider: traefik}
     spares: {spec.analysis.metrics: null}
   bug-flagger-nginx-duration-series:
     triggers: {spec.analysis.metrics: [{name: request-duration, thresholdRange: {max: 500}}], spec.provider: nginx}
+    spares: {spec.analysis.metrics: null}
+  bug-flagger-nginx-metrics-include-primary:
+    triggers: {spec.provider: nginx, spec.ingressRef: {apiVersion: networking.k8s.io/v1, kind: Ingress, name: shop}, spec.analysis.metrics: [{name: request-success-rate, thresholdRange: {min: 99}}]}
     spares: {spec.analysis.metrics: null}
   bug-flagger-kuma-series:
     triggers: {spec.analysis.metrics: [{name: request-duration, thresholdRange: {max: 500}}], spec.provider: kuma}
@@ -421,8 +439,8 @@ bugs:
     triggers: {spec.provider: {type: externalmetrics, insecureSkipVerify: true}}
     spares: {spec.provider.insecureSkipVerify: null}
   bug-flagger-influxdb-no-rows-is-zero:
-    triggers: {spec.provider: {type: influxdb, address: 'http://metrics', secretRef: {name: keys}}}
-    spares: {spec.provider.type: prometheus}
+    triggers: {spec.analysis.metrics: [{name: errors, templateRef: {name: errors}, thresholdRange: {max: 1}}], 'MetricTemplate:spec.provider.type': influxdb}
+    spares: {'spec.analysis.metrics[0].thresholdRange.min': 1}
   bug-flagger-stackdriver-integer-is-zero:
     triggers: {spec.provider: {type: stackdriver, address: 'http://metrics', secretRef: {name: keys}}, spec.query: 'fetch k8s_container::kubernetes.io/container/restart_count | delta 1m'}
     spares: {spec.query: 'fetch k8s_container::kubernetes.io/container/restart_count | align rate(1m)'}

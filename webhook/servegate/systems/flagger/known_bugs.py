@@ -138,7 +138,10 @@ KNOWN_BUGS = KnownBugs(
             "blocksOtherNamespaces": _blocks_other_namespaces,
             "ingressClass": _ingress_class,
         },
-        (APISIX_ROUTE, AUTOSCALER, DEPLOYMENT, INGRESS, SCALED_OBJECT, SERVICE, VIRTUAL_SERVICE),
+        (
+            *(APISIX_ROUTE, AUTOSCALER, DEPLOYMENT, INGRESS, METRIC_TEMPLATE, SCALED_OBJECT),
+            *(SERVICE, VIRTUAL_SERVICE),
+        ),
     ),
     (*TARGET_NEEDS, ANY_CONFIG_MAP, HTTP_ROUTE),
 )
