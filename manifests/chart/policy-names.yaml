@@ -347,9 +347,9 @@ rules:
   bug-kserve-llm-scheduler-restarts: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-service-claims-https: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-slow-start-killed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-llm-stop-degrades-group: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-stop-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-stop-needs-presets: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
-  bug-kserve-llm-stopped-member-routed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-llm-workers-one-rdma-device: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-breaks-grpc: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-logger-buffers-streams: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}

@@ -717,7 +717,7 @@ bugs:
   bug-kserve-llm-latency-plugin-unseen:
     triggers: {spec.router.scheduler.template.containers: [{name: main, args: ['--config-text', 'plugins: [{type: predicted-latency-producer}]']}]}
     spares: {spec.router: null}
-  bug-kserve-llm-stopped-member-routed:
+  bug-kserve-llm-stop-degrades-group:
     triggers: {spec.router.route: {group: chat, weight: 1}, metadata.annotations: {serving.kserve.io/stop: 'true'}}
     spares: {metadata.annotations: null}
   bug-kserve-llm-group-misses-models:
