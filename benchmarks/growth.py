@@ -1,7 +1,7 @@
 """A review and a change, with a cache ten times as large.
 
 The API server would take an hour to store so many objects, so the server's own cache, webhook and
-standing findings are filled directly, each size in a process of its own.
+stored findings are filled directly, each size in a process of its own.
 """
 
 import gc
@@ -76,16 +76,16 @@ def _reviews(size: int) -> float:
 
 
 def _changes(size: int) -> float:
-    """An object gets a new label, and all that read it are judged again."""
+    """An object gets a new label, and all that read it are evaluated again."""
     replica = _replica(size)
     changed = list(islice(_objects(), _SAMPLE))
-    started, judged = time.thread_time(), replica.stored_findings.judged
+    started, before = time.thread_time(), replica.stored_findings.evaluations
     for obj in changed:
         obj["metadata"]["labels"] = {"serial": str(next(replica.serials))}
         replica.store.add(obj)
         replica.settle()
-    if replica.stored_findings.judged - judged < len(changed):
-        raise LabError("the changes led to fewer judgements than there were changes")
+    if replica.stored_findings.evaluations - before < len(changed):
+        raise LabError("the changes led to fewer evaluations than there were changes")
     return (time.thread_time() - started) / len(changed)
 
 

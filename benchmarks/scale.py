@@ -33,7 +33,7 @@ def audit() -> None:
         runs = [partial(auditing, small), partial(auditing, large), partial(getting, large)]
         few, many, kubectl = map(median, in_turn(runs, 3))
         servegate = large.servegate()
-        eventually(partial(_has_judged_all, servegate), "the standing findings", 600)
+        eventually(partial(_has_evaluated_all, servegate), "the findings of stored objects", 600)
         time.sleep(_TRIM_SECONDS)
         memory = pss_mib(target_of(servegate).process)
         stored_findings = servegate.metric("servegate_objects_with_findings")
@@ -46,14 +46,14 @@ def audit() -> None:
     figures = f"{many:.1f} s; {few:.1f} s: **{many / few:.1f} times**"
     row(f"The same, against {SMALL:,}", figures, "at most 12 times", many <= 12 * few)
     row(
-        f"Memory with {LARGE:,} objects and their {stored_findings:,.0f} standing findings",
+        f"Memory with {LARGE:,} objects and their {stored_findings:,.0f} findings",
         f"**{memory:.0f} MiB**",
         "under 175",
         memory < 175,
     )
 
 
-def _has_judged_all(servegate: Servegate) -> bool:
+def _has_evaluated_all(servegate: Servegate) -> bool:
     time.sleep(2)
     found = servegate.metric("servegate_objects_with_findings")
     return bool(found) and not servegate.metric("servegate_objects_to_judge")

@@ -1,4 +1,4 @@
-"""Judging again only what a change touches, in memory."""
+"""Evaluating again only what a change touches, in memory."""
 
 import time
 
@@ -39,12 +39,12 @@ class World:
         self.settle()
 
     def settle(self):
-        """How many judgements that took."""
-        before = self.stored_findings.judged
+        """How many evaluations that took."""
+        before = self.stored_findings.evaluations
         self.stored_findings._next_round = 0
         self.stored_findings.gather()
         self.stored_findings.work(float("inf"))
-        return self.stored_findings.judged - before
+        return self.stored_findings.evaluations - before
 
     def delete(self, obj):
         for each in self.store.resources:
@@ -85,7 +85,7 @@ def test_a_change_costs_the_same_with_10_000_objects_as_with_1_000(monkeypatch):
     assert cost(10_000) == small
 
 
-def test_it_agrees_with_judging_everything_as_each_object_comes_and_goes():
+def test_it_agrees_with_evaluating_everything_as_each_object_comes_and_goes():
     """On a failing fixture of every sixth rule."""
     changes = 0
     for folder in sorted((ROOT / "tests/rules/fixtures").iterdir())[::6]:
@@ -165,7 +165,7 @@ def test_the_work_for_a_warning_is_bounded():
 
 
 @pytest.mark.parametrize("keeps_up", [True, False])
-def test_it_knows_when_a_change_came_and_went_unjudged(keeps_up):
+def test_it_knows_when_a_change_came_and_went_unevaluated(keeps_up):
     objects = shop("a")
     world = World([controller("v1.8.0"), *objects])
     [place] = [each for each in world.verdicts if each.resource.kind.name == "Rollout"]

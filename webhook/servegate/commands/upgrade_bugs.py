@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from servegate.engine.findings import Finding, Problem
 from servegate.engine.rule import Review
-from servegate.engine.verdicts import judge
+from servegate.engine.verdicts import apply_policy
 from servegate.objects.raw import kind_of
 from servegate.objects.versions import Feature, VersionRange
 from servegate.platform.known_bugs.entries import Consequence, parse_range
@@ -55,7 +55,7 @@ class BugComparison:
             return
         if (place := table.place(rule.bug.when, review)) is not None:
             problem = Problem(place, f"from {running.title} to {target.number}, {rule.bug.sees}")
-            if finding := judge(rule, problem, review):
+            if finding := apply_policy(rule, problem, review):
                 self._restarting.add(table.project.title)
                 yield UpgradeEffect.RESTARTED, finding
 

@@ -63,7 +63,7 @@ class StoredFindings:
         self.listeners: list[Callable[[ObjectKey, Verdict | None], None]] = []
         # Objects, by rule and action, and by rule and what enforcing would do.
         self.counts: Counter[tuple[str, str, str]] = Counter()
-        self.judged = 0
+        self.evaluations = 0
         self._series: dict[ObjectKey, tuple[tuple[str, str, str], ...]] = {}
         self._answers: dict[View[Any] | Served, Any] = {}
         self._slow = {view for view in store.views if view.slow}
@@ -169,7 +169,7 @@ class StoredFindings:
     def _evaluate(self, place: ObjectKey) -> None:
         cluster = Recording(self._store, live=False)
         verdict = self.verdict(place, cluster)
-        self.judged += verdict is not None
+        self.evaluations += verdict is not None
         findings = verdict.findings if verdict else []
         self._note_reads(place, cluster, findings)
         self._count(place, findings)

@@ -124,9 +124,9 @@ class Needs(Constraint):
     others: tuple[str, ...]
 
     def fault(self, field: Field) -> Violation | None:
-        if not is_set(field) or any(is_set(field.beside(each)) for each in self.others):
+        if not is_set(field) or any(is_set(field.beside(other)) for other in self.others):
             return None
-        wanted = " or ".join(f"`{each}`" for each in self.others)
+        wanted = " or ".join(f"`{other}`" for other in self.others)
         return Violation(f"is set without {wanted}", f"Set {wanted}, or remove `{field.key}`.")
 
 
@@ -135,7 +135,7 @@ class IgnoredBeside(Constraint):
     others: tuple[str, ...]
 
     def fault(self, field: Field) -> Violation | None:
-        winner = next((each for each in self.others if is_set(field.beside(each))), None)
+        winner = next((other for other in self.others if is_set(field.beside(other))), None)
         if winner is None or not is_set(field):
             return None
         fix = f"Remove it, or remove `{winner}`."

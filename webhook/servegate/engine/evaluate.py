@@ -13,7 +13,7 @@ from servegate.engine.rule import RELEASES, Review, Rule, RuleFunction, Stage
 from servegate.engine.running import Failure, Unfinished, problems_of
 from servegate.engine.selection import Selection
 from servegate.engine.settings import Mode
-from servegate.engine.verdicts import exception_from, finding_of, judge
+from servegate.engine.verdicts import apply_policy, exception_from, finding_of
 from servegate.objects.edits import apply_edits
 from servegate.objects.raw import Json, Kind, clone, is_terminating
 
@@ -176,7 +176,7 @@ def _verdicts(
     found_in = found_in or review
     before: dict[Rule, dict[str, list[Problem]]] = {}
     for rule, problem in problems:
-        finding = judge(rule, problem, found_in)
+        finding = apply_policy(rule, problem, found_in)
         could_deny = finding is not None and (
             finding.action is Action.DENY or review.settings.mode is Mode.OBSERVE
         )
@@ -188,7 +188,7 @@ def _verdicts(
                     before[rule] = _stored_problems(rule, review)
                 excused = _is_excused(problem, before[rule], review)
             if excused:
-                finding = judge(rule, problem, found_in, excused=True)
+                finding = apply_policy(rule, problem, found_in, excused=True)
         if finding:
             yield finding
 
@@ -246,11 +246,13 @@ def _mutation(rule: Rule, review: Review) -> tuple[Json, list[Finding]]:
         return review.object, findings
     edited, problems = _edit(rule, review, rule.when_off)
     kept = [
-        finding_of(rule, each, review, Action.WARN, each.message)
-        for each in problems
-        if not isinstance(each, Unfinished)
+        finding_of(rule, problem, review, Action.WARN, problem.message)
+        for problem in problems
+        if not isinstance(problem, Unfinished)
     ]
-    kept += _verdicts(review, ((rule, each) for each in problems if isinstance(each, Unfinished)))
+    kept += _verdicts(
+        review, ((rule, problem) for problem in problems if isinstance(problem, Unfinished))
+    )
     return edited, findings + kept
 
 

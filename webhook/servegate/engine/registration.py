@@ -84,19 +84,19 @@ def may_be_rewritten(
     kinds: Iterable[Resource], rules: Iterable[Rule], triggers: Iterable[Trigger]
 ) -> dict[str, str]:
     """A mutating webhook's matchCondition. A rule that edits nothing needs a Trigger to count."""
-    conditions = {each.rule: each.condition for each in triggers}
+    conditions = {trigger.rule: trigger.condition for trigger in triggers}
     mutations = [
-        each
-        for each in rules
-        if each.stage is Stage.MUTATE and (each.action is Action.MUTATE or each in conditions)
+        rule
+        for rule in rules
+        if rule.stage is Stage.MUTATE and (rule.action is Action.MUTATE or rule in conditions)
     ]
     by_kind = {
-        kind.kind.name: [conditions.get(each, "true") for each in mutations if kind in each.on]
+        kind.kind.name: [conditions.get(rule, "true") for rule in mutations if kind in rule.on]
         for kind in kinds
     }
-    if all("true" in each for each in by_kind.values()):
+    if all("true" in of_kind for of_kind in by_kind.values()):
         return {}
-    cases = (f"object.kind == '{kind}' && {any_of(*each)}" for kind, each in by_kind.items())
+    cases = (f"object.kind == '{kind}' && {any_of(*of_kind)}" for kind, of_kind in by_kind.items())
     return {"may-be-rewritten": " || ".join(cases)}
 
 
@@ -135,12 +135,12 @@ def has_key(path: str, key: str) -> str:
 def annotated(key: str) -> str:
     """The object has the annotation, or had it until this write."""
     return any_of(
-        *(has_key(f"{each}.metadata.annotations", key) for each in ("object", "oldObject"))
+        *(has_key(f"{variable}.metadata.annotations", key) for variable in ("object", "oldObject"))
     )
 
 
 def too_long(*lists: str) -> str:
-    return any_of(*(f"{each}.size() > {LONGEST_SEARCHED}" for each in lists))
+    return any_of(*(f"{expression}.size() > {LONGEST_SEARCHED}" for expression in lists))
 
 
 def given(condition: str, **values: str) -> str:

@@ -137,7 +137,9 @@ class Store:
         self._tables = {resource: self._new_table(resource) for resource in self.resources}
         self._sources = {view: list(sources(view.reads)) for view in self.views}
         self._of_served = {
-            view for view, read in self._sources.items() if any(type(e) is Served for e in read)
+            view
+            for view, read in self._sources.items()
+            if any(type(source) is Served for source in read)
         }
         self._by_kind: dict[Kind, list[Resource]] = {}
         for resource in self.resources:
@@ -208,7 +210,7 @@ class Store:
         rows = self._readable(resource).rows
         with self._lock:
             namespaces = sorted(rows) if namespace is None else [namespace]
-            found = [row for each in namespaces for _, row in sorted(rows.get(each, {}).items())]
+            found = [row for name in namespaces for _, row in sorted(rows.get(name, {}).items())]
         return map(orjson.loads, found)
 
     def lookup(self, index: Index, key: str) -> list[Json]:

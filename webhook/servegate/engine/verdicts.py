@@ -15,7 +15,9 @@ from servegate.objects.raw import text
 _VERBS = {Action.DENY: "deny", Action.MUTATE: "patch"}
 
 
-def judge(rule: Rule, problem: Problem, review: Review, *, excused: bool = False) -> Finding | None:
+def apply_policy(
+    rule: Rule, problem: Problem, review: Review, *, excused: bool = False
+) -> Finding | None:
     """The finding for a problem, or None where the policy has turned the rule off.
 
     `excused` says that the stored object has the problem too, so denying could trap it.

@@ -11,7 +11,7 @@ from servegate.engine.cluster import Unreadable
 from servegate.engine.findings import Action, Finding, Problem
 from servegate.engine.rule import Review, Rule
 from servegate.engine.running import Failure
-from servegate.engine.verdicts import finding_of, judge
+from servegate.engine.verdicts import apply_policy, finding_of
 from servegate.kube.prefetch import begun, side_by_side
 from servegate.objects.paths import WHOLE
 from servegate.objects.raw import is_terminating
@@ -91,7 +91,7 @@ def _findings(job: _Job, checked: list[Finding]) -> Iterator[Finding]:
         if rule is NOT_ASKED:
             yield finding_of(rule, problem, job.review, Action.WARN, problem.message)
         elif rule.runs_as_of(job.review.settings.rules_as_of):
-            found = judge(rule, problem, job.review)
+            found = apply_policy(rule, problem, job.review)
             if found and not (
                 isinstance(problem, Observed) and gives_way(problem, found, job.review, checked)
             ):

@@ -122,8 +122,8 @@ def _dead_ends(
             address = Address(backend.field, url, "", f"{route.title} has a backend that fails")
             # A route that a controller builds may lead to its platform's Services.
             is_written = not route.built or route.built.origin(backend.field.path).is_copy
-            is_judged = host.is_certain and is_written and not is_ours
-            if is_judged and (problem := services.problem_of(address)):
+            is_checked = host.is_certain and is_written and not is_ours
+            if is_checked and (problem := services.problem_of(address)):
                 meant = services.meant(host)
                 # The system's own rule says that the route lacks a Service to shift weight to.
                 if route.built or not meant or meant.name not in written - named:
@@ -226,8 +226,9 @@ def route_one_port(review: Review, expansion: Expansion) -> Iterator[Problem]:
         return
     services = services_of(review, expansion)
     for route in routes:
-        judge = _of_istio if route.root["kind"].text == VIRTUAL_SERVICE.kind.name else _of_parents
-        yield from route.located({p.subject: p for p in judge(route, services)}.values())
+        is_istio = route.root["kind"].text == VIRTUAL_SERVICE.kind.name
+        problems = (_of_istio if is_istio else _of_parents)(route, services)
+        yield from route.located({problem.subject: problem for problem in problems}.values())
 
 
 def _called_ports(services: Services, host: Host) -> list[Field]:

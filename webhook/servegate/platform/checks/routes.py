@@ -113,7 +113,9 @@ def _of_virtual_service(review: Review, route: Route, namespace: str) -> Iterato
         home, name = gateway_named(field.text, namespace)
         gateway = follow(review, field, ISTIO_GATEWAY, name=name, namespace=home)
         if gateway.absent:
-            others = (f"{namespace_of(x)}/{name}" for x in review.cluster.lookup(_BY_NAME, name))
+            others = (
+                f"{namespace_of(other)}/{name}" for other in review.cluster.lookup(_BY_NAME, name)
+            )
             meant = next(others, "")
             fix = suggestion(meant, "Write it as namespace/name, or create it.")
             yield from _missing(route, gateway, fix)
