@@ -37,6 +37,15 @@ class SharedCheck:
     # The check calls `Expansion.others`, and so reads every system's index of those aspects.
     asks_for_others: bool = False
 
+    def completed(self, problem: Problem) -> Problem:
+        """The problem with this check's defaults, which hold under any rule's id."""
+        return replace(
+            problem,
+            action=problem.action or self.rule.action,
+            category=problem.category or self.rule.category,
+            fix=problem.fix or self.rule.fix,
+        )
+
     def reported_as(self, rule_id: str, *, since: str, on: Resource) -> Rule:
         """This check under an id that a system has had for it."""
 
@@ -107,10 +116,13 @@ def _composed(
     indexed = {aspect for check in checks if check.asks_for_others for aspect in check.aspects}
     indexes = [found.index for found in predictions if found.index and found.aspect in indexed]
 
-    own_run = own.run
+    own_run, first = own.run, checks[0]
+    completed = first.completed
 
-    @wraps(own_run)
-    def run(review: Review, **params: Any) -> Iterator[Problem]:
+    def run_alone(review: Review) -> Iterator[Problem]:
+        return map(completed, first.run(review, Expansion(review, by_kind[review.kind], indexes)))
+
+    def run_beside_own(review: Review, **params: Any) -> Iterator[Problem]:
         # A shared check's doubt about a field adds nothing to what the system knows of it.
         spoken_for = set()
         for problem in own_run(review, **params) if params else own_run(review):
@@ -119,15 +131,10 @@ def _composed(
         expansion = Expansion(review, by_kind[review.kind], indexes)
         for check in checks:
             for problem in check.run(review, expansion):
-                if problem.action is Action.AUDIT and _path_of(problem) in spoken_for:
-                    continue
-                yield replace(
-                    problem,
-                    action=problem.action or check.rule.action,
-                    category=problem.category or check.rule.category,
-                    fix=problem.fix or check.rule.fix,
-                )
+                if problem.action is not Action.AUDIT or _path_of(problem) not in spoken_for:
+                    yield check.completed(problem)
 
+    run = wraps(own_run)(run_alone if own_run is _nothing else run_beside_own)
     borrowed = [
         *indexes,
         *(need for check in checks for need in check.rule.reads),
