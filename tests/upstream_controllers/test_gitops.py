@@ -1,12 +1,12 @@
-"""Each of our rewrites under Argo CD's diff and sync engine and Flux's apply library.
+"""Each of our rewrites under the real controllers of Argo CD and Flux.
 
-CONTRIBUTING.md says what the two drivers must do. The tests simulate Seldon's webhook and operator.
+The tests simulate Seldon's webhook and operator, and Flux's source-controller.
 """
 
 import copy
-from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cache, partial
 
 import pytest
 import yaml
@@ -20,9 +20,12 @@ from servegate.engine.rule import Stage
 from servegate.objects.raw import dig
 from servegate.rules.registry import built_in_rules
 from servegate.systems.rollouts.additions import ADDED_ALBS, ADDED_ROUTES
+from tests.support.argocd import ArgoApp, ArgoCd
 from tests.support.command import run
-from tests.support.gitops import App, Driver, Way
-from tests.support.interop import binary
+from tests.support.flux import Flux, FluxApp
+from tests.support.gitops import SERVER_DIFF, WAYS, WITH_WEBHOOKS, Way
+from tests.support.interop import Controllers, binary
+from tests.support.rewrites import INGRESSES, REWRITES, broken
 from tests.support.seldon import (
     MARKER,
     THREE_MIRRORS,
@@ -31,78 +34,20 @@ from tests.support.seldon import (
     mirrors,
     predictor,
     shadow,
-    three_shadows,
 )
 from tests.systems.rollouts import builders as shop
 
-ARGO_CD, needs_argo_cd = binary("SERVEGATE_ARGOCD_DRIVER")
-FLUX, needs_flux = binary("SERVEGATE_FLUX_DRIVER")
-
-APPLY, SERVER_DIFF = ("ServerSideApply=true",), "ServerSideDiff=true"
-WITH_WEBHOOKS = "IncludeMutationWebhook=true"
-WAYS = {
-    "flux": Way("flux"),
-    "default": Way("argocd"),
-    "server-apply": Way("argocd", APPLY),
-    "replace": Way("argocd", ("Replace=true",)),
-    "server-diff": Way("argocd", compare=SERVER_DIFF),
-    "server-diff-webhooks": Way("argocd", compare=f"{SERVER_DIFF},{WITH_WEBHOOKS}"),
-    "server-both": Way("argocd", APPLY, SERVER_DIFF),
-    "server-both-webhooks": Way("argocd", APPLY, f"{SERVER_DIFF}, {WITH_WEBHOOKS}"),
-}
-LOCAL_DIFF = {"default", "replace", "server-apply"}
+ARGO_CD, needs_argo_cd = binary("SERVEGATE_ARGOCD")
+REDIS, needs_redis = binary("SERVEGATE_REDIS")
+FLUX, needs_flux = binary("SERVEGATE_KUSTOMIZE_CONTROLLER")
 
 
 def ways(*names):
-    marks = {"flux": needs_flux, "argocd": needs_argo_cd}
+    marks = {"flux": needs_flux, "argocd": [needs_argo_cd, needs_redis]}
     chosen = [pytest.param(name, marks=marks[WAYS[name].tool]) for name in names or WAYS]
     return pytest.mark.parametrize("way", chosen)
 
 
-class Rewrite(NamedTuple):
-    rule: str
-    # The first is rewritten.
-    objects: list
-    is_done: Callable
-    # The ways that report it for ever.
-    drifts: set
-
-
-MIRRORING = [shop.ONE_POD, shop.mirror(), shop.PAUSE]
-INGRESSES = [shop.ingress("external"), shop.ingress("internal")]
-MARKED = predictor("b", annotations={MARKER: "20"})
-REWRITES = {
-    "shadows": Rewrite(
-        "shadow-demotion",
-        [three_shadows()],
-        lambda obj: MARKER in obj["spec"]["predictors"][3]["annotations"],
-        LOCAL_DIFF,
-    ),
-    "marked-shadow": Rewrite(
-        "shadow-demotion",
-        [deployment(predictor("main"), shadow("a"), MARKED)],
-        lambda obj: obj["spec"]["predictors"][0]["traffic"] == 100,
-        {"server-apply"},
-    ),
-    "first-route": Rewrite(
-        "rollout-add-managed-route",
-        [shop.rollout(shop.ISTIO, MIRRORING), shop.virtual_service()],
-        lambda obj: ADDED_ROUTES.listed(obj) == ["shadow"],
-        set(),
-    ),
-    "further-route": Rewrite(
-        "rollout-add-managed-route",
-        [shop.rollout(shop.ISTIO, MIRRORING, managed=["mine"]), shop.virtual_service()],
-        lambda obj: ADDED_ROUTES.listed(obj) == ["mine", "shadow"],
-        LOCAL_DIFF,
-    ),
-    "ingresses": Rewrite(
-        "rollout-add-alb-ingresses",
-        [shop.rollout(shop.ALBS, annotations=shop.AUTO), *INGRESSES],
-        lambda obj: ADDED_ALBS.listed(obj) == ["internal", "external"],
-        LOCAL_DIFF,
-    ),
-}
 every_rewrite = pytest.mark.parametrize("rewrite", REWRITES.values(), ids=REWRITES)
 
 
@@ -129,17 +74,35 @@ def servegate(cluster):
 
 
 @pytest.fixture(scope="module")
-def drivers(cluster, servegate):
-    programs = {"argocd": ARGO_CD, "flux": FLUX}
-    started = {tool: Driver(path, cluster) for tool, path in programs.items() if path}
+def controllers(cluster, servegate):
+    started = Controllers(cluster)
     yield started
-    for each in started.values():
-        each.close()
+    started.stop_all()
+
+
+@pytest.fixture(scope="module")
+def flux(cluster, controllers):
+    with closing(Flux(cluster, controllers, FLUX)) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def argo_cd(cluster, controllers):
+    """Gives one installation for each value of the controller's flag."""
+    return cache(partial(ArgoCd, cluster, controllers, ARGO_CD, REDIS))
 
 
 @pytest.fixture
-def app_of(cluster, drivers, namespace):
-    return lambda way: App(cluster, drivers[way.tool], namespace, way)
+def app_of(request, argo_cd, namespace):
+    def deployed(way):
+        if way.tool == "flux":
+            app = FluxApp(request.getfixturevalue("flux"), namespace)
+        else:
+            app = ArgoApp(argo_cd(server_side_diff=way.server_side_diff), namespace, way)
+        request.addfinalizer(app.abandon)
+        return app
+
+    return deployed
 
 
 @pytest.fixture
@@ -189,7 +152,7 @@ def test_it_settles_and_the_warning_is_true(app, servegate, rewrite, way):
     install(app, rewrite)
     first = app.stored()
     drifts = way in rewrite.drifts
-    assert list(app.drift()) == [f"{first['kind']}/{first['metadata']['name']}"] * drifts
+    assert app.drift() == [f"{first['kind']}/{first['metadata']['name']}"] * drifts
 
     app.sync()
     second = app.stored()
@@ -204,6 +167,7 @@ def test_it_settles_and_the_warning_is_true(app, servegate, rewrite, way):
 
 
 @needs_argo_cd
+@needs_redis
 @pytest.mark.parametrize(
     ("compare", "flag", "drifts"),
     [("", True, False), ("ServerSideDiff=false", True, True), (WITH_WEBHOOKS, False, True)],
@@ -249,16 +213,6 @@ def test_fix_turns_one_ingress_into_a_list(app, tmp_path):
     assert not app.drift()
 
 
-def broken(obj):
-    """Denied by servegate alone."""
-    obj = copy.deepcopy(obj)
-    if obj["kind"] == "Rollout":
-        obj["spec"]["strategy"]["canary"]["steps"] = [{"setWeight": 150}]
-    else:
-        obj["spec"]["predictors"][1]["replicas"] = 0
-    return obj
-
-
 @ways("flux", "default", "server-apply", "server-diff", "replace")
 @pytest.mark.parametrize("name", ["shadows", "further-route", "ingresses"])
 def test_a_denial_under_force_deletes_nothing(app, name, way):
@@ -266,30 +220,32 @@ def test_a_denial_under_force_deletes_nothing(app, name, way):
     before = app.stored()
     app.commit(broken(app.git[0]), *app.git[1:])
     # Replace with force is below.
-    error = app.ask("sync", force=way != "replace")["error"]
+    error = app.try_sync(force=way != "replace")
     assert ("--force cannot be used" if way == "server-apply" else "[servegate ") in error
     assert app.stored() == before
 
 
 @ways("flux", "default")
-def test_force_does_delete_on_the_422_of_a_schema(app):
+def test_force_does_delete_on_the_422_of_a_schema(app, way):
     """So the test above can fail."""
     install(app, REWRITES["shadows"])
     uid = app.stored()["metadata"]["uid"]
     app.commit(deployment(predictor("main") | {"graph": {}}))
-    assert app.ask("sync", force=True)["error"]
-    # Argo CD then creates the old one again.
+    assert app.try_sync(force=True)
     assert dig(app.stored(), "metadata", "uid") != uid
+    # Argo CD then creates the old one again.
+    assert (app.stored() is None) == (way == "flux")
 
 
 @needs_argo_cd
+@needs_redis
 @pytest.mark.parametrize(("compare", "survives"), [("", False), (SERVER_DIFF, True)])
 def test_replace_with_force_deletes_first_unless_the_server_compares(app_of, compare, survives):
     app = app_of(replace(WAYS["replace"], compare=compare))
     install(app, REWRITES["shadows"])
     before = app.stored()
     app.commit(broken(app.git[0]))
-    assert "[servegate " in app.ask("sync", force=True)["error"]
+    assert "[servegate " in app.try_sync(force=True)
     assert app.stored() == (before if survives else None)
 
 
@@ -311,6 +267,7 @@ IGNORES = [
 
 
 @needs_argo_cd
+@needs_redis
 @pytest.mark.parametrize(("name", "entry", "drifts"), IGNORES)
 def test_ignoring_stops_the_warning_if_it_stops_the_drift(app_of, servegate, name, entry, drifts):
     obj = REWRITES[name].objects[0]
@@ -326,7 +283,7 @@ def test_what_git_takes_away_goes(app):
     """Also where the tool sees no difference in what we added, and so would not sync for it."""
     install(app, REWRITES["first-route"])
     app.commit(shop.rollout(shop.ISTIO, [shop.ONE_POD, shop.PAUSE]), shop.virtual_service())
-    assert list(app.drift()) == ["Rollout/shop"]
+    assert app.drift() == ["Rollout/shop"]
     app.sync()
     app.comes_to(lambda obj: not ADDED_ROUTES.listed(obj))
     assert not app.drift()
@@ -372,7 +329,7 @@ def test_what_a_sync_removes_while_we_are_away_comes_back(app, servegate, name):
     servegate.unregister()
     servegate.stop()
     try:
-        eventually(lambda: app.sync() and not rewrite.is_done(app.stored()), "Git's own list")
+        eventually(lambda: not (app.try_sync() or rewrite.is_done(app.stored())), "Git's own list")
     finally:
         servegate.start()
         servegate.register()
@@ -384,7 +341,7 @@ def test_a_denial_in_the_dry_run_holds_back_the_whole_commit(app):
     app.commit(shop.rollout(shop.ISTIO), shop.virtual_service(shop.route("shadow"), shop.route()))
     app.sync()
     app.commit(*REWRITES["first-route"].objects)
-    assert "rollout-unlisted-route" in app.ask("sync")["error"]
+    assert "rollout-unlisted-route" in app.try_sync()
     assert len(app.cluster.get(app.git[1])["spec"]["http"]) == 2
 
 
@@ -394,32 +351,55 @@ def test_the_server_shows_an_edit_of_a_demoted_shadow(app):
     assert mirrors(seldon.reconcile(app.cluster, app.stored())) == THREE_MIRRORS
     assert not app.drift()
     app.commit(deployment(predictor("main"), shadow("a"), shadow("b", 70), shadow("c", 5)))
-    assert list(app.drift()) == ["SeldonDeployment/iris"]
+    assert app.drift() == ["SeldonDeployment/iris"]
     app.sync()
     assert app.stored()["spec"]["predictors"][2]["annotations"][MARKER] == "70"
     assert not app.drift()
 
 
-@ways("flux", "default", "server-apply", "server-diff", "replace")
-def test_our_own_certificates_are_no_drift_and_outlast_a_sync(app, servegate, way):
-    secret = reference("v1", "Secret", "servegate-ca", "servegate")
+def commit_our_own(app, servegate):
+    """The webhook configurations and the CA's Secret, as they are shipped."""
     shipped = next(
-        each
-        for each in load(chart.INSTALL)
-        if (each["kind"], each["metadata"]["name"]) == ("Secret", "servegate-ca")
+        obj
+        for obj in load(chart.INSTALL)
+        if (obj["kind"], obj["metadata"]["name"]) == ("Secret", "servegate-ca")
     )
     app.git = [*servegate.configurations(), shipped]
 
-    def certificates():
-        webhooks = [hook for each in app.git[:2] for hook in app.cluster.get(each)["webhooks"]]
-        bundles = {hook["clientConfig"].get("caBundle") for hook in webhooks}
-        return bundles, app.cluster.get(secret).get("data")
 
-    before = certificates()
+def certificates(app):
+    *configurations, secret = map(app.cluster.get, app.git)
+    webhooks = [hook for configuration in configurations for hook in configuration["webhooks"]]
+    return {hook["clientConfig"].get("caBundle") for hook in webhooks}, secret.get("data")
+
+
+@ways("flux", "default", "server-apply", "server-diff", "replace")
+def test_our_own_certificates_are_no_drift_and_outlast_a_sync(app, servegate, way):
+    commit_our_own(app, servegate)
+    before = certificates(app)
     for _ in range(2):
         app.sync()
         if way == "replace":
-            eventually(lambda: certificates() == before, "servegate to put them back")
-        assert certificates() == before
+            eventually(lambda: certificates(app) == before, "servegate to put them back")
+        assert certificates(app) == before
         assert not app.drift()
     eventually(servegate.is_called, "the API server to call servegate")
+
+
+@needs_argo_cd
+@needs_redis
+def test_ignoring_keeps_the_ca_through_a_replace_but_not_the_bundles(app_of, servegate):
+    """Argo CD restores Git's whole list of webhooks, since Git has no `caBundle` to ignore."""
+    bundles = {"group": "admissionregistration.k8s.io", "kind": "*"}
+    bundles["jqPathExpressions"] = [".webhooks[]?.clientConfig.caBundle"]
+    ignore = (bundles, {"kind": "Secret", "jsonPointers": ["/data"]})
+    app = app_of(Way("argocd", ("Replace=true", "RespectIgnoreDifferences=true"), ignore=ignore))
+    commit_our_own(app, servegate)
+    before = certificates(app)
+    servegate.stop()
+    try:
+        app.sync()
+        assert certificates(app) == ({None}, before[1])
+    finally:
+        servegate.start()
+    eventually(lambda: certificates(app) == before, "servegate to put them back")
