@@ -37,7 +37,9 @@ QUIET = tuning(categories=objects_in(ROOT / "policies/quiet.yaml")[0]["spec"]["c
 def denied(case, obj, store, **tuned):
     review = case.review(obj, store)
     review.settings = replace(review.settings, **tuned)
-    return {(found.field, found.subject) for found in denials(case.alone.evaluate(review).findings)}
+    # A new review applies the settings as the product does, which keeps them off a policy.
+    findings = case.alone.evaluate(review.of(obj)).findings
+    return {(found.field, found.subject) for found in denials(findings)}
 
 
 def raised(case, obj, store):
