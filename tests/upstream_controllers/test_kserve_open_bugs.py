@@ -134,11 +134,6 @@ def test_an_autoscaler_of_the_deployments_name_is_deleted(trial):
     eventually(lambda: not bug.find(HPA), "the autoscaler to be deleted")
 
 
-def test_the_transformers_host_leads_to_the_predictor(trial):
-    rules = trial("transformer-host-skips-transformer").apply().rules()
-    assert rules["churn-transformer"]["name"] == "churn-predictor"
-
-
 def test_a_removed_transformer_stays(trial):
     bug = trial("removed-component-stays")
     bug.service["spec"]["transformer"] = {"containers": [{"name": "prepare", "image": "prepare:3"}]}

@@ -57,7 +57,7 @@ bugs:
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Knative}}
   bug-kserve-first-update-refused:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
-    spares: {status.deploymentMode: Knative}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: ModelMesh}}
   bug-kserve-recorded-old-mode:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, status.deploymentMode: Serverless}
     spares: {status.deploymentMode: Knative}
@@ -69,9 +69,6 @@ bugs:
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
   bug-kserve-knative-beside-raw-default:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, 'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "RawDeployment"}'}}
-    spares: {'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "Serverless"}'}}
-  bug-kserve-mesh-transformer-needs-knative:
-    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: ModelMesh}, spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}], 'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "RawDeployment"}'}}
     spares: {'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "Serverless"}'}}
   bug-kserve-no-annotations-panic:
     triggers: {'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "RawDeployment"}'}}
@@ -159,18 +156,12 @@ bugs:
   bug-kserve-name-variable-invalid:
     triggers: {spec.predictor.model.env: [{name: INFERENCE_SERVICE_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}
     spares: {spec.predictor.model.env: null}
-  bug-kserve-concurrency-forks-workers:
-    triggers: {spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}], spec.transformer.containerConcurrency: 20}
-    spares: {'spec.transformer.containers[0].args': [--workers=1]}
   bug-kserve-default-rollout-count-refused:
     triggers: {'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "Standard", "deploymentRolloutStrategy": {"defaultRollout": {"maxSurge": "1", "maxUnavailable": "25%"}}}'}}
     spares: {'ConfigMap:data': {deploy: '{"defaultDeploymentMode": "Standard", "deploymentRolloutStrategy": {"defaultRollout": {"maxSurge": "25%", "maxUnavailable": "25%"}}}'}}
   bug-kserve-stop-ignored:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/stop: 'true'}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/stop: 'true'}}
-  bug-kserve-idle-stays-in-progress:
-    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, spec.predictor.minReplicas: 0, status.modelStatus.transitionStatus: InProgress}
-    spares: {spec.predictor.minReplicas: 1}
   bug-kserve-knative-defaults-overridden:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, 'ConfigMap:metadata': {name: config-defaults, namespace: knative-serving}, 'ConfigMap:data': {revision-timeout-seconds: '600'}}
     spares: {spec.predictor.timeout: 600}
@@ -218,13 +209,10 @@ bugs:
     spares: {spec.predictor.scaleTarget: 70}
   bug-kserve-keda-zero-maximum:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.predictor.minReplicas: 0}
-    spares: {spec.predictor.maxReplicas: 2}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/autoscalerClass: keda}}
   bug-kserve-collector-left-behind:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}], spec.transformer.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}]}
     spares: {spec.transformer.autoScaling: null}
-  bug-kserve-collector-not-injected:
-    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.predictor.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}]}
-    spares: {spec.predictor.annotations: {sidecar.opentelemetry.io/inject: churn-predictor}}
   bug-kserve-canary-shrinks-stable:
     triggers: {spec.canary: [{trafficPercent: 10, predictor: {name: next, model: {modelFormat: {name: sklearn}, storageUri: 'gs://models/next'}}}], spec.predictor.minReplicas: 4}
     spares: {spec.canary: null}
@@ -245,10 +233,10 @@ bugs:
     spares: {spec.predictor.model.runtimeVersion: v0.15.2-gpu}
   bug-kserve-mig-gets-cpu-server:
     triggers: {spec.predictor.model.modelFormat.name: tensorflow, spec.predictor.model.resources.limits: {nvidia.com/mig-1g.5gb: 1}}
-    spares: {spec.predictor.model.runtimeVersion: 2.6.2-gpu}
+    spares: {spec.predictor.model.protocolVersion: v2}
   bug-kserve-digest-overwritten:
     triggers: {spec.predictor.model.image: 'server@sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa', spec.predictor.model.runtimeVersion: v1}
-    spares: {spec.predictor.model.runtimeVersion: null}
+    spares: {spec.predictor.model.runtimeVersion: bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb}
   bug-kserve-gpu-suffix-twice:
     triggers: {spec.predictor.model.image: 'tensorflow/serving:2.6.2-gpu', spec.predictor.model.modelFormat.name: tensorflow, spec.predictor.model.resources.limits: {nvidia.com/gpu: '1'}}
     spares: {spec.predictor.model.image: null}
@@ -260,7 +248,7 @@ bugs:
     spares: {spec.predictor.model.runtimeVersion: '3'}
   bug-kserve-gpu-suffix-on-digest:
     triggers: {spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}, spec.predictor.model.modelFormat.name: pytorch, spec.predictor.model.image: 'acme/torchserve@sha256:0123'}
-    spares: {spec.predictor.model.image: 'acme/torchserve:3-gpu'}
+    spares: {'ServingRuntime:spec.supportedModelFormats': [{name: pytorch, autoSelect: true}]}
   bug-kserve-cpu-suffix-on-other-gpus:
     triggers: {spec.predictor.model.modelFormat.name: vLLM, spec.predictor.model.runtime: kserve-vllmserver, spec.predictor.model.image: 'rocm/vllm:6', spec.predictor.model.resources.limits: {amd.com/gpu: 1}}
     spares: {spec.predictor.model.runtimeVersion: '6'}
@@ -280,8 +268,8 @@ bugs:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.model.ports: [{name: http, containerPort: 8080}, {name: grpc, containerPort: 9000}], 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "enableGatewayApi": true, "kserveIngressGateway": "kserve/gateway"}'}}
     spares: {'spec.predictor.model.ports[1]': null}
   bug-kserve-collocated-transformer-skipped:
-    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.model: null, spec.predictor.containers: [{name: kserve-container, image: 'churn:3'}, {name: transformer-container, image: 'features:3'}]}
-    spares: {spec.predictor.containers: [{name: kserve-container, image: 'churn:3'}]}
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.model: null, spec.predictor.containers: [{name: kserve-container, image: 'churn:3', ports: [{containerPort: 8085}]}, {name: transformer-container, image: 'features:3', ports: [{containerPort: 8080}]}]}
+    spares: {'spec.predictor.containers[0].ports': null}
   bug-kserve-logger-skips-transformer:
     triggers: {spec.predictor.model: null, spec.predictor.containers: [{name: kserve-container, image: 'churn:3', ports: [{containerPort: 8085}]}, {name: transformer-container, image: 'prepare:3'}], spec.predictor.logger.mode: all}
     spares: {spec.predictor.logger: null}
@@ -303,18 +291,9 @@ bugs:
   bug-kserve-ingress-annotations-stale:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, nginx.ingress.kubernetes.io/proxy-body-size: 50m}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
-  bug-kserve-transformer-host-skips-transformer:
-    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}]}
-    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
-  bug-kserve-ingress-explain-unrouted:
-    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.explainer.containers: [{name: kserve-container, image: 'explain:3'}]}
-    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
   bug-kserve-explainer-path-unrouted:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, spec.explainer: {containers: [{name: kserve-container, image: 'churn:3'}]}, 'ConfigMap:data.ingress': '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "models.test", "pathTemplate": "/serving/{{ .Namespace }}/{{ .Name }}"}'}
     spares: {spec.explainer: null}
-  bug-kserve-ingress-without-path:
-    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "pathTemplate": "/serving/{{ .Namespace }}/{{ .Name }}"}'}}
-    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
   bug-kserve-route-path-not-rewritten:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "pathTemplate": "/serving/{{ .Namespace }}/{{ .Name }}", "enableGatewayApi": true, "kserveIngressGateway": "kserve/gateway"}'}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
@@ -324,9 +303,6 @@ bugs:
   bug-kserve-route-withholds-status:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "enableGatewayApi": true, "kserveIngressGateway": "kserve/kserve-ingress-gateway"}'}, metadata.resourceVersion: '7'}
     spares: {status.conditions: [{type: Ready, status: 'True'}]}
-  bug-kserve-ingress-without-more-domains:
-    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "additionalIngressDomains": ["example.org"]}'}}
-    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
   bug-kserve-headless-address-no-port:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data.service': '{"serviceClusterIPNone": true}'}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
@@ -350,10 +326,10 @@ bugs:
     spares: {spec.predictor.logger: null}
   bug-kserve-agent-exec-probe:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.logger: {mode: all}, spec.predictor.model.readinessProbe: {exec: {command: ['true']}}}
-    spares: {spec.predictor.logger: null}
+    spares: {spec.predictor.model.readinessProbe: null, spec.predictor.containers: [{name: sidecar, image: 'sync:3', readinessProbe: {exec: {command: ['true']}}}]}
   bug-kserve-logger-buffers-streams:
-    triggers: {spec.predictor.logger: {mode: all}}
-    spares: {spec.predictor.logger: null}
+    triggers: {spec.predictor.logger: {mode: all}, spec.predictor.model.modelFormat.name: huggingface}
+    spares: {spec.predictor.model.modelFormat.name: sklearn}
   bug-kserve-logger-breaks-grpc:
     triggers: {spec.predictor.logger.mode: all, spec.predictor.model.ports: [{name: h2c, containerPort: 9000}]}
     spares: {spec.predictor.model.ports: null}
@@ -381,9 +357,6 @@ bugs:
   bug-kserve-explainer-batcher-unserved:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.explainer.containers: [{name: kserve-container, image: 'explain:3'}], spec.explainer.batcher.maxBatchSize: 8}
     spares: {spec.explainer.batcher: null}
-  bug-kserve-batcher-only-v1:
-    triggers: {spec.predictor.batcher.maxBatchSize: 8, spec.predictor.model.protocolVersion: v2}
-    spares: {spec.predictor.model.protocolVersion: v1}
   bug-kserve-scrape-port-wrong:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/enable-prometheus-scraping: 'true'}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
@@ -428,7 +401,7 @@ bugs:
     spares: {'ClusterStorageContainer:spec.supportedUriFormats': [{prefix: 'hf://'}]}
   bug-kserve-initializer-uid-panics:
     triggers: {metadata.annotations: {serving.kserve.io/storage-initializer-uid: '1337'}}
-    spares: {spec.predictor.model.securityContext.runAsUser: 1000}
+    spares: {'ServingRuntime:spec.containers[0].securityContext': {runAsUser: 1000}}
   bug-kserve-chart-initializer-latest:
     triggers: {'ClusterStorageContainer:spec.container.image': 'kserve/storage-initializer:latest'}
     spares: {'ClusterStorageContainer:spec.container.image': 'kserve/storage-initializer:v0.11.1'}
@@ -484,9 +457,6 @@ bugs:
   bug-kserve-graph-timeout-capped:
     triggers: {spec.timeout: 300}
     spares: {spec.timeout: 60}
-  bug-kserve-graph-timeout-needs-router:
-    triggers: {spec.timeout: 300}
-    spares: {spec.routerTimeouts.serverWrite: 300}
   bug-kserve-graph-stops-abruptly:
     triggers: {}
   bug-kserve-graph-misreads-model-name:
@@ -503,7 +473,7 @@ bugs:
     spares: {'InferenceService:spec.predictor.model.runtime': null}
   bug-kserve-https-taken-for-git:
     triggers: {spec.predictor.model.storageUri: 'https://raw.githubusercontent.com/acme/models/main/model.joblib'}
-    spares: {spec.predictor.model.storageUri: 'https://github.com/acme/models.git'}
+    spares: {spec.predictor.model.storageUri: 'https://code.gitlab.example/acme/churn-3.1'}
   bug-kserve-https-archive-in-query:
     triggers: {spec.predictor.model.storageUri: 'https://models.example/get?file=churn.zip'}
     spares: {spec.predictor.model.storageUri: 'https://models.example/churn.zip'}
@@ -618,6 +588,18 @@ bugs:
   bug-kserve-hf-no-compiler:
     triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}}
     spares: {spec.predictor.model.image: 'acme/chat:3'}
+  bug-kserve-hf-stop-fails-on-gpu:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}, spec.predictor.model.args: ['--backend=huggingface']}
+    spares: {spec.predictor.model.resources: null}
+  bug-kserve-hf-log-limit-cuts-input:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--backend=huggingface', '--max_log_len=80']}
+    spares: {spec.predictor.model.args: ['--backend=huggingface', '--max_log_len=80', '--disable_log_requests']}
+  bug-kserve-upgrade-drops-generate:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface}
+    spares: {spec.predictor.model.runtimeVersion: v0.12.1}
+  bug-kserve-upgrade-needs-newer-driver:
+    triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}}
+    spares: {spec.predictor.model.runtimeVersion: v0.18.1-gpu}
   bug-kserve-server-workers-ignored:
     triggers: {'ServingRuntime:spec.supportedModelFormats': [], spec.predictor.model.args: ['--workers=4']}
     spares: {spec.predictor.model.runtimeVersion: v0.13.1}
@@ -669,9 +651,6 @@ bugs:
   bug-kserve-llm-one-rdma-device:
     triggers: {spec.template.containers: [{name: main, env: [{name: KSERVE_INFER_ROCE, value: 'true'}]}]}
     spares: {spec.template: null}
-  bug-kserve-llm-prefill-unconnected:
-    triggers: {spec.prefill: {replicas: 1}, spec.router: {scheduler: {}, route: {}}}
-    spares: {spec.template.containers: [{name: main, args: ['--kv-transfer-config=x']}]}
   bug-kserve-llm-queue-label-in-selector:
     triggers: {metadata.labels: {kueue.x-k8s.io/queue-name: gpus}}
     spares: {metadata.labels: null}

@@ -46,6 +46,8 @@ UTILIZATION_ANNOTATION = Feature(until=(0, 15, 0))
 COUNTS_GPUS = Feature((0, 15, 1))
 # The annotation disable-auto-update.
 FROZEN_SERVICES = Feature((0, 16, 0))
+# Before, `runtimeVersion` overwrote an image's digest.
+KEEPS_DIGEST = Feature((0, 16, 0))
 ENDPOINT_WITH_SCHEME = Feature((0, 17, 0))
 # Before, the name of a component's workload ended in `-default`.
 PLAIN_NAMES = Feature((0, 11, 0))

@@ -24,7 +24,7 @@ from servegate.systems.kserve.model import (
     server_of,
     workload_name,
 )
-from servegate.systems.kserve.own_images import own_initializer, own_server
+from servegate.systems.kserve.own_images import own_initializer, own_server, runtime_name
 from servegate.systems.kserve.pods import install_of, named
 from servegate.systems.kserve.runtimes import RUNTIME_NEEDS, chosen_runtime, wanted_by
 from servegate.systems.kserve.uris import STORAGE_CONTAINERS
@@ -140,6 +140,7 @@ KNOWN_BUGS = KnownBugs(
             "uris": _uris,
             "storage_containers": _storage_containers,
             "runtime": _runtime,
+            "runtime_name": runtime_name,
             "server": _server,
             "secret_keys": _secret_keys,
             "s3_settings": _s3_settings,

@@ -22,6 +22,13 @@ _SERVERS = {
     "sklearn": "sklearnserver",
     "xgboost": "xgbserver",
 }
+# The runtime of each format whose image KServe changes by the Pod's GPUs.
+_RUNTIMES = {
+    "huggingface": "kserve-huggingfaceserver",
+    "pytorch": "kserve-torchserve",
+    "tensorflow": "kserve-tensorflow-serving",
+    "vLLM": "kserve-vllmserver",
+}
 _STOCK = re.compile(r"(?:^|/)kserve/([a-z-]+):([^@/]+)")
 
 
@@ -51,6 +58,18 @@ def own_server(review: Review) -> list[str]:
         # With the protocol v2, MLServer is preferred for the formats that it serves.
         is_own = wanted.protocol == "v1" or wanted.format == "huggingface"
     return [wanted.format] * is_own
+
+
+def runtime_name(review: Review) -> list[str]:
+    """The predictor's runtime. Where none is named or seen, KServe's own is assumed."""
+    wanted = review.derive(wanted_by)
+    if wanted is None or wanted.mode == MODEL_MESH:
+        return []
+    if name := wanted.runtime or text(review.derive(chosen_runtime), "metadata", "name"):
+        return [name]
+    # With the protocol v2, Triton serves TensorFlow's models.
+    is_triton = wanted.format == "tensorflow" and wanted.protocol.endswith("v2")
+    return [_RUNTIMES[wanted.format]] if wanted.format in _RUNTIMES and not is_triton else []
 
 
 def own_initializer(review: Review) -> list[bool]:

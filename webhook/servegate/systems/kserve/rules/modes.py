@@ -107,8 +107,10 @@ def update_disabled(review: Review) -> Iterator[Problem]:
 def setting_ignored(review: Review) -> Iterator[Problem]:
     """A field of the predictor has no effect.
 
-    `runtimeVersion` replaces an image's tag, and cannot change one that is pinned by a digest
-    (`UpdateImageTag`). ModelMesh runs models in shared Pods, which only the ServingRuntime shapes.
+    `runtimeVersion` replaces an image's tag, and from v0.16 leaves one that is pinned by a digest
+    alone (`UpdateImageTag`). Earlier releases overwrite the digest, which
+    `bug-kserve-digest-overwritten` reports. ModelMesh runs models in shared Pods, which only the
+    ServingRuntime shapes.
     """
     predictor = review.spec["predictor"]
     server = server_of(predictor)
@@ -118,6 +120,8 @@ def setting_ignored(review: Review) -> Iterator[Problem]:
             message = "ModelMesh runs the model in its runtime's Pods, and does not read this"
             yield Problem(field, message, "Set it on the ServingRuntime.", str(field.key))
     elif version := server["runtimeVersion"]:
+        if install_of(review).release.lacks(features.KEEPS_DIGEST):
+            return
         for workload in review.derive(workloads)[:1]:
             if "@sha256:" in workload.containers[0]["image"].text:
                 message = "the image is pinned by a digest, so this version is not used"
