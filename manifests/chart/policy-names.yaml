@@ -105,7 +105,6 @@ rules:
   bug-flagger-first-start-downtime: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-flux-labels-copied: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-gate-leaves-canary-at-zero: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-gateway-allow-origins-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-gateway-cors-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-gateway-filters-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-gateway-v1beta1-lacks-fields: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
@@ -155,9 +154,7 @@ rules:
   bug-flagger-parent-port-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-pod-resources: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-post-rollout-skipped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-pre-rollout-repeated: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-primary-cookie-attributes-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-primary-shrinks-before-promotion: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-promotion-leaves-one-replica: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-query-hash-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-query-match-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
@@ -165,7 +162,6 @@ rules:
   bug-flagger-range-vector-panics: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-ready-threshold-rounds-to-zero: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-reference-needs-namespace: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-reloader-annotation-removed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-resize-policy: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-resource-claims: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-revert-does-not-wait: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
@@ -176,12 +172,10 @@ rules:
   bug-flagger-rollback-not-asked-while-waiting: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-route-annotations-reset: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-route-metadata-resets-weights: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-route-not-awaited: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-same-namespace-refused: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-seccomp-profile: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-service-target-address-copied: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-services-select-by-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-sessions-drift-to-canary: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-sessions-freeze-route: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-skip-promotes-unready: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-skipped-first-start-downtime: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
@@ -199,14 +193,12 @@ rules:
   bug-flagger-traefik-duration-in-seconds: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-traefik-promotion-loop: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-traffic-distribution-not-applied: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-traffic-gate-after-last-step: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-traffic-gate-during-promotion: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-traffic-gate-needs-weights: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-udp-port-becomes-tcp: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-upgrade-rehashes-pods: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-warn-alert-misses-failures: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-weight-zero-while-promoting: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-weight-zero-while-waiting: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-zero-retries-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-kserve-address-claims-https: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-address-names-no-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -462,12 +454,10 @@ rules:
   bug-rollouts-experiment-empty-host: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-experiment-port-fixed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-experiment-ports-unnamed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
-  bug-rollouts-experiment-run-not-found: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "Experiment"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-experiment-service-deleted-early: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-experiment-service-for-all: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-full-promotion-overweight: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-graphite-no-series: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
-  bug-rollouts-graphite-spaces: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-header-route-duplicated: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-header-route-lost: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-header-route-to-no-pods: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
@@ -477,7 +467,6 @@ rules:
   bug-rollouts-ingress-v1beta1: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-job-metadata-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-job-name-too-long: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
-  bug-rollouts-kayenta-never-stops: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-kayenta-region: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-later-pod-fields: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-managed-prometheus-headers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
@@ -493,7 +482,6 @@ rules:
   bug-rollouts-pause-times-out: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-paused-does-not-scale: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-paused-loop: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
-  bug-rollouts-plugin-client-lost: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-plugin-folder-read-only: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout", "AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-preview-checkpoint-inherited: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-promoted-analysis-goes-on: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}

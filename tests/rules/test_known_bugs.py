@@ -83,7 +83,8 @@ def test_it_fires_on_exactly_the_affected_releases(rule):
 def test_it_spares_what_does_not_trigger_it(rule):
     version = first_affected(rule)
     if rule.bug.when:
-        assert findings(rule, version, ("triggers", "spares")) == []
+        for name in {"spares", *fixtures()[rule.id][1]} - {"triggers"}:
+            assert findings(rule, version, ("triggers", name)) == [], name
     if rule.bug.kubernetes:
         assert findings(rule, version, kubernetes=False) == []
     assert findings(rule, version, actions={rule.id: Action.OFF}) == []

@@ -1,8 +1,9 @@
 """The fixtures of known bugs, in tests/rules/known_bugs/<system>.yaml.
 
 `objects` are healthy. Under `bugs`, an entry's `triggers` and `spares` each change them: a key is a
-path in the first object of the entry's kind, or `Kind:path` in the first of another kind, and null
-removes the field. `spares` changes what `triggers` has made. An entry without `when` needs none.
+path in the first object of the entry's kind, or `Kind:path` in the first of another kind, or
+`Kind/name:path`, and null removes the field. `spares`, and any further `spares-...`, changes what
+`triggers` has made. An entry without `when` needs none.
 """
 
 from functools import cache
@@ -29,7 +30,11 @@ def objects_of(rule, *changes):
     for name in changes:
         for written, value in case[name].items():
             kind, _, path = written.rpartition(":")
-            place = next(obj for obj in objects if kind in ("", obj["kind"]))
+            place = next(
+                obj
+                for obj in objects
+                if kind in ("", obj["kind"], f"{obj['kind']}/{obj['metadata']['name']}")
+            )
             *above, last = parse_path(path)
             for key in above:
                 place = place[key] if isinstance(key, int) else place.setdefault(key, {})

@@ -144,7 +144,6 @@ WRITTEN = {
     "query-hash-dropped": lambda app: (
         not app.holds("user", ISTIO, "DestinationRule", "shop-primary")
     ),
-    "gateway-allow-origins-ignored": lambda app: not app.holds("example.com", GATEWAY, "HTTPRoute"),
     "gateway-v1beta1-lacks-fields": lambda app: not app.holds("5s", GATEWAY, "HTTPRoute"),
     "contour-retries-need-condition": lambda app: any(
         route.at("retryPolicy.retryOn").value == [""] for route in proxy_routes(app)

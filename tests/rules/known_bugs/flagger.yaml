@@ -64,6 +64,12 @@ objects:
     name: shop
     ownerReferences: [{apiVersion: flagger.app/v1beta1, kind: Canary, name: shop, uid: "1", controller: true}]
   spec: {http: [{route: [{destination: {host: shop-primary}}]}]}
+- apiVersion: gateway.networking.k8s.io/v1
+  kind: HTTPRoute
+  metadata:
+    name: shop
+    ownerReferences: [{apiVersion: flagger.app/v1beta1, kind: Canary, name: shop, uid: "1", controller: true}]
+  spec: {rules: [{backendRefs: [{name: shop-primary, port: 80}]}]}
 - apiVersion: apisix.apache.org/v2
   kind: ApisixRoute
   metadata: {name: shop}
@@ -156,9 +162,6 @@ bugs:
   bug-flagger-skip-promotes-unready:
     triggers: {spec.skipAnalysis: true}
     spares: {spec.skipAnalysis: null}
-  bug-flagger-primary-shrinks-before-promotion:
-    triggers: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: istio, spec.autoscalerRef: {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, name: shop}, spec.analysis.maxWeight: 100}
-    spares: {spec.analysis.stepWeightPromotion: 20}
   bug-flagger-promotion-leaves-one-replica:
     triggers: {}
     spares: {'Deployment:spec.replicas': 3}
@@ -171,6 +174,7 @@ bugs:
   bug-flagger-binary-data-dropped:
     triggers: {'Deployment:spec.template.spec.volumes': [{name: config, configMap: {name: shop}}], 'ConfigMap:binaryData': {store.jks: AAEC}}
     spares: {'ConfigMap:metadata.annotations': {flagger.app/config-tracking: disabled}}
+    spares-not-mounted: {'Deployment:spec.template.spec.volumes': [{name: config, configMap: {name: other}}], 'Deployment:spec.template.spec.containers[0].envFrom': [{configMapRef: {name: shop}}]}
   bug-flagger-tracked-configs-dropped:
     triggers: {'Deployment:spec.template.spec.volumes': [{name: config, configMap: {name: shop}}]}
     spares: {'Deployment:spec.template.spec.volumes': null}
@@ -185,9 +189,6 @@ bugs:
     spares: {'Deployment:spec.template.spec.topologySpreadConstraints[0].labelSelector': {matchExpressions: [{key: app, operator: In, values: [shop]}]}}
   bug-flagger-flux-labels-copied:
     triggers: {'Deployment:metadata.annotations': {kustomize.toolkit.fluxcd.io/checksum: '1'}}
-    spares: {'Deployment:metadata.annotations': null}
-  bug-flagger-reloader-annotation-removed:
-    triggers: {'Deployment:metadata.annotations': {reloader.stakater.com/auto: 'true'}}
     spares: {'Deployment:metadata.annotations': null}
   bug-flagger-udp-port-becomes-tcp:
     triggers: {spec.service.portDiscovery: true, 'Deployment:spec.template.spec.containers[0].ports': [{containerPort: 80}, {containerPort: 8125, protocol: UDP}]}
@@ -276,6 +277,7 @@ bugs:
   bug-flagger-query-match-dropped:
     triggers: {spec.analysis.match: [{queryParams: {beta: {exact: '1'}}}], spec.provider: istio}
     spares: {spec.analysis.match: null}
+    spares-no-analysis: {spec.skipAnalysis: true}
   bug-flagger-query-match-lost-in-merge:
     triggers: {spec.provider: istio, spec.service.match: [{uri: {prefix: /}}], spec.analysis.match: [{queryParams: {beta: {exact: '1'}}}]}
     spares: {spec.service.match: null}
@@ -285,9 +287,6 @@ bugs:
   bug-flagger-cookie-matched-exactly:
     triggers: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: istio, spec.analysis.sessionAffinity: {cookieName: beta}}
     spares: {spec.analysis.sessionAffinity: null}
-  bug-flagger-sessions-drift-to-canary:
-    triggers: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: istio, spec.analysis.sessionAffinity: {cookieName: beta}}
-    spares: {spec.analysis.sessionAffinity.primaryCookieName: stable}
   bug-flagger-istio-primary-cookie-ignored:
     triggers: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: istio, spec.analysis.sessionAffinity: {cookieName: beta, primaryCookieName: stable}}
     spares: {spec.analysis.sessionAffinity.primaryCookieName: null}
@@ -300,12 +299,10 @@ bugs:
   bug-flagger-header-order-restarts:
     triggers: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: 'gatewayapi:v1beta1', spec.service.gatewayRefs: [{name: edge}], spec.service.headers: {request: {add: {a: '1', b: '2'}}}}
     spares: {spec.service.headers.request.add.b: null}
+    spares-mirror: {spec.analysis.mirror: true}
   bug-flagger-route-annotations-reset:
-    triggers: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: 'gatewayapi:v1beta1', spec.service.gatewayRefs: [{name: edge}]}
-    spares: {spec.service.gatewayRefs: null}
-  bug-flagger-route-not-awaited:
-    triggers: {spec.service.gatewayRefs: [{name: edge}], spec.provider: 'gatewayapi:v1'}
-    spares: {spec.service.gatewayRefs: null}
+    triggers: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: 'gatewayapi:v1beta1', spec.service.gatewayRefs: [{name: edge}], 'HTTPRoute:metadata.annotations': {example.com/address: shop}}
+    spares: {spec.service.apex: {annotations: {example.com/address: shop}}}
   bug-flagger-empty-timeout:
     triggers: {spec.analysis.match: [{headers: {beta: {exact: '1'}}}], spec.provider: 'gatewayapi:v1'}
     spares: {spec.service.timeout: 10s}
@@ -318,6 +315,7 @@ bugs:
   bug-flagger-cors-max-age-restarts:
     triggers: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: 'gatewayapi:v1', spec.service.gatewayRefs: [{name: edge}], spec.service.corsPolicy: {allowOrigin: ['https://example.com']}}
     spares: {spec.service.corsPolicy.maxAge: 24h}
+    spares-mirror: {spec.analysis.mirror: true}
   bug-flagger-no-hosts-restarts:
     triggers: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: gatewayapi, spec.service.gatewayRefs: [{name: edge}]}
     spares: {spec.service.hosts: [shop.example.com]}
@@ -333,9 +331,6 @@ bugs:
   bug-flagger-gateway-cors-ignored:
     triggers: {spec.provider: 'gatewayapi:v1', spec.service.gatewayRefs: [{name: edge}], spec.service.corsPolicy: {allowOrigin: ['https://example.com']}}
     spares: {spec.service.corsPolicy: null}
-  bug-flagger-gateway-allow-origins-ignored:
-    triggers: {spec.provider: 'gatewayapi:v1', spec.service.gatewayRefs: [{name: edge}], spec.service.corsPolicy: {allowOrigins: [{exact: 'https://example.com'}]}}
-    spares: {spec.service.corsPolicy: {allowOrigin: ['https://example.com']}}
   bug-flagger-gateway-v1beta1-lacks-fields:
     triggers: {spec.provider: 'gatewayapi:v1beta1', spec.service.gatewayRefs: [{name: edge}], spec.service.timeout: 5s}
     spares: {spec.provider: 'gatewayapi:v1'}
@@ -348,6 +343,7 @@ bugs:
   bug-flagger-contour-class-removed:
     triggers: {spec.provider: contour}
     spares: {spec.service.apex: {annotations: {projectcontour.io/ingress.class: edge}}}
+    spares-default-class: {'Deployment/flagger:spec.template.spec.containers[0].args': [-ingress-class=contour]}
   bug-flagger-matches-all-required:
     triggers: {spec.provider: gloo, spec.analysis.match: [{headers: {a: {exact: '1'}}}, {headers: {b: {exact: '1'}}}]}
     spares: {spec.analysis.match: [{headers: {beta: {exact: '1'}}}]}
@@ -384,9 +380,6 @@ bugs:
   bug-flagger-weight-zero-while-promoting:
     triggers: {spec.analysis.stepWeightPromotion: 20, spec.provider: istio}
     spares: {spec.analysis.stepWeightPromotion: null}
-  bug-flagger-weight-zero-while-waiting:
-    triggers: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: istio, spec.analysis.webhooks: [{name: confirm-promotion, type: confirm-promotion, url: 'http://gate/'}]}
-    spares: {spec.analysis.webhooks: null}
   bug-flagger-inline-query-fails:
     triggers: {spec.analysis.metrics: [{name: errors, query: sum(errors), thresholdRange: {max: 1}}]}
     spares: {spec.analysis.metrics: null}
@@ -396,6 +389,7 @@ bugs:
   bug-flagger-traefik-duration-in-seconds:
     triggers: {spec.analysis.metrics: [{name: request-duration, thresholdRange: {max: 500}}], spec.provider: traefik}
     spares: {spec.analysis.metrics: null}
+    spares-template: {'spec.analysis.metrics[0].templateRef': {name: errors}}
   bug-flagger-nginx-duration-series:
     triggers: {spec.analysis.metrics: [{name: request-duration, thresholdRange: {max: 500}}], spec.provider: nginx}
     spares: {spec.analysis.metrics: null}
@@ -414,6 +408,7 @@ bugs:
   bug-flagger-daemonset-metrics-read-primary:
     triggers: {spec.targetRef.kind: DaemonSet, spec.analysis.metrics: [{name: request-success-rate, thresholdRange: {min: 99}}]}
     spares: {spec.targetRef.kind: Deployment}
+    spares-template: {'spec.analysis.metrics[0].templateRef': {name: errors}}
   bug-flagger-daemonset-metrics-find-nothing:
     triggers: {spec.targetRef.kind: DaemonSet, spec.analysis.metrics: [{name: request-success-rate, thresholdRange: {min: 99}}], spec.provider: linkerd}
     spares: {spec.targetRef.kind: Deployment}
@@ -462,15 +457,10 @@ bugs:
   bug-flagger-traffic-gate-during-promotion:
     triggers: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: istio, spec.analysis.webhooks: [{name: confirm-traffic-increase, type: confirm-traffic-increase, url: 'http://gate/'}, {name: confirm-promotion, type: confirm-promotion, url: 'http://gate/'}]}
     spares: {spec.analysis.webhooks: [{name: confirm-promotion, type: confirm-promotion, url: 'http://gate/'}]}
-  bug-flagger-traffic-gate-after-last-step:
-    triggers: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: istio, spec.analysis.webhooks: [{name: confirm-traffic-increase, type: confirm-traffic-increase, url: 'http://gate/'}]}
-    spares: {spec.analysis.webhooks: null}
   bug-flagger-traffic-gate-needs-weights:
     triggers: {spec.analysis.webhooks: [{name: confirm-traffic-increase, type: confirm-traffic-increase, url: 'http://gate/'}]}
     spares: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: istio, spec.analysis.webhooks: [{name: confirm-traffic-increase, type: confirm-traffic-increase, url: 'http://gate/'}]}
-  bug-flagger-pre-rollout-repeated:
-    triggers: {spec.analysis: {interval: 10s, threshold: 1, stepWeight: 10, maxWeight: 30}, spec.provider: istio, spec.analysis.webhooks: [{name: pre-rollout, type: pre-rollout, url: 'http://gate/'}, {name: confirm-traffic-increase, type: confirm-traffic-increase, url: 'http://gate/'}]}
-    spares: {spec.analysis.webhooks: [{name: pre-rollout, type: pre-rollout, url: 'http://gate/'}]}
+    spares-other-gate: {spec.analysis.webhooks: [{name: a, type: confirm-traffic-increase}, {name: b, type: confirm-promotion}]}
   bug-flagger-post-rollout-skipped:
     triggers: {spec.skipAnalysis: true, spec.analysis.webhooks: [{name: post-rollout, type: post-rollout, url: 'http://gate/'}]}
     spares: {spec.skipAnalysis: null}

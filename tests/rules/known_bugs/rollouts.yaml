@@ -72,8 +72,11 @@ bugs:
     triggers: {spec.template.spec.securityContext: {appArmorProfile: {type: RuntimeDefault}}}
     spares: {spec.template.spec.securityContext: null}
   rollout-abort-stalls:
-    triggers: {spec.strategy.canary.abortScaleDownDelaySeconds: 60, spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    triggers: {spec.replicas: 10, spec.strategy.canary.abortScaleDownDelaySeconds: 60, spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.steps: [{setWeight: 20}, {setWeight: 50}, {pause: {}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.strategy.canary.abortScaleDownDelaySeconds: 0}
+    spares-one-replica: {spec.replicas: 1}
+    spares-one-weight: {spec.strategy.canary.steps: [{setWeight: 50}, {pause: {}}]}
+    spares-no-steps: {spec.strategy.canary.steps: null}
   bug-rollouts-scaling-freezes-abort:
     triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}, 'HorizontalPodAutoscaler:spec.scaleTargetRef.name': shop, spec.strategy.canary.abortScaleDownDelaySeconds: 600}
     spares: {'HorizontalPodAutoscaler:spec.scaleTargetRef.name': other}
@@ -150,6 +153,8 @@ bugs:
   bug-rollouts-min-pods-above-replicas:
     triggers: {spec.strategy.canary.minPodsPerReplicaSet: 2, spec.replicas: 1, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.replicas: 2}
+    spares-no-replicas: {spec.replicas: 0}
+    spares-autoscaled: {'HorizontalPodAutoscaler:spec.scaleTargetRef.name': shop, 'HorizontalPodAutoscaler:spec.minReplicas': 2}
   bug-rollouts-max-weight-hangs:
     triggers: {spec.strategy.canary.trafficRouting: {nginx: {stableIngress: shop}, maxTrafficWeight: 1000}}
     spares: {spec.strategy.canary.trafficRouting.maxTrafficWeight: 100}
@@ -157,7 +162,7 @@ bugs:
     triggers: {spec.strategy.canary.scaleDownDelaySeconds: 900, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.progressDeadlineSeconds: 1200}
   bug-rollouts-blue-green-pause-times-out:
-    triggers: {spec.strategy: {blueGreen: {activeService: shop, autoPromotionEnabled: false}}}
+    triggers: {spec.progressDeadlineAbort: true, spec.strategy: {blueGreen: {activeService: shop, autoPromotionEnabled: false}}}
     spares: {spec.strategy: {blueGreen: {activeService: shop}}}
   bug-rollouts-pause-times-out:
     triggers: {spec.progressDeadlineAbort: true, spec.paused: true}
@@ -270,9 +275,7 @@ bugs:
   bug-rollouts-ambassador-scheme-lost:
     triggers: {spec.strategy.canary.trafficRouting: {ambassador: {mappings: [shop]}}, 'Mapping:spec.service': 'https://shop:443'}
     spares: {'Mapping:spec.service': 'shop:80'}
-  bug-rollouts-plugin-client-lost:
-    triggers: {spec.strategy.canary.trafficRouting: {plugins: {argoproj-labs/gatewayAPI: {httpRoute: shop}}}}
-    spares: {spec.strategy.canary.trafficRouting: null}
+    spares-tls: {'Mapping:spec.tls': upstream}
   bug-rollouts-plugin-folder-read-only:
     triggers: {spec.strategy.canary.trafficRouting: {plugins: {argoproj-labs/gatewayAPI: {httpRoute: shop}}}}
     spares: {spec.strategy.canary.trafficRouting: null}
@@ -297,9 +300,6 @@ bugs:
   bug-rollouts-experiment-empty-host:
     triggers: {spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary, weight: 5}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary}]}}]}
-  bug-rollouts-experiment-run-not-found:
-    triggers: {spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary}], analyses: [{name: gate, templateName: gate}]}}]}
-    spares: {spec.strategy.canary.steps: null}
   bug-rollouts-blue-green-analysis-cut-short:
     triggers: {spec.strategy: {blueGreen: {activeService: shop, prePromotionAnalysis: {templates: [{templateName: gate}]}}}}
     spares: {spec.strategy: {blueGreen: {activeService: shop}}}
@@ -354,9 +354,6 @@ bugs:
   bug-rollouts-datadog-needs-address:
     triggers: {'spec.metrics[0].provider': {datadog: {apiVersion: v2, query: 'sum:errors{*}'}}}
     spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}
-  bug-rollouts-graphite-spaces:
-    triggers: {'spec.metrics[0].provider': {graphite: {address: 'http://graphite', query: 'target=sum(a, b)'}}}
-    spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}
   bug-rollouts-graphite-no-series:
     triggers: {'spec.metrics[0].provider': {graphite: {address: 'http://graphite', query: target=a}}}
     spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}
@@ -373,8 +370,5 @@ bugs:
     triggers: {'spec.metrics[0].provider': {prometheus: {address: 'https://monitoring.example', query: up, authentication: {sigv4: {region: eu-west-1}}}}}
     spares: {'spec.metrics[0].provider.prometheus.address': 'https://aps-workspaces.eu-west-1.amazonaws.com/workspaces/a'}
   bug-rollouts-kayenta-region:
-    triggers: {'spec.metrics[0].provider': {kayenta: {address: 'http://kayenta', application: a, canaryConfigName: a, metricsAccountName: a, configurationAccountName: a, storageAccountName: a, threshold: {pass: 90, marginal: 75}, scopes: [{name: default, controlScope: {scope: a, region: west, step: 60, start: '2025-01-01T00:00:00Z', end: '2025-01-01T01:00:00Z'}, experimentScope: {scope: a, region: west, step: 60, start: '2025-01-01T00:00:00Z', end: '2025-01-01T01:00:00Z'}}]}}}
-    spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}
-  bug-rollouts-kayenta-never-stops:
     triggers: {'spec.metrics[0].provider': {kayenta: {address: 'http://kayenta', application: a, canaryConfigName: a, metricsAccountName: a, configurationAccountName: a, storageAccountName: a, threshold: {pass: 90, marginal: 75}, scopes: [{name: default, controlScope: {scope: a, region: west, step: 60, start: '2025-01-01T00:00:00Z', end: '2025-01-01T01:00:00Z'}, experimentScope: {scope: a, region: west, step: 60, start: '2025-01-01T00:00:00Z', end: '2025-01-01T01:00:00Z'}}]}}}
     spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}

@@ -16,6 +16,7 @@ spec:
       canaryService: canary
       trafficRouting:
         nginx: {stableIngress: shop}
+      steps: [{setWeight: 20}, {setWeight: 50}, {pause: {}}]
       dynamicStableScale: true
       abortScaleDownDelaySeconds: 60
 ---

@@ -10,9 +10,11 @@ from servegate.engine.authoring import (
     Field,
     Review,
     follow,
+    is_subdomain,
 )
 from servegate.engine.kinds import ANY_CONFIG_MAP
 from servegate.objects.raw import annotations_of
+from servegate.platform.checks.pods.references import MOST_FOLLOWED
 from servegate.platform.ingress.kinds import HTTP_ROUTE, INGRESS, VIRTUAL_SERVICE
 from servegate.platform.ingress.router_kinds import APISIX_ROUTE
 from servegate.platform.known_bugs.table import KnownBugs
@@ -28,8 +30,6 @@ from servegate.systems.flagger.target import (
     target_of,
 )
 
-# Each ConfigMap costs the webhook a call to the API server.
-_MOST_CONFIG_MAPS = 20
 # The route of each provider, and the parts of its metadata that Flagger wants to itself.
 _COMPARED_METADATA = {
     "istio": (VIRTUAL_SERVICE, ("labels", "annotations")),
@@ -74,15 +74,23 @@ def _selector_value(review: Review) -> list[str]:
 
 
 def _tracked_config_maps(review: Review) -> list[Field]:
-    """The target's ConfigMaps that Flagger copies for the primary."""
+    """The target's ConfigMaps that Flagger copies for the primary.
+
+    Each costs the webhook a call to the API server, which a review makes once. So these are only
+    the ones that `flagger-target-config` reads anyway.
+    """
     target, instances = review.derive(target_of), review.derive(canary_of).instances
     if target is None or not all(instance.tracks_config for instance in instances):
         return []
-    references = config_references(target.template["spec"])
-    names = dict.fromkeys(config.name for config in references if config.resource is ANY_CONFIG_MAP)
+    required = dict.fromkeys(
+        (config.resource, config.name)
+        for config in config_references(target.template["spec"])
+        if not config.optional and is_subdomain(config.name)
+    )
     found = (
-        follow(review, target.field, ANY_CONFIG_MAP, name=name).object
-        for name in islice(names, _MOST_CONFIG_MAPS)
+        follow(review, target.field, resource, name=name).object
+        for resource, name in islice(required, MOST_FOLLOWED)
+        if resource is ANY_CONFIG_MAP
     )
     return [
         Field(config_map)
@@ -139,9 +147,9 @@ KNOWN_BUGS = KnownBugs(
             "ingressClass": _ingress_class,
         },
         (
-            *(APISIX_ROUTE, AUTOSCALER, DEPLOYMENT, INGRESS, METRIC_TEMPLATE, SCALED_OBJECT),
-            *(SERVICE, VIRTUAL_SERVICE),
+            *(APISIX_ROUTE, AUTOSCALER, DEPLOYMENT, HTTP_ROUTE, INGRESS, METRIC_TEMPLATE),
+            *(SCALED_OBJECT, SERVICE, VIRTUAL_SERVICE),
         ),
     ),
-    (*TARGET_NEEDS, ANY_CONFIG_MAP, HTTP_ROUTE),
+    (*TARGET_NEEDS, ANY_CONFIG_MAP),
 )

@@ -33,7 +33,7 @@ from servegate.platform.expansion.shared_check import shared_check
 from servegate.platform.pods.references import CONFIG_PATTERNS
 
 # Each reference can cost the webhook a call to the API server.
-_MOST_FOLLOWED = 20
+MOST_FOLLOWED = 20
 _MOST_KEYS_COMPARED = 200
 _PULL_TYPES = ("kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg")
 _NAMING = ("configMap", "secret", "projected", "valueFrom", "envFrom", "imagePullSecrets")
@@ -64,7 +64,7 @@ class _Follower:
         if known := self._found.get((resource, name.text)):
             return known, False
         # A malformed name makes the Pod invalid, which another rule reports.
-        if len(self._found) == _MOST_FOLLOWED or not is_subdomain(name.text):
+        if len(self._found) == MOST_FOLLOWED or not is_subdomain(name.text):
             return None, False
         found = follow(self._review, name, resource, optional=True)
         self._found[resource, name.text] = found
