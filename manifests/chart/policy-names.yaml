@@ -470,7 +470,6 @@ rules:
   bug-rollouts-kayenta-region: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-later-pod-fields: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-managed-prometheus-headers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
-  bug-rollouts-managed-prometheus-region: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-managed-prometheus-unsigned: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-max-weight-hangs: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-min-pods-above-replicas: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
@@ -513,7 +512,7 @@ rules:
   bug-rollouts-stable-leaves-at-once: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-stable-not-scaled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-stale-rollout-loop: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
-  bug-rollouts-stopped-job-passes: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AnalysisTemplate", "ClusterAnalysisTemplate"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
+  bug-rollouts-stopped-job-passes: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-subset-switched-before-weight: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-subsets-abort-blocked: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}
   bug-rollouts-subsets-deadline-blocked: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Rollout"], "systems": ["rollouts"], "params": {}, "yieldsId": true}

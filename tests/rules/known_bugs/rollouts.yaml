@@ -51,6 +51,7 @@ bugs:
   bug-rollouts-upgrade-rehashes-steps:
     triggers: {status: {stableRS: 5d8f7c, currentPodHash: 6b9c4d}, spec.strategy.canary.steps: [{analysis: {templates: [{templateName: gate}]}}]}
     spares: {status: null}
+    spares-metadata: {spec.strategy.canary.steps: [{analysis: {templates: [{templateName: gate}], analysisRunMetadata: {}}}]}
   bug-rollouts-upgrade-rehashes-experiments:
     triggers: {status: {stableRS: 5d8f7c, currentPodHash: 6b9c4d}, spec.strategy.canary.steps: [{experiment: {duration: 5m, templates: [{name: t0, specRef: canary}]}}]}
     spares: {status: null}
@@ -64,13 +65,13 @@ bugs:
     spares: {'spec.template.spec.containers[0].lifecycle': null}
   bug-rollouts-spread-fields:
     triggers: {spec.template.spec.topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, matchLabelKeys: [rollouts-pod-template-hash]}]}
-    spares: {spec.template.spec.topologySpreadConstraints: null}
+    spares: {spec.template.spec.hostUsers: true, spec.template.spec.topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, nodeAffinityPolicy: Honor, nodeTaintsPolicy: Ignore}]}
   bug-rollouts-scheduling-fields:
     triggers: {spec.template.spec.affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, matchLabelKeys: [app]}]}}}
-    spares: {spec.template.spec.affinity: null}
+    spares: {spec.template.spec.affinity: null, 'spec.template.spec.containers[0].resizePolicy': [{resourceName: cpu, restartPolicy: NotRequired}]}
   bug-rollouts-later-pod-fields:
     triggers: {spec.template.spec.securityContext: {appArmorProfile: {type: RuntimeDefault}}}
-    spares: {spec.template.spec.securityContext: null}
+    spares: {spec.template.spec.securityContext: {supplementalGroupsPolicy: Merge}}
   rollout-abort-stalls:
     triggers: {spec.replicas: 10, spec.strategy.canary.abortScaleDownDelaySeconds: 60, spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.steps: [{setWeight: 20}, {setWeight: 50}, {pause: {}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.strategy.canary.abortScaleDownDelaySeconds: 0}
@@ -80,12 +81,17 @@ bugs:
   bug-rollouts-scaling-freezes-abort:
     triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}, 'HorizontalPodAutoscaler:spec.scaleTargetRef.name': shop, spec.strategy.canary.abortScaleDownDelaySeconds: 600}
     spares: {'HorizontalPodAutoscaler:spec.scaleTargetRef.name': other}
+    spares-short-delay: {spec.strategy.canary.abortScaleDownDelaySeconds: 30}
   bug-rollouts-rollback-floods-stable:
-    triggers: {spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    triggers: {spec.replicas: 4, spec.strategy.canary.steps: [{setWeight: 50}, {pause: {}}], spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.strategy.canary.dynamicStableScale: null}
+    spares-no-weight: {spec.strategy.canary.steps: [{pause: {}}]}
+    spares-one-replica: {spec.replicas: 1}
   bug-rollouts-new-release-floods-stable:
-    triggers: {spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    triggers: {spec.replicas: 4, spec.strategy.canary.steps: [{setWeight: 50}, {pause: {}}], spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.strategy.canary.dynamicStableScale: null}
+    spares-no-weight: {spec.strategy.canary.steps: [{pause: {}}]}
+    spares-one-replica: {spec.replicas: 1}
   bug-rollouts-stable-leaves-at-once:
     triggers: {spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {'spec.template.spec.containers[0].lifecycle': {preStop: {exec: {command: [sleep, '30']}}}}
@@ -98,9 +104,10 @@ bugs:
   bug-rollouts-full-promotion-overweight:
     triggers: {spec.replicas: 1, spec.strategy.canary.dynamicStableScale: true, spec.strategy.canary.steps: [{setCanaryScale: {replicas: 2}}, {pause: {}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.replicas: 2}
+    spares-nginx: {spec.strategy.canary.trafficRouting: {nginx: {stableIngress: shop}}}
   bug-rollouts-abort-empties-canary-service:
     triggers: {spec.strategy.canary.canaryService: canary, spec.strategy.canary.trafficRouting: {nginx: {stableIngress: shop, additionalIngressAnnotations: {canary-by-header: beta}}}}
-    spares: {spec.strategy.canary.canaryService: null}
+    spares: {spec.strategy.canary.trafficRouting.nginx.additionalIngressAnnotations: {canary-weight-total: '100'}}
   bug-rollouts-abort-empties-basic-service:
     triggers: {spec.strategy.canary.canaryService: canary}
     spares: {spec.strategy.canary.canaryService: null}
@@ -109,16 +116,17 @@ bugs:
     spares: {spec.strategy.canary.abortScaleDownDelaySeconds: 30}
   bug-rollouts-abort-readiness-gates:
     triggers: {spec.strategy.canary.canaryService: canary, spec.strategy.canary.trafficRouting: {alb: {ingress: shop, servicePort: 80}}}
-    spares: {spec.strategy.canary.canaryService: null}
+    spares: {spec.strategy.canary.pingPong: {pingService: ping, pongService: pong}}
   bug-rollouts-abort-when-promoted:
     triggers: {status: {abort: true, currentPodHash: 5d8f7c, stableRS: 5d8f7c}, spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {status: null}
   bug-rollouts-rollback-window-steps:
-    triggers: {spec.rollbackWindow: {revisions: 3}, spec.strategy.canary.steps: [{pause: {}}]}
-    spares: {spec.rollbackWindow: null}
+    triggers: {spec.rollbackWindow: {revisions: 3}, spec.strategy.canary.scaleDownDelaySeconds: 600, spec.strategy.canary.steps: [{setWeight: 10}, {pause: {}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares: {spec.strategy.canary.scaleDownDelaySeconds: null}
   bug-rollouts-rollback-window-analysis:
     triggers: {spec.rollbackWindow: {revisions: 3}, spec.strategy.canary.analysis: {templates: [{templateName: gate}]}}
     spares: {spec.rollbackWindow: null}
+    spares-post-promotion: {spec.strategy: {blueGreen: {activeService: shop, postPromotionAnalysis: {templates: [{templateName: gate}]}}}}
   bug-rollouts-rollback-window-floods:
     triggers: {spec.rollbackWindow: {revisions: 3}, spec.replicas: 10, spec.strategy.canary.steps: [{setWeight: 80}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.rollbackWindow: null}
@@ -193,10 +201,10 @@ bugs:
     spares: {'HorizontalPodAutoscaler:spec.scaleTargetRef.name': other}
   bug-rollouts-deployment-scaled-up-again:
     triggers: {spec.workloadRef: {apiVersion: apps/v1, kind: Deployment, name: shop, scaleDown: progressively}}
-    spares: {spec.workloadRef: null}
+    spares: {metadata.annotations: {rollout.argoproj.io/revision: '2'}}
   bug-rollouts-scale-down-forbidden:
     triggers: {spec.workloadRef: {apiVersion: apps/v1, kind: Deployment, name: shop, scaleDown: onsuccess}}
-    spares: {spec.workloadRef: null}
+    spares: {'Deployment:spec.replicas': 0}
   bug-rollouts-deployment-stays-after-analysis:
     triggers: {spec.workloadRef: {apiVersion: apps/v1, kind: Deployment, name: shop, scaleDown: onsuccess}, spec.strategy: {blueGreen: {activeService: shop, postPromotionAnalysis: {templates: [{templateName: gate}]}}}}
     spares: {'Deployment:spec.replicas': 0}
@@ -212,9 +220,11 @@ bugs:
   bug-rollouts-role-label-removed:
     triggers: {spec.template.metadata.labels.role: stable, spec.strategy.canary.canaryMetadata: {labels: {role: canary}}}
     spares: {spec.strategy.canary.stableMetadata: {labels: {role: stable}}}
+    spares-active: {spec.strategy: {blueGreen: {activeService: shop, previewMetadata: {labels: {role: preview}}, activeMetadata: {labels: {role: stable}}}}}
   bug-rollouts-subsets-first-release:
     triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}, destinationRule: {name: shop, canarySubsetName: canary, stableSubsetName: stable}}}}
     spares: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares-new-service: {'Deployment:metadata.name': other}
   bug-rollouts-subsets-abort-blocked:
     triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}, destinationRule: {name: shop, canarySubsetName: canary, stableSubsetName: stable}}}}
     spares: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
@@ -225,8 +235,9 @@ bugs:
     triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}, destinationRule: {name: shop, canarySubsetName: canary, stableSubsetName: stable}}}}
     spares: {spec.strategy.canary.canaryService: canary}
   bug-rollouts-subset-switched-before-weight:
-    triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}, destinationRule: {name: shop, canarySubsetName: canary, stableSubsetName: stable}}}}
+    triggers: {spec.strategy.canary.steps: [{setWeight: 20}, {pause: {}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}, destinationRule: {name: shop, canarySubsetName: canary, stableSubsetName: stable}}}}
     spares: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares-no-weight: {spec.strategy.canary.steps: [{pause: {}}]}
   bug-rollouts-subsets-pooled:
     triggers: {spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}, destinationRule: {name: shop, canarySubsetName: canary, stableSubsetName: stable}}}, spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}]}
     spares: {spec.strategy.canary.steps: null}
@@ -240,14 +251,16 @@ bugs:
     triggers: {spec.replicas: 2, spec.workloadRef: {apiVersion: apps/v1, kind: Deployment, name: shop}, spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.workloadRef: null}
   bug-rollouts-header-route-duplicated:
-    triggers: {spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
-    spares: {spec.strategy.canary.steps: null}
+    triggers: {spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}, {setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '2'}}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
+    spares: {spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}, {setHeaderRoute: {name: beta}}, {setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '2'}}]}}]}
+    spares-two-routes: {spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}, {setHeaderRoute: {name: gamma, match: [{headerName: beta, headerValue: {exact: '2'}}]}}]}
   bug-rollouts-header-route-to-no-pods:
     triggers: {spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.strategy.canary.steps: null}
   bug-rollouts-header-route-lost:
     triggers: {spec.strategy.canary.steps: [{setCanaryScale: {replicas: 1}}, {setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}, {pause: {}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {'spec.strategy.canary.steps[0].setCanaryScale.replicas': 2}
+    spares-one-replica: {spec.replicas: 1, 'spec.strategy.canary.steps[0].setCanaryScale.replicas': 2}
   bug-rollouts-header-step-skipped:
     triggers: {'HorizontalPodAutoscaler:spec.scaleTargetRef.name': shop, spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}], spec.strategy.canary.trafficRouting: {istio: {virtualService: {name: shop}}}}
     spares: {spec.strategy.canary.steps: null}
@@ -260,6 +273,7 @@ bugs:
   bug-rollouts-alb-header-on-all-hosts:
     triggers: {spec.strategy.canary.trafficRouting: {alb: {ingress: shop, servicePort: 80}}, spec.strategy.canary.stableService: shop, spec.strategy.canary.steps: [{setHeaderRoute: {name: beta, match: [{headerName: beta, headerValue: {exact: '1'}}]}}], 'Ingress:spec.rules': [{host: shop.example, http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: shop, port: {name: use-annotation}}}}]}}, {host: blog.example, http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: blog, port: {name: use-annotation}}}}]}}]}
     spares: {'Ingress:spec.rules[1]': {host: www.example, http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: shop, port: {name: use-annotation}}}}]}}}
+    spares-canary-host: {spec.strategy.canary.canaryService: blog}
   bug-rollouts-alb-last-weight-unverified:
     triggers: {spec.strategy.canary.trafficRouting: {alb: {ingress: shop, servicePort: 80}}, status: {alb: {loadBalancer: {name: a, arn: b}}}}
     spares: {spec.strategy.canary.steps: [{setWeight: 100}]}
@@ -303,6 +317,7 @@ bugs:
   bug-rollouts-blue-green-analysis-cut-short:
     triggers: {spec.strategy: {blueGreen: {activeService: shop, prePromotionAnalysis: {templates: [{templateName: gate}]}}}}
     spares: {spec.strategy: {blueGreen: {activeService: shop}}}
+    spares-manual: {spec.strategy.blueGreen.autoPromotionEnabled: false}
   bug-rollouts-retry-skips-promotion-gate:
     triggers: {spec.strategy: {blueGreen: {activeService: shop, autoPromotionEnabled: false, abortScaleDownDelaySeconds: 600}}}
     spares: {spec.strategy.blueGreen.abortScaleDownDelaySeconds: null}
@@ -319,8 +334,9 @@ bugs:
     triggers: {spec.strategy.canary.steps: [{analysis: {templates: [{templateName: gate}]}}, {analysis: {templates: [{templateName: gate}]}}]}
     spares: {spec.strategy.canary.steps: [{analysis: {templates: [{templateName: gate}]}}, {pause: {}}, {analysis: {templates: [{templateName: gate}]}}]}
   bug-rollouts-stopped-job-passes:
-    triggers: {'spec.metrics[0].provider': {job: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: test, image: 'test:1'}]}}}}}}
-    spares: {'spec.metrics[0].provider.job.spec.activeDeadlineSeconds': 60}
+    triggers: {'AnalysisTemplate:spec.metrics[0].provider': {job: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: test, image: 'test:1'}]}}}}}, spec.strategy.canary.analysis: {templates: [{templateName: gate}]}}
+    spares: {'AnalysisTemplate:spec.metrics[0].provider.job.spec.activeDeadlineSeconds': 60}
+    spares-step: {spec.strategy.canary.analysis: null, spec.strategy.canary.steps: [{analysis: {templates: [{templateName: gate}]}}]}
   bug-rollouts-job-name-too-long:
     triggers: {'spec.metrics[0].provider': {job: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: test, image: 'test:1'}]}}}}}, 'spec.metrics[0].name': smoke-test-of-the-checkout}
     spares: {'spec.metrics[0].name': smoke-test-of-a-checkout}
@@ -350,16 +366,13 @@ bugs:
     spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}
   bug-rollouts-datadog-grouped-query:
     triggers: {'spec.metrics[0].provider': {datadog: {apiVersion: v2, query: 'sum:errors{*} by {zone}'}}}
-    spares: {'spec.metrics[0].provider': {datadog: {apiVersion: v2, query: 'sum:errors{*}'}}}
+    spares: {'spec.metrics[0].provider': {datadog: {apiVersion: v2, query: 'sum:errors.standby{*}'}}}
   bug-rollouts-datadog-needs-address:
     triggers: {'spec.metrics[0].provider': {datadog: {apiVersion: v2, query: 'sum:errors{*}'}}}
     spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}
   bug-rollouts-graphite-no-series:
     triggers: {'spec.metrics[0].provider': {graphite: {address: 'http://graphite', query: target=a}}}
-    spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}
-  bug-rollouts-managed-prometheus-region:
-    triggers: {'spec.metrics[0].provider': {prometheus: {address: 'https://aps-workspaces.example/workspaces/a', query: up}}}
-    spares: {'spec.metrics[0].provider': {prometheus: {address: 'http://prometheus', query: up}}}
+    spares: {'spec.metrics[0].provider.graphite.query': 'target=fallbackSeries(a, constantLine(0))'}
   bug-rollouts-managed-prometheus-headers:
     triggers: {'spec.metrics[0].provider': {prometheus: {address: 'https://aps-workspaces.example/workspaces/a', query: up, headers: [{key: X-Team, value: shop}]}}}
     spares: {'spec.metrics[0].provider.prometheus.address': 'http://prometheus'}

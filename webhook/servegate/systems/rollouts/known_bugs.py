@@ -54,6 +54,19 @@ def _analyses_after_analyses(review: Review) -> list[Field]:
     return [second for first, second in pairwise(analyses) if first.given and second.given]
 
 
+def _header_routes_set_again(review: Review) -> Iterator[Field]:
+    """The steps that set a header route which an earlier step has left in place."""
+    in_place: set[str] = set()
+    for route in review.spec.select("strategy.canary.steps[].setHeaderRoute"):
+        name = route["name"].text
+        if not route["match"].value:
+            in_place.discard(name)
+        elif name in in_place:
+            yield route
+        else:
+            in_place.add(name)
+
+
 def _router_names(review: Review, *paths: str) -> list[Field]:
     routing = review.spec.at("strategy.canary.trafficRouting")
     return [name for path in paths for name in routing.select(path)]
@@ -70,6 +83,7 @@ KNOWN_BUGS = KnownBugs(
             "albWithoutStable": _albs_without_stable,
             "stepReplicas": _step_replicas,
             "analysisAfterAnalysis": _analyses_after_analyses,
+            "headerRouteSetAgain": _header_routes_set_again,
             "virtualServiceName": lambda review: _router_names(
                 review, "istio.virtualService.name", "istio.virtualServices[].name"
             ),
