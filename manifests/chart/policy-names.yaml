@@ -535,13 +535,11 @@ rules:
   bug-seldon-deployment-rewritten: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-explainer-default-secret: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-explainer-on-every-host: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
-  bug-seldon-explainer-scraped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-grpc-chain-broken: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-grpc-chain-drops-parameters: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-grpc-cut-at-shutdown: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-kafka-consumer-without-tls: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-kafka-grpc-read-as-rest: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
-  bug-seldon-kafka-key-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-kafka-reports-pile-up: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-kafka-sasl-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}
   bug-seldon-logged-twice: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["SeldonDeployment"], "systems": ["seldon"], "params": {}, "yieldsId": true}

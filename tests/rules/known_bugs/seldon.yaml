@@ -28,18 +28,20 @@ bugs:
     triggers: {}
   bug-seldon-upgrade-replaces-executor:
     triggers: {}
-    spares: {"spec.predictors[0].annotations": {seldon.io/no-engine: "true"}}
+    spares: {"spec.predictors[0].annotations": {seldon.io/no-engine: "True"}}
   bug-seldon-upgrade-recreates-workloads:
     triggers: {}
   bug-seldon-upgrade-adds-initializer:
     triggers: {"spec.predictors[0].graph": {name: scorer, modelUri: "gs://models/churn"}, "spec.predictors[0].componentSpecs": [{spec: {containers: [{name: scorer, image: "scorer:1"}]}}]}
     spares: {"spec.predictors[0].graph.modelUri": null}
+    spares-own-initializer: {"spec.predictors[0].componentSpecs[0].spec.initContainers": [{name: scorer-model-initializer, image: "fetch:1"}]}
   bug-seldon-own-container-not-downloaded:
-    triggers: {"spec.predictors[0].graph": {name: scorer, modelUri: "gs://models/churn"}, "spec.predictors[0].componentSpecs": [{spec: {containers: [{name: scorer, image: "scorer:1"}]}}]}
+    triggers: {"spec.predictors[0].graph": {name: scorer, implementation: UNKNOWN_IMPLEMENTATION, modelUri: "gs://models/churn"}, "spec.predictors[0].componentSpecs": [{spec: {containers: [{name: scorer, image: "scorer:1"}]}}]}
     spares: {"spec.predictors[0].graph.modelUri": null}
+    spares-own-initializer: {"spec.predictors[0].componentSpecs[0].spec.initContainers": [{name: fetch, image: "fetch:1"}]}
   bug-seldon-security-context-replaced:
     triggers: {"spec.predictors[0].componentSpecs": [{spec: {containers: [{name: scorer}], securityContext: {fsGroup: 2000}}}]}
-    spares: {"spec.predictors[0].componentSpecs[0].spec.securityContext": null}
+    spares: {"spec.predictors[0].componentSpecs[0].spec.securityContext": {runAsUser: 8888}}
   bug-seldon-autoscaled-deployment-rewritten:
     triggers: {"spec.predictors[0].componentSpecs": [{spec: {containers: [{name: scorer}]}, hpaSpec: {maxReplicas: 3}}]}
     spares: {"spec.predictors[0].componentSpecs[0].hpaSpec": null}
@@ -50,11 +52,12 @@ bugs:
     triggers: {"spec.predictors[0].graph": {name: first, type: TRANSFORMER, children: [{name: scorer, implementation: SKLEARN_SERVER, modelUri: "gs://models/churn"}]}, "spec.predictors[0].componentSpecs": [{spec: {containers: [{name: first}]}}, {spec: {containers: [{name: scorer}]}}]}
     spares: {"spec.predictors[0].componentSpecs": [{spec: {containers: [{name: first}, {name: scorer}]}}]}
   bug-seldon-router-not-logged:
-    triggers: {"spec.predictors[0].graph": {name: split, type: ROUTER, logger: {mode: all}}}
+    triggers: {"spec.predictors[0].graph": {name: split, type: ROUTER, logger: {mode: all}, children: [{name: scorer, type: MODEL}]}}
     spares: {"spec.predictors[0].graph.type": MODEL}
+    spares-no-mode: {"spec.predictors[0].graph.logger": {url: "http://logs"}}
   bug-seldon-explainer-on-every-host:
     triggers: {spec.annotations: {seldon.io/istio-host: a.example}, "spec.predictors[0].explainer": {type: AnchorText}}
-    spares: {spec.annotations: null}
+    spares: {spec.annotations: {seldon.io/istio-host: "*"}}
   bug-seldon-webhook-v1beta1:
     triggers: {}
   bug-seldon-upgrade-new-scikit-learn:
@@ -72,6 +75,8 @@ bugs:
   bug-seldon-logged-twice:
     triggers: {"spec.predictors[0].graph": {name: first, type: TRANSFORMER, logger: {mode: all}, children: [{name: scorer, type: MODEL}]}}
     spares: {"spec.predictors[0].graph.type": ROUTER}
+    spares-no-mode: {"spec.predictors[0].graph.logger": {url: "http://logs"}}
+    spares-built-in: {"spec.predictors[0].graph.type": null, "spec.predictors[0].graph.implementation": AVERAGE_COMBINER}
   bug-seldon-model-name-overridden:
     triggers: {"spec.predictors[0].componentSpecs": [{spec: {containers: [{name: scorer, env: [{name: MLSERVER_MODEL_NAME, value: churn}]}]}}]}
     spares: {"spec.predictors[0].componentSpecs[0].spec.containers[0].env[0].value": scorer}
@@ -85,14 +90,16 @@ bugs:
     triggers: {spec.protocol: v2, "spec.predictors[0].graph": {name: first, type: MODEL, children: [{name: scorer, type: MODEL}]}}
     spares: {"spec.predictors[0].graph.children": null}
   bug-seldon-child-request-logged-as-response:
-    triggers: {spec.protocol: kfserving, "spec.predictors[0].graph": {name: first, type: MODEL, children: [{name: scorer, type: MODEL, logger: {mode: all}}]}}
+    triggers: {spec.protocol: kfserving, "spec.predictors[0].graph": {name: first, children: [{name: scorer, type: MODEL, logger: {mode: all}}]}}
     spares: {spec.protocol: null}
+    spares-router: {"spec.predictors[0].graph.type": ROUTER}
   bug-seldon-parent-logs-last-response:
-    triggers: {"spec.predictors[0].graph": {name: first, type: TRANSFORMER, logger: {mode: all}, children: [{name: scorer, type: MODEL}]}}
+    triggers: {"spec.predictors[0].graph.logger": {mode: all}, "spec.predictors[0].graph.children": [{name: last, type: MODEL}]}
     spares: {"spec.predictors[0].graph.logger.mode": request}
   bug-seldon-logger-backlog-unbounded:
     triggers: {"spec.predictors[0].graph.logger": {mode: all}}
-    spares: {"spec.predictors[0].graph.logger": null}
+    spares: {"spec.predictors[0].graph.logger": {url: "http://logs"}}
+    spares-no-executor: {"spec.predictors[0].annotations": {seldon.io/no-engine: "True"}}
   bug-seldon-grpc-chain-broken:
     triggers: {spec.protocol: kfserving, spec.transport: grpc, "spec.predictors[0].graph": {name: first, type: MODEL, children: [{name: scorer, type: MODEL}]}}
     spares: {spec.transport: rest}
@@ -102,16 +109,18 @@ bugs:
   bug-seldon-grpc-cut-at-shutdown:
     triggers: {spec.transport: grpc}
     spares: {spec.transport: rest}
+    spares-no-executor: {"spec.predictors[0].annotations": {seldon.io/no-engine: "True"}}
+    spares-java-engine: {spec.annotations: {seldon.io/executor: "false"}}
   bug-seldon-triton-response-compressed:
     triggers: {spec.protocol: kfserving, "spec.predictors[0].graph.implementation": TRITON_SERVER, "spec.predictors[0].graph.logger": {mode: all}}
-    spares: {"spec.predictors[0].graph.logger": null}
+    spares: {"spec.predictors[0].graph.logger.mode": request}
+    spares-grpc: {spec.transport: grpc}
   bug-seldon-triton-kafka-log-compressed:
     triggers: {spec.protocol: kfserving, "spec.predictors[0].graph.implementation": TRITON_SERVER, "spec.predictors[0].graph.logger": {mode: all}, "spec.predictors[0].svcOrchSpec": {env: [{name: LOGGER_KAFKA_BROKER, value: "kafka:9092"}]}}
     spares: {"spec.predictors[0].svcOrchSpec": null}
+    spares-requests: {"spec.predictors[0].graph.logger.mode": request}
+    spares-grpc: {spec.transport: grpc}
   bug-seldon-kafka-reports-pile-up:
-    triggers: {spec.serverType: kafka}
-    spares: {spec.serverType: null}
-  bug-seldon-kafka-key-dropped:
     triggers: {spec.serverType: kafka}
     spares: {spec.serverType: null}
   bug-seldon-kafka-grpc-read-as-rest:
@@ -126,12 +135,11 @@ bugs:
   bug-seldon-mesh-route-split:
     triggers: {spec.annotations: {seldon.io/istio-gateway: mesh, seldon.io/istio-host: churn}}
     spares: {spec.annotations: null}
-  bug-seldon-explainer-scraped:
-    triggers: {"spec.predictors[0].explainer": {type: AnchorText}}
-    spares: {"spec.predictors[0].explainer": null}
   bug-seldon-explainer-default-secret:
     triggers: {"spec.predictors[0].explainer": {type: AnchorTabular, modelUri: "s3://models/why"}}
     spares: {"spec.predictors[0].explainer.envSecretRefName": store}
+    spares-service-account: {"spec.predictors[0].explainer.serviceAccountName": reader}
+    spares-claim: {"spec.predictors[0].explainer.modelUri": "pvc://models/why"}
   bug-seldon-mlflow-2-model:
     triggers: {"spec.predictors[0].graph.implementation": MLFLOW_SERVER}
     spares: {spec.protocol: v2}

@@ -19,6 +19,7 @@ objects:
 bugs:
   bug-seldon2-upgrade-replaces-servers:
     triggers: {}
+    spares: {spec.serverConfig: own}
   bug-seldon2-upgrade-recreates-runtime:
     triggers: {}
   bug-seldon2-artifact-version-ignored:
@@ -49,14 +50,17 @@ bugs:
     triggers: {metadata.annotations: {kubectl.kubernetes.io/last-applied-configuration: "{}"}}
     spares: {metadata.annotations: null}
   bug-seldon2-join-window-ignored:
-    triggers: {"spec.steps[0].joinWindowMs": 500}
-    spares: {"spec.steps[0].joinWindowMs": null}
+    triggers: {spec.steps: [{name: churn}, {name: other}, {name: last, inputs: [churn.outputs.a, other.outputs.b], joinWindowMs: 500}]}
+    spares: {"spec.steps[2].joinWindowMs": 60000}
+    spares-no-join: {"spec.steps[2].inputs": [churn.outputs.a, churn.outputs.b]}
+    spares-any: {"spec.steps[2].inputsJoinType": any}
   bug-seldon2-join-of-raw-contents:
     triggers: {spec.output.steps: [churn, other]}
-    spares: {spec.output.steps: [churn]}
+    spares: {spec.output.steps: [churn.outputs.a, churn.outputs.b]}
+    spares-any: {spec.output.stepsJoin: any}
   bug-seldon2-step-stops-while-scaling:
     triggers: {"Model:spec.maxReplicas": 3}
-    spares: {"Model:spec.maxReplicas": null}
+    spares: {"Model:spec.minReplicas": 3}
   bug-seldon2-experiment-keeps-old-version:
     triggers: {}
     spares: {spec.resourceType: pipeline}
@@ -68,14 +72,14 @@ bugs:
   bug-seldon2-not-loaded-after-restart:
     triggers: {}
   bug-seldon2-scaling-drops-requests:
-    triggers: {spec.maxReplicas: 3}
+    triggers: {spec.minReplicas: 1}
     spares: {spec.maxReplicas: 1}
   bug-seldon2-failed-scale-up-drops-route:
     triggers: {spec.replicas: 2}
     spares: {spec.replicas: 1}
   bug-seldon2-model-autoscaling-needs-value:
     triggers: {spec.maxReplicas: 3}
-    spares: {spec.replicas: 3}
+    spares: {spec.minReplicas: 3}
   bug-seldon2-topics-deleted-early:
     triggers: {spec.dataflow: {cleanTopicsOnDelete: true}}
     spares: {spec.dataflow: null}
@@ -100,21 +104,25 @@ bugs:
   bug-seldon2-join-of-missing-tensors:
     triggers: {spec.steps: [{name: churn}, {name: other}, {name: last, inputs: [churn.outputs.a, other.outputs.b]}]}
     spares: {"spec.steps[2].inputs": [churn, other]}
+    spares-no-join: {"spec.steps[2].inputs": [churn.outputs.a, churn.outputs.b]}
   bug-seldon2-options-lost-at-restart:
     triggers: {spec.allowCycles: true}
     spares: {spec.allowCycles: false}
   bug-seldon2-outer-join-waits:
     triggers: {spec.output: {steps: [churn, other], stepsJoin: outer}}
     spares: {spec.output.stepsJoin: any}
+    spares-no-join: {spec.output.steps: [churn.outputs.a, churn.outputs.b]}
   bug-seldon2-batch-window-ignored:
     triggers: {"spec.steps[0].batch": {size: 20, windowMs: 500}}
     spares: {"spec.steps[0].batch.windowMs": null}
+    spares-join: {spec.steps: [{name: churn}, {name: other}, {name: last, inputs: [churn, other], batch: {size: 20, windowMs: 500}}]}
   bug-seldon2-join-not-batched:
     triggers: {spec.steps: [{name: churn}, {name: other}, {name: last, inputs: [churn.outputs.a, other.outputs.b], batch: {size: 20}}]}
     spares: {"spec.steps[2].inputs": [churn.outputs.a, churn.outputs.b]}
   bug-seldon2-batches-share-buffer:
     triggers: {spec.steps: [{name: churn, batch: {size: 20}}, {name: other, batch: {size: 20}}]}
     spares: {"spec.steps[1].batch": null}
+    spares-join: {spec.steps: [{name: churn, batch: {size: 20}}, {name: other}, {name: last, inputs: [churn, other], batch: {size: 20}}]}
   bug-seldon2-pipeline-answers-base64:
     triggers: {"Model:spec.requirements": [huggingface]}
     spares: {"Model:spec.requirements": [sklearn]}
@@ -124,12 +132,15 @@ bugs:
   bug-seldon2-pipeline-weights-add-up:
     triggers: {spec.resourceType: pipeline, spec.candidates: [{name: churn, weight: 1}, {name: other, weight: 1}]}
     spares: {spec.resourceType: model}
+    spares-one-candidate: {spec.candidates: [{name: churn, weight: 1}], metadata.generation: 1}
   bug-seldon2-deleted-experiment-returns:
     triggers: {spec.default: churn}
     spares: {spec.default: null}
   bug-seldon2-sticky-pipeline-route-broken:
-    triggers: {spec.resourceType: pipeline}
+    triggers: {spec.resourceType: pipeline, spec.candidates: [{name: churn, weight: 1}, {name: other, weight: 1}]}
     spares: {spec.resourceType: model}
+    spares-one-candidate: {spec.candidates: [{name: churn, weight: 1}]}
   bug-seldon2-batch-drops-raw-contents:
     triggers: {"spec.steps[0].batch": {size: 20}}
     spares: {"spec.steps[0].batch": null}
+    spares-join: {spec.steps: [{name: churn}, {name: other}, {name: last, inputs: [churn, other], batch: {size: 20}}]}

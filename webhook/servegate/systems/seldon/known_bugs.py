@@ -11,9 +11,9 @@ from servegate.platform.known_bugs.triggers import Vocabulary
 from servegate.systems.seldon.denials import UPSTREAM
 from servegate.systems.seldon.faults import variables
 from servegate.systems.seldon.features import SELDON
-from servegate.systems.seldon.graph import layouts, nodes, pods, servers
+from servegate.systems.seldon.graph import Node, layouts, nodes, pods, servers
 from servegate.systems.seldon.kinds import SELDON_DEPLOYMENT
-from servegate.systems.seldon.model import operator_variable
+from servegate.systems.seldon.model import operator_variable, predictors
 
 _PORT_VARIABLES = (
     *("PREDICTIVE_UNIT_HTTP_SERVICE_PORT", "PREDICTIVE_UNIT_GRPC_SERVICE_PORT"),
@@ -28,6 +28,41 @@ def _nodes(review: Review) -> list[Field]:
 def _stock_servers(review: Review) -> list[Field]:
     """The prepackaged nodes that run the operator's default image."""
     return [node.field for node in review.derive(servers) if not node.container["image"].text]
+
+
+def _called_parents(review: Review) -> list[Field]:
+    """The nodes with children that get a request of their own, other than to choose a child."""
+    parents = (node for node in review.derive(nodes) if node.field["children"])
+    return [node.field for node in parents if node.calls - {"ROUTE"}]
+
+
+def _feeding_parents(review: Review) -> list[Field]:
+    """The nodes whose response becomes their children's request."""
+    parents = (node for node in review.derive(nodes) if node.field["children"])
+    return [node.field for node in parents if node.calls & {"PREDICT", "TRANSFORM_INPUT"}]
+
+
+def _own_downloads(review: Review) -> Iterator[tuple[Node, set[str]]]:
+    """Each node with its own container and a modelUri, and the init containers of its Pod."""
+    for _, pod in review.derive(pods):
+        for node in pod.nodes:
+            if node.field["modelUri"].text and not node.prepackaged:
+                yield node, {found["name"].text for found in pod.field["spec"]["initContainers"]}
+
+
+def _unfetched_uris(review: Review) -> list[Field]:
+    return [node.field["modelUri"] for node, names in _own_downloads(review) if not names]
+
+
+def _nodes_gaining_initializers(review: Review) -> Iterator[Field]:
+    """The operator adds no init container where one already has the name that it would give."""
+    for node, names in _own_downloads(review):
+        if f"{node.name}-model-initializer"[:63].removesuffix("-") not in names:
+            yield node.field["modelUri"]
+
+
+def _orchestrated_predictors(review: Review) -> list[Field]:
+    return [found.field for found in review.derive(predictors) if found.has_orchestrator]
 
 
 def _joined_predictors(review: Review) -> list[Field]:
@@ -98,6 +133,11 @@ KNOWN_BUGS = KnownBugs(
         {
             "node": _nodes,
             "stock_server": _stock_servers,
+            "called_parent": _called_parents,
+            "feeding_parent": _feeding_parents,
+            "unfetched_uri": _unfetched_uris,
+            "gains_initializer": _nodes_gaining_initializers,
+            "orchestrated_predictor": _orchestrated_predictors,
             "joined_predictor": _joined_predictors,
             "remote_server": _remote_servers,
             "unselected_node": _unselected_nodes,
