@@ -84,15 +84,16 @@ bugs:
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
   bug-kserve-upgrade-restarts-all:
     triggers: {}
-  bug-kserve-upgrade-drops-token:
-    triggers: {}
-    spares: {spec.predictor.automountServiceAccountToken: true}
+    spares: {metadata.annotations: {serving.kserve.io/disable-auto-update: 'true'}}
+    spares-model-mesh: {metadata.annotations: {serving.kserve.io/deploymentMode: ModelMesh}}
   bug-kserve-upgrade-renames-workloads:
     triggers: {status.components.predictor.url: 'http://churn-predictor-default.models.example.com'}
     spares: {status.components.predictor.url: 'http://churn-predictor.models.example.com'}
   bug-kserve-upgrade-new-runtimes:
-    triggers: {}
+    triggers: {'ServingRuntime:metadata.name': kserve-sklearnserver}
     spares: {spec.predictor.model.runtimeVersion: v0.15.2}
+    spares-own-runtime: {'ServingRuntime:metadata.name': classic}
+    spares-mlserver: {spec.predictor.model.runtime: kserve-mlserver}
   bug-kserve-upgrade-refuses-pythonpath:
     triggers: {spec.predictor.model: null, spec.predictor.containers: [{name: kserve-container, image: 'churn:3', env: [{name: PYTHONPATH, value: /app}]}]}
     spares: {'spec.predictor.containers[0].env': null}
@@ -108,6 +109,7 @@ bugs:
   bug-kserve-upgrade-drops-address-path:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
+    spares-multi-model: {spec.predictor.model.storageUri: null}
   bug-kserve-upgrade-knative-looks-unhealthy:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, argocd.argoproj.io/tracking-id: 'models:serving.kserve.io/InferenceService:default/churn'}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
@@ -115,11 +117,15 @@ bugs:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, argocd.argoproj.io/tracking-id: 'models:serving.kserve.io/InferenceService:default/churn'}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
   bug-kserve-upgrade-forbids-root:
-    triggers: {spec.predictor.model.image: 'churn:3'}
+    triggers: {spec.predictor.model.image: 'churn:3', 'ServingRuntime:metadata.name': kserve-sklearnserver}
     spares: {spec.predictor.model.securityContext.runAsUser: 1000}
+    spares-pod-user: {spec.predictor.securityContext.runAsUser: 1000}
+    spares-own-runtime: {'ServingRuntime:metadata.name': classic}
+    spares-tensorflow: {spec.predictor.model.modelFormat.name: tensorflow}
   bug-kserve-upgrade-initializer-context:
     triggers: {spec.predictor.model.securityContext.runAsUser: 1000}
     spares: {spec.predictor.model.securityContext: null}
+    spares-volume: {spec.predictor.model.storageUri: 'pvc://models/churn'}
   bug-kserve-upgrade-moves-cache:
     triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}}
     spares: {metadata.labels: null}
@@ -134,10 +140,11 @@ bugs:
     spares: {spec.predictor.maxReplicas: 1}
   bug-kserve-scaling-undone:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.maxReplicas: 4}
-    spares: {spec.predictor.maxReplicas: 1}
+    spares: {spec.predictor.minReplicas: 4}
   bug-kserve-deployment-rewritten:
-    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.serviceAccountName: models}
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.serviceAccountName: models, spec.predictor.maxReplicas: 4}
     spares: {spec.predictor.serviceAccountName: null}
+    spares-one-replica: {spec.predictor.maxReplicas: 1}
   bug-kserve-removed-component-stays:
     triggers: {status.components.transformer.url: 'http://churn-transformer.example.com'}
     spares: {spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}]}
@@ -162,45 +169,44 @@ bugs:
   bug-kserve-stop-ignored:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/stop: 'true'}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/stop: 'true'}}
+    spares-transformer: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/stop: 'true'}, spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}]}
   bug-kserve-knative-defaults-overridden:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, 'ConfigMap:metadata': {name: config-defaults, namespace: knative-serving}, 'ConfigMap:data': {revision-timeout-seconds: '600'}}
     spares: {spec.predictor.timeout: 600}
-  bug-kserve-external-ignores-minimum:
-    triggers: {metadata.annotations: {serving.kserve.io/autoscalerClass: external}, spec.predictor.minReplicas: 2}
-    spares: {spec.predictor.minReplicas: 1}
   bug-kserve-external-replicas-reset:
-    triggers: {metadata.annotations: {serving.kserve.io/autoscalerClass: external}, spec.predictor.minReplicas: 2}
-    spares: {metadata.annotations: {serving.kserve.io/autoscalerClass: hpa}}
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: external}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: hpa}}
+    spares-knative: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/autoscalerClass: external}}
   bug-kserve-external-keeps-hpa:
-    triggers: {metadata.annotations: {serving.kserve.io/autoscalerClass: external}}
-    spares: {metadata.annotations: {serving.kserve.io/autoscalerClass: hpa}}
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: external}, 'HorizontalPodAutoscaler:metadata.name': churn-predictor, 'HorizontalPodAutoscaler:metadata.ownerReferences': [{apiVersion: serving.kserve.io/v1beta1, kind: InferenceService, name: churn, uid: '1'}]}
+    spares: {'HorizontalPodAutoscaler:metadata.name': other}
   bug-kserve-external-deletes-hpa:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: external}, 'HorizontalPodAutoscaler:metadata.name': churn-predictor}
     spares: {'HorizontalPodAutoscaler:metadata.name': churn}
+    spares-knative: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/autoscalerClass: external}}
   bug-kserve-keda-keeps-hpa:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, 'HorizontalPodAutoscaler:metadata.name': churn-predictor, 'HorizontalPodAutoscaler:metadata.ownerReferences': [{apiVersion: serving.kserve.io/v1beta1, kind: InferenceService, name: churn, uid: '1'}]}
     spares: {'HorizontalPodAutoscaler:metadata.name': churn}
   bug-kserve-keda-target-garbled:
-    triggers: {metadata.annotations: {serving.kserve.io/autoscalerClass: keda}, spec.predictor.autoScaling.metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 60}}}]}
-    spares: {metadata.annotations: {serving.kserve.io/autoscalerClass: hpa}}
-  bug-kserve-keda-target-type-dropped:
-    triggers: {metadata.annotations: {serving.kserve.io/autoscalerClass: keda}, spec.predictor.autoScaling.metrics: [{type: External, external: {metric: {backend: prometheus, query: waiting}, target: {type: Value, value: '4'}}}]}
-    spares: {"spec.predictor.autoScaling.metrics[0].external.target.type": AverageValue}
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.predictor.autoScaling.metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 60}}}]}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: hpa}}
+    spares-knative: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/autoscalerClass: keda}}
   bug-kserve-keda-metric-clamped:
-    triggers: {spec.predictor.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}]}
-    spares: {spec.predictor.autoScaling.metrics: null}
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.predictor.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}]}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: external}}
+    spares-knative: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/autoscalerClass: keda}}
   bug-kserve-keda-metric-unscoped:
-    triggers: {spec.predictor.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}]}
-    spares: {'spec.predictor.autoScaling.metrics[0].podmetric.metric.query': 'waiting{namespace="models"}'}
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.predictor.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}]}
+    spares: {'spec.predictor.autoScaling.metrics[0].podmetric.metric.query': 'waiting{model_name="churn"}'}
+    spares-knative: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/autoscalerClass: keda}}
   bug-kserve-keda-one-pod-metric:
-    triggers: {spec.predictor.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}, {type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}]}
-    spares: {spec.predictor.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}]}
-  bug-kserve-keda-rewritten:
-    triggers: {metadata.annotations: {serving.kserve.io/autoscalerClass: keda}}
-    spares: {metadata.annotations: {serving.kserve.io/autoscalerClass: hpa}}
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.predictor.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}, {type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [running], query: running}, target: {type: Value, value: '4'}}}]}
+    spares: {spec.predictor.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}, {type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}]}
+    spares-knative: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/autoscalerClass: keda}}
   bug-kserve-keda-policies-dropped:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.predictor.autoScaling.behavior.scaleUp.selectPolicy: Min}
     spares: {spec.predictor.autoScaling.behavior.scaleUp: {stabilizationWindowSeconds: 60}}
+    spares-knative: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/autoscalerClass: keda}}
   bug-kserve-hpa-behavior-dropped:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.autoScaling.behavior.scaleDown.stabilizationWindowSeconds: 60}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}}
@@ -213,9 +219,10 @@ bugs:
   bug-kserve-collector-left-behind:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/autoscalerClass: keda}, spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}], spec.transformer.autoScaling.metrics: [{type: PodMetric, podmetric: {metric: {backend: opentelemetry, metricNames: [waiting], query: waiting}, target: {type: Value, value: '4'}}}]}
     spares: {spec.transformer.autoScaling: null}
+    spares-knative: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/autoscalerClass: keda}}
   bug-kserve-canary-shrinks-stable:
     triggers: {spec.canary: [{trafficPercent: 10, predictor: {name: next, model: {modelFormat: {name: sklearn}, storageUri: 'gs://models/next'}}}], spec.predictor.minReplicas: 4}
-    spares: {spec.canary: null}
+    spares: {'spec.canary[0].trafficPercent': 0}
   bug-kserve-canary-without-uris:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.canary: [{trafficPercent: 10, predictor: {name: next, model: {modelFormat: {name: sklearn}}}}], spec.predictor.model.storageUri: null, spec.predictor.storageUris: [{uri: 'gs://models/churn', mountPath: /mnt/models/0/files}]}
     spares: {spec.predictor.storageUris: null}
@@ -255,9 +262,11 @@ bugs:
   bug-kserve-timeout-capped:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, spec.predictor.timeout: 600}
     spares: {spec.predictor.timeout: 60}
+    spares-raised: {'ConfigMap:metadata': {name: config-defaults, namespace: knative-serving}, 'ConfigMap:data': {revision-response-start-timeout-seconds: '600'}}
   bug-kserve-rollout-duration-stale:
     triggers: {metadata.annotations: {serving.knative.dev/rollout-duration: 60s}}
     spares: {metadata.annotations: null}
+    spares-standard: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.knative.dev/rollout-duration: 60s}}
   bug-kserve-second-port-dropped:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.model.ports: [{name: http, containerPort: 8080}, {name: grpc, containerPort: 9000}]}
     spares: {'spec.predictor.model.ports[1]': null}
@@ -267,18 +276,18 @@ bugs:
   bug-kserve-grpc-port-unrouted:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.model.ports: [{name: http, containerPort: 8080}, {name: grpc, containerPort: 9000}], 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "enableGatewayApi": true, "kserveIngressGateway": "kserve/gateway"}'}}
     spares: {'spec.predictor.model.ports[1]': null}
+    spares-local: {metadata.labels: {networking.kserve.io/visibility: cluster-local}}
   bug-kserve-collocated-transformer-skipped:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.model: null, spec.predictor.containers: [{name: kserve-container, image: 'churn:3', ports: [{containerPort: 8085}]}, {name: transformer-container, image: 'features:3', ports: [{containerPort: 8080}]}]}
     spares: {'spec.predictor.containers[0].ports': null}
   bug-kserve-logger-skips-transformer:
     triggers: {spec.predictor.model: null, spec.predictor.containers: [{name: kserve-container, image: 'churn:3', ports: [{containerPort: 8085}]}, {name: transformer-container, image: 'prepare:3'}], spec.predictor.logger.mode: all}
     spares: {spec.predictor.logger: null}
-  bug-kserve-model-beside-containers-refused:
-    triggers: {spec.predictor.containers: [{name: transformer-container, image: 'prepare:3'}]}
-    spares: {spec.predictor.containers: null}
   bug-kserve-default-in-name:
     triggers: {metadata.name: loan-default-risk, metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
     spares: {metadata.name: loan-risk}
+    spares-local: {metadata.labels: {networking.knative.dev/visibility: cluster-local}}
+    spares-old-suffix: {status.components.predictor.url: 'http://loan-default-risk-predictor-default.models.example.com'}
   bug-kserve-role-in-name:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, metadata.name: churn-predictor-v2}
     spares: {metadata.name: churn-predictor}
@@ -291,27 +300,36 @@ bugs:
   bug-kserve-ingress-annotations-stale:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, nginx.ingress.kubernetes.io/proxy-body-size: 50m}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
+    spares-own-domain: {'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "svc.cluster.local"}'}}
   bug-kserve-explainer-path-unrouted:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, spec.explainer: {containers: [{name: kserve-container, image: 'churn:3'}]}, 'ConfigMap:data.ingress': '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "models.test", "pathTemplate": "/serving/{{ .Namespace }}/{{ .Name }}"}'}
     spares: {spec.explainer: null}
+    spares-local: {metadata.labels: {networking.knative.dev/visibility: cluster-local}}
   bug-kserve-route-path-not-rewritten:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "pathTemplate": "/serving/{{ .Namespace }}/{{ .Name }}", "enableGatewayApi": true, "kserveIngressGateway": "kserve/gateway"}'}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
+    spares-local: {metadata.labels: {networking.kserve.io/visibility: cluster-local}}
   bug-kserve-route-unfit-for-gke:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "enableGatewayApi": true, "kserveIngressGateway": "kserve/gateway"}'}, 'Gateway:spec.gatewayClassName': gke-l7-rilb}
     spares: {'Gateway:spec.gatewayClassName': envoy}
+    spares-own-domain: {'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "svc.cluster.local", "enableGatewayApi": true, "kserveIngressGateway": "kserve/gateway"}'}}
   bug-kserve-route-withholds-status:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data': {ingress: '{"ingressGateway": "knative-serving/knative-ingress-gateway", "ingressDomain": "example.com", "enableGatewayApi": true, "kserveIngressGateway": "kserve/kserve-ingress-gateway"}'}, metadata.resourceVersion: '7'}
     spares: {status.conditions: [{type: Ready, status: 'True'}]}
   bug-kserve-headless-address-no-port:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data.service': '{"serviceClusterIPNone": true}'}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
+    spares-port-80: {spec.predictor.model.ports: [{containerPort: 80}]}
   bug-kserve-headless-address-wrong-port:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data.service': '{"serviceClusterIPNone": true}', spec.predictor.model.ports: [{containerPort: 8000}]}
     spares: {spec.predictor.model.ports: null}
+    spares-transformer: {spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}]}
+    spares-collocated: {spec.predictor.containers: [{name: transformer-container, image: 'prepare:3'}]}
+    spares-sidecar: {spec.predictor.model.ports: null, spec.predictor.containers: [{name: metrics, image: 'metrics:3', ports: [{containerPort: 9100}]}]}
   bug-kserve-headless-predictor-unreachable:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.transformer.containers: [{name: kserve-container, image: 'prepare:3'}], 'ConfigMap:data': {service: '{"serviceClusterIPNone": true}'}}
     spares: {'spec.transformer.containers[0].args': ['--predictor_host=churn-predictor:8080']}
+    spares-port-80: {spec.predictor.model.ports: [{containerPort: 80}]}
   bug-kserve-address-names-no-service:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
@@ -321,15 +339,12 @@ bugs:
   bug-kserve-address-claims-https:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, 'ConfigMap:data.ingress': '{"ingressGateway": "knative-serving/knative-ingress-gateway", "urlScheme": "https"}'}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
-  bug-kserve-agent-probes-root:
-    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.logger: {mode: all}, spec.predictor.model.readinessProbe: {httpGet: {path: /health, port: 8080}}}
-    spares: {spec.predictor.logger: null}
   bug-kserve-agent-exec-probe:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}, spec.predictor.logger: {mode: all}, spec.predictor.model.readinessProbe: {exec: {command: ['true']}}}
     spares: {spec.predictor.model.readinessProbe: null, spec.predictor.containers: [{name: sidecar, image: 'sync:3', readinessProbe: {exec: {command: ['true']}}}]}
   bug-kserve-logger-buffers-streams:
     triggers: {spec.predictor.logger: {mode: all}, spec.predictor.model.modelFormat.name: huggingface}
-    spares: {spec.predictor.model.modelFormat.name: sklearn}
+    spares: {spec.predictor.model.modelFormat.name: tensorflow, spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}}
   bug-kserve-logger-breaks-grpc:
     triggers: {spec.predictor.logger.mode: all, spec.predictor.model.ports: [{name: h2c, containerPort: 9000}]}
     spares: {spec.predictor.model.ports: null}
@@ -363,6 +378,7 @@ bugs:
   bug-kserve-scrape-port-without-knative:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/enable-prometheus-scraping: 'true'}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, serving.kserve.io/enable-prometheus-scraping: 'false'}}
+    spares-on-predictor: {spec.predictor.annotations: {serving.kserve.io/enable-prometheus-scraping: 'false'}}
   bug-kserve-aggregator-delays-shutdown:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, serving.kserve.io/enable-metric-aggregation: 'true'}}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
@@ -377,7 +393,7 @@ bugs:
     spares: {spec.predictor.storageUris: null}
   bug-kserve-uris-mount-invalid:
     triggers: {spec.predictor.model.storageUri: null, spec.predictor.storageUris: [{uri: 'gs://models/churn', mountPath: /mnt/models}]}
-    spares: {spec.predictor.storageUris: null}
+    spares: {'spec.predictor.storageUris[0].uri': 'pvc://models/churn'}
   bug-kserve-workers-without-oci:
     triggers: {spec.predictor.workerSpec: {pipelineParallelSize: 2}, spec.predictor.model.storageUri: 'oci://registry.example/churn:3'}
     spares: {spec.predictor.model.storageUri: 'pvc://models/churn'}
