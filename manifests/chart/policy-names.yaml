@@ -123,7 +123,6 @@ rules:
   bug-flagger-init-container-config: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-inline-query-fails: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-inline-query-not-rendered: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-istio-primary-cookie-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-keda-fields-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-keda-metric-type-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-keda-ownership-not-copied: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
@@ -134,7 +133,6 @@ rules:
   bug-flagger-knative-default-fails-others: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-knative-revert-panics: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-kuma-series: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-labels-copied-to-primary: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-last-event-phase: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-linkerd-route-never-ready: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-locality-cannot-be-disabled: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
@@ -178,7 +176,6 @@ rules:
   bug-flagger-services-select-by-name: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-sessions-freeze-route: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-skip-promotes-unready: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-skipped-first-start-downtime: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-skipper-predicates-lost: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-sleep-hook: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-slow-first-start-outage: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
@@ -187,7 +184,6 @@ rules:
   bug-flagger-stackdriver-integer-is-zero: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["MetricTemplate"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-suspended-sends-events: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-tcp-route-unreadable: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-teams-accepted-is-error: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["AlertProvider"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-test-headers-replace-service-headers: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-tracked-configs-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-traefik-duration-in-seconds: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
@@ -198,8 +194,6 @@ rules:
   bug-flagger-udp-port-becomes-tcp: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-upgrade-rehashes-pods: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-flagger-warn-alert-misses-failures: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-weight-zero-while-promoting: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
-  bug-flagger-zero-retries-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["Canary"], "systems": ["flagger"], "params": {}, "yieldsId": true}
   bug-kserve-address-claims-https: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-address-names-no-service: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-agent-exec-probe: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}

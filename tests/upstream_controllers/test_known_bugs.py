@@ -74,10 +74,6 @@ class Application:
         self.cluster.patch(reference("apps/v1", "Deployment", "shop", self.place), change)
 
 
-def retries(app):
-    return app.get("networking.istio.io/v1", "VirtualService")["spec"]["http"][0]["retries"]
-
-
 # Whether the bug shows.
 SYMPTOMS = {
     "native-sidecar": lambda app: "restartPolicy" not in app.primary["initContainers"][0],
@@ -85,7 +81,6 @@ SYMPTOMS = {
     "init-container-config": lambda app: (
         app.primary["initContainers"][0]["envFrom"][0]["configMapRef"]["name"] == "shop"
     ),
-    "zero-retries-dropped": lambda app: "attempts" not in retries(app),
     "post-rollout-skipped": lambda app: app.phases_told == [],
     "last-event-phase": lambda app: bool(app.phases_told) and "Succeeded" not in app.phases_told,
 }
@@ -123,7 +118,7 @@ def runs(real_cluster, controllers, kubelet):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         old, untouched = bugs_shown(OLD_FLAGGER, "old", real_cluster, controllers, server)
         controllers.stop_all()
-        idle = untouched["zero-retries-dropped"]
+        idle = untouched["init-container-config"]
         before = idle.phase
         new, _ = bugs_shown(FLAGGER, "new", real_cluster, controllers, server)
         yield old, new, (before, idle.phase)

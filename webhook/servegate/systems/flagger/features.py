@@ -16,6 +16,8 @@ FLAGGER = Project(
 
 QPS_FLAGS = Feature(since=(1, 3, 0))
 GATEWAY_MIRRORS = Feature(since=(1, 34, 0))
+GATEWAY_CORS = Feature(since=(1, 42, 0))
+ISTIO_PRIMARY_COOKIE = Feature(since=(1, 43, 0))
 # Istio's router writes TCP routes for `appProtocol: tcp`.
 TCP_ROUTES = Feature(since=(1, 36, 0))
 # Before, a metric with an unknown name passed every check.

@@ -26,6 +26,7 @@ from servegate.systems.flagger.model import canary_of
 from servegate.systems.flagger.target import (
     TARGET_NEEDS,
     config_references,
+    discovered_ports,
     made_by_flagger,
     target_of,
 )
@@ -64,8 +65,22 @@ def _primary_name(review: Review) -> list[str]:
     return [f"{review.spec.at('targetRef.name').text}-primary"]
 
 
+def _primary_scaler_name(review: Review) -> list[str]:
+    return [f"{review.spec.at('autoscalerRef.name').text}-primary"]
+
+
 def _target(review: Review) -> list[Field]:
     return [target.root] if (target := review.derive(target_of)) else []
+
+
+def _discovered_ports(review: Review) -> list[str]:
+    target = review.derive(target_of)
+    return list(discovered_ports(review.derive(canary_of), target)) if target else []
+
+
+def _selector_label(review: Review) -> list[str]:
+    target = review.derive(target_of)
+    return [target.label] if target and target.label else []
 
 
 def _selector_value(review: Review) -> list[str]:
@@ -98,6 +113,34 @@ def _tracked_config_maps(review: Review) -> list[Field]:
         if not str(annotations_of(config_map).get("flagger.app/config-tracking")).startswith(
             "disable"
         )
+    ]
+
+
+def _tracked_names(review: Review) -> list[str]:
+    """The names of the tracked ConfigMaps, and of the target's Secrets, which are not read."""
+    target, instances = review.derive(target_of), review.derive(canary_of).instances
+    if target is None or not all(instance.tracks_config for instance in instances):
+        return []
+    configs = config_references(target.template["spec"])
+    return [
+        *(config.name for config in configs if config.resource is not ANY_CONFIG_MAP),
+        *(config_map.at("metadata.name").text for config_map in _tracked_config_maps(review)),
+    ]
+
+
+def _unapplied_apex_keys(review: Review) -> list[str]:
+    """The labels and annotations of `service.apex` that the route lacks, or has otherwise."""
+    canary = review.derive(canary_of)
+    if canary.family not in _COMPARED_METADATA:
+        return []
+    resource, _ = _COMPARED_METADATA[canary.family]
+    if (route := follow(review, canary.apex, resource, optional=True).object) is None:
+        return []
+    return [
+        key
+        for part in ("labels", "annotations")
+        for key, value in canary.service["apex"][part].mapping.items()
+        if Field(route)["metadata"][part][key].value != value
     ]
 
 
@@ -139,9 +182,14 @@ KNOWN_BUGS = KnownBugs(
             "strategy": _strategy,
             "serviceName": _service_name,
             "primaryName": _primary_name,
+            "primaryScalerName": _primary_scaler_name,
             "target": _target,
+            "discoveredPorts": _discovered_ports,
+            "selectorLabel": _selector_label,
             "selectorValue": _selector_value,
             "trackedConfigMaps": _tracked_config_maps,
+            "trackedNames": _tracked_names,
+            "unappliedApexKeys": _unapplied_apex_keys,
             "foreignRouteKeys": _foreign_route_keys,
             "blocksOtherNamespaces": _blocks_other_namespaces,
             "ingressClass": _ingress_class,

@@ -32,7 +32,7 @@ from servegate.platform.kubernetes.permissions import (
     lacking,
     rules_of,
 )
-from servegate.systems.flagger.features import TRAEFIK_IO
+from servegate.systems.flagger.features import GATEWAY_CORS, ISTIO_PRIMARY_COOKIE, TRAEFIK_IO
 from servegate.systems.flagger.kinds import CANARY, GLOO_ROUTE_TABLE, HTTP_PROXY, KUMA_ROUTE
 from servegate.systems.flagger.model import CANARY_NEEDS, Canary, canary_of
 from servegate.systems.flagger.providers import STAYS, family_of, who_lacks_provider
@@ -161,7 +161,8 @@ def flagger_field_ignored(review: Review) -> Iterator[Problem]:
     """A routing field belongs to another provider, and is ignored.
 
     Hosts, matches, rewrites, retries and timeouts reach only the routers that write them
-    (`pkg/router`).
+    (`pkg/router`). Of a CORS policy, the Gateway API takes `allowOrigin` and not `allowOrigins`.
+    Istio's router reads `primaryCookieName` from 1.43.
     """
     canary = review.derive(canary_of)
     if not (family := family_of(canary)):
@@ -180,6 +181,16 @@ def flagger_field_ignored(review: Review) -> Iterator[Problem]:
             magnitude=len(ignored),
             action=None if wanted else Action.AUDIT,
         )
+    # Where the whole policy is left out, a known bug says so, and `allowOrigin` would not help.
+    writes_cors = canary.provider == "gatewayapi:v1" and not canary.release.lacks(GATEWAY_CORS)
+    if writes_cors and (origins := canary.service.at("corsPolicy.allowOrigins")):
+        message = f"{canary.provider_title} ignores 'allowOrigins'"
+        fix = "List them as plain strings under `allowOrigin`."
+        yield Problem(origins, message, fix, "allowOrigins")
+    cookie = canary.analysis.at("sessionAffinity.primaryCookieName")
+    if cookie and family == "istio" and canary.release.lacks(ISTIO_PRIMARY_COOKIE):
+        message = f"with Istio, {canary.release.described} ignores 'primaryCookieName'"
+        yield Problem(cookie, message, "Upgrade Flagger to 1.43, or remove it.", "cookie")
 
 
 @rule(
