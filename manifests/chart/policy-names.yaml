@@ -208,7 +208,6 @@ rules:
   bug-kserve-azure-zone-unknown: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-ca-bundle-only-s3: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-cache-job-lacks-tolerations: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService", "LLMInferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
-  bug-kserve-cache-job-skips-scheduler: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-cache-label-stays: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-cache-matches-prefix: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-cache-misses-new-node: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -241,7 +240,6 @@ rules:
   bug-kserve-gpu-suffix-on-own-image: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-gpu-suffix-on-own-llm-image: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-gpu-suffix-twice: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
-  bug-kserve-graph-calls-transformer-v1: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-graph-hides-errors: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-graph-ignores-runtime-protocol: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-graph-min-scale-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}

@@ -408,7 +408,7 @@ bugs:
     spares: {spec.predictor.model.storageUri: 'gs://models/churn'}
   bug-kserve-modelcar-drops-security-context:
     triggers: {spec.predictor.model.storageUri: 'oci://registry.example/churn:3', 'ConfigMap:data.storageInitializer': '{"image": "kserve/storage-initializer", "cpuRequest": "100m", "cpuLimit": "1", "memoryRequest": "100Mi", "memoryLimit": "1Gi", "enableModelcar": true, "uidModelcar": 1010}', spec.predictor.model.securityContext: {runAsNonRoot: true}}
-    spares: {spec.predictor.model.storageUri: 'gs://models/churn'}
+    spares: {spec.predictor.model.securityContext: null}
   bug-kserve-hf-token-in-pod:
     triggers: {spec.predictor.model.storageUri: 'hf://acme/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {HF_TOKEN: x}}
     spares: {'Secret:stringData': {token: x}}
@@ -425,11 +425,12 @@ bugs:
     triggers: {metadata.annotations: {serving.kserve.io/storageSecretName: models}, 'ConfigMap:data': {credentials: '{"storageSecretNameAnnotation": "serving.kserve.io/secretName"}'}}
     spares: {metadata.annotations: {serving.kserve.io/secretName: models}}
   bug-kserve-storage-container-value-from:
-    triggers: {'ClusterStorageContainer:spec.container.env': [{name: HF_TOKEN, valueFrom: {secretKeyRef: {name: hf, key: token}}}]}
-    spares: {'ClusterStorageContainer:spec.container.env': null}
+    triggers: {'ClusterStorageContainer:spec.container.env': [{name: HF_TOKEN, valueFrom: {secretKeyRef: {name: hf, key: token}}}], spec.predictor.serviceAccountName: models, 'Secret:stringData': {gcloud-application-credentials.json: x}}
+    spares: {spec.predictor.serviceAccountName: null}
   bug-kserve-azure-access-key:
-    triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {AZURE_STORAGE_ACCESS_KEY: x, AZURE_CLIENT_ID: x, AZURE_TENANT_ID: x, AZURE_SUBSCRIPTION_ID: x, AZURE_CLIENT_SECRET: x}}
+    triggers: {spec.predictor.model.storageUri: 'https://acme.file.core.windows.net/models/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {AZURE_STORAGE_ACCESS_KEY: x, AZURE_CLIENT_ID: x, AZURE_TENANT_ID: x, AZURE_SUBSCRIPTION_ID: x, AZURE_CLIENT_SECRET: x}}
     spares: {'Secret:stringData': {AZURE_STORAGE_ACCESS_KEY: x}}
+    spares-blob: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn'}
   bug-kserve-azure-identity-needs-secret:
     triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {AZURE_CLIENT_ID: x, AZURE_TENANT_ID: x, AZURE_SUBSCRIPTION_ID: x}}
     spares: {'Secret:stringData.AZURE_CLIENT_SECRET': x}
@@ -437,8 +438,8 @@ bugs:
     triggers: {spec.predictor.model.storageUri: 'https://acme.blob.core.windows.net/models/churn', spec.predictor.serviceAccountName: models, 'Secret:stringData': {AZURE_CLIENT_ID: x, AZURE_CLIENT_SECRET: x, AZURE_TENANT_ID: x}}
     spares: {'Secret:stringData.AZURE_SUBSCRIPTION_ID': x}
   bug-kserve-cache-matches-prefix:
-    triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}}
-    spares: {metadata.labels: null}
+    triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}, metadata.annotations: {internal.serving.kserve.io/localmodel-sourceuri: 'gs://models/churn'}, spec.predictor.model.storageUri: 'gs://models/churn-2'}
+    spares: {spec.predictor.model.storageUri: 'gs://models/churn'}
   bug-kserve-cache-label-stays:
     triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}}
     spares: {metadata.labels: null}
@@ -467,23 +468,25 @@ bugs:
   bug-kserve-graph-min-scale-ignored:
     triggers: {metadata.annotations: {autoscaling.knative.dev/min-scale: '3'}}
     spares: {spec.minReplicas: 3}
+    spares-standard: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment, autoscaling.knative.dev/min-scale: '3'}}
   bug-kserve-graph-replicas-ignored:
     triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}, spec.minReplicas: 3}
     spares: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
+    spares-annotated: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless, autoscaling.knative.dev/min-scale: '3'}}
   bug-kserve-graph-timeout-capped:
     triggers: {spec.timeout: 300}
     spares: {spec.timeout: 60}
   bug-kserve-graph-stops-abruptly:
-    triggers: {}
+    triggers: {metadata.annotations: {serving.kserve.io/deploymentMode: RawDeployment}}
+    spares: {metadata.annotations: {serving.kserve.io/deploymentMode: Serverless}}
   bug-kserve-graph-misreads-model-name:
     triggers: {'InferenceService:spec.predictor.model.args': [--model_name, scorer]}
     spares: {'InferenceService:spec.predictor.model.args': [--model_name=scorer]}
-  bug-kserve-graph-calls-transformer-v1:
-    triggers: {'InferenceService:spec.predictor.model.protocolVersion': v2, 'InferenceService:spec.transformer.containers': [{name: kserve-container, image: 'prepare:3'}]}
-    spares: {'InferenceService:spec.transformer': null}
+    spares-same-name: {'InferenceService:spec.predictor.model.args': [--model_name, churn]}
   bug-kserve-graph-ignores-runtime-protocol:
     triggers: {'InferenceService:spec.predictor.model.runtime': kserve-mlserver}
     spares: {'InferenceService:spec.predictor.model.protocolVersion': v2}
+    spares-transformer: {'InferenceService:spec.transformer.containers': [{name: kserve-container, image: 'prepare:3'}]}
   bug-kserve-graph-overrides-protocol:
     triggers: {'InferenceService:spec.predictor.model.runtime': kserve-sklearnserver, 'InferenceService:spec.predictor.model.protocolVersion': v2}
     spares: {'InferenceService:spec.predictor.model.runtime': null}
@@ -496,24 +499,28 @@ bugs:
   bug-kserve-ca-bundle-only-s3:
     triggers: {spec.predictor.model.storageUri: 'https://models.example/churn.joblib', 'ConfigMap:data.storageInitializer': '{"cpuRequest": "100m", "cpuLimit": "1", "memoryRequest": "100Mi", "memoryLimit": "1Gi", "caBundleConfigMapName": "ca"}'}
     spares: {spec.predictor.model.storageUri: 's3://models/churn'}
+    spares-public-host: {spec.predictor.model.storageUri: 'hf://acme/churn'}
   bug-kserve-s3-forbidden:
     triggers: {spec.predictor.model.storageUri: 's3://models/churn'}
     spares: {spec.predictor.model.storageUri: 'pvc://models/churn'}
   bug-kserve-s3-file-in-subdirectory:
     triggers: {spec.predictor.model.storageUri: 's3://models/churn/model'}
     spares: {spec.predictor.model.storageUri: 's3://models/churn/model/'}
+    spares-top-level: {spec.predictor.model.storageUri: 's3://churn/model'}
   bug-kserve-s3-names-mangled:
-    triggers: {spec.predictor.model.storageUri: 's3://churn/model'}
+    triggers: {spec.predictor.model.storageUri: 's3://churn/model', spec.predictor.model.modelFormat.name: onnx}
     spares: {spec.predictor.model.storageUri: 's3://churn/model/'}
+    spares-one-file: {spec.predictor.model.modelFormat.name: sklearn}
   bug-kserve-s3-legacy-endpoint:
     triggers: {spec.predictor.model.storageUri: 's3://models/churn', spec.predictor.serviceAccountName: models, 'Secret:data': {AWS_ACCESS_KEY_ID: YQ==, AWS_SECRET_ACCESS_KEY: YQ==}, 'Secret:metadata.annotations': {serving.kserve.io/s3-endpoint: s3.amazonaws.com, serving.kserve.io/s3-region: eu-west-1}}
     spares: {spec.predictor.model.storageUri: 'pvc://models/churn'}
   bug-kserve-s3-always-verifies:
     triggers: {spec.predictor.model.storageUri: 's3://models/churn', spec.predictor.serviceAccountName: models, 'Secret:data': {AWS_ACCESS_KEY_ID: YQ==, AWS_SECRET_ACCESS_KEY: YQ==}, 'Secret:metadata.annotations': {serving.kserve.io/s3-verifyssl: '0'}}
-    spares: {spec.predictor.model.storageUri: 'pvc://models/churn'}
+    spares: {'Secret:metadata.annotations': {serving.kserve.io/s3-verifyssl: '0', serving.kserve.io/s3-usehttps: '0'}}
   bug-kserve-storage-spec-blanks-variables:
     triggers: {spec.predictor.model.storageUri: null, spec.predictor.model.storage: {key: s3, path: churn}}
     spares: {spec.predictor.model.storage: null}
+    spares-hdfs: {spec.predictor.model.storage.parameters: {type: hdfs}}
   bug-kserve-gcs-single-file:
     triggers: {spec.predictor.model.storageUri: 'gs://models/churn/model.joblib', 'ClusterStorageContainer:spec.container.image': null}
     spares: {spec.predictor.model.storageUri: 'gs://models/churn'}
@@ -544,21 +551,20 @@ bugs:
   bug-kserve-cache-misses-new-node:
     triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}}
     spares: {metadata.labels: null}
-  bug-kserve-cache-job-skips-scheduler:
-    triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}}
-    spares: {metadata.labels: null}
   bug-kserve-cache-job-lacks-tolerations:
     triggers: {metadata.labels: {internal.serving.kserve.io/localmodel: churn}, spec.predictor.tolerations: [{key: nvidia.com/gpu, operator: Exists}]}
     spares: {spec.predictor.tolerations: null}
   bug-kserve-hf-one-gpu-used:
     triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.resources.limits: {nvidia.com/gpu: 2}}
     spares: {spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}}
+    spares-encoder: {spec.predictor.model.args: ['--task=fill_mask']}
   bug-kserve-hf-cache-unwritable:
     triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--model_id=acme/chat']}
     spares: {spec.predictor.model.image: 'acme/chat:3'}
   bug-kserve-hf-no-nccl:
     triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.resources.limits: {nvidia.com/gpu: 2}}
     spares: {spec.predictor.model.image: 'acme/chat:3'}
+    spares-encoder: {spec.predictor.model.args: ['--task=fill_mask']}
   bug-kserve-hf-chat-prompt-incomplete:
     triggers: {spec.predictor.model.modelFormat.name: huggingface}
     spares: {spec.predictor.model.image: 'acme/chat:3'}
@@ -568,6 +574,7 @@ bugs:
   bug-kserve-hf-backend-remote-code-refused:
     triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--trust_remote_code']}
     spares: {spec.predictor.model.image: 'acme/chat:3'}
+    spares-encoder: {spec.predictor.model.args: ['--trust_remote_code', '--task=fill_mask']}
   bug-kserve-hf-encoder-remote-code-refused:
     triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--trust_remote_code', '--task=text_embedding']}
     spares: {spec.predictor.model.image: 'acme/chat:3'}
@@ -576,7 +583,7 @@ bugs:
     spares: {spec.predictor.model.image: 'acme/chat:3'}
   bug-kserve-hf-probabilities-fail-on-gpu:
     triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--return_probabilities'], spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}}
-    spares: {spec.predictor.model.image: 'acme/chat:3'}
+    spares: {spec.predictor.model.args: ['--return_probabilities', '--task=fill_mask']}
   bug-kserve-hf-dtype-forced:
     triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.resources.limits: {nvidia.com/gpu: 1}}
     spares: {spec.predictor.model.args: ['--dtype=bfloat16']}
@@ -597,7 +604,7 @@ bugs:
     spares: {spec.predictor.model.image: 'acme/chat:3'}
   bug-kserve-hf-embeddings-fail:
     triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--task=embed']}
-    spares: {spec.predictor.model.image: 'acme/chat:3'}
+    spares: {spec.predictor.model.args: ['--task=score']}
   bug-kserve-hf-tensor-size-overwritten:
     triggers: {spec.predictor.model.modelFormat.name: huggingface, spec.predictor.model.args: ['--pipeline-parallel-size=2'], spec.predictor.model.resources.limits: {nvidia.com/gpu: 2}}
     spares: {spec.predictor.model.image: 'acme/chat:3'}
@@ -638,20 +645,21 @@ bugs:
     triggers: {spec.template: {serviceAccountName: models, containers: [{name: main}]}, 'ServiceAccount:metadata.annotations': {eks.amazonaws.com/role-arn: models}, spec.worker: {containers: [{name: main}]}, spec.parallelism: {data: 2, dataLocal: 1}}
     spares: {spec.worker: null}
   bug-kserve-llm-scheduler-account:
-    triggers: {spec.router.scheduler.template: {serviceAccountName: picker, containers: [{name: main}]}}
-    spares: {spec.router: null}
+    triggers: {spec.router.scheduler.template: {serviceAccountName: models, containers: [{name: main}]}}
+    spares: {spec.router.scheduler.template.serviceAccountName: picker}
   bug-kserve-llm-gateway-refs-refused:
     triggers: {spec.router: {route: {}, gateway: {refs: [{name: edge}]}}}
-    spares: {spec.router.gateway: null}
+    spares: {spec.router.route: {http: {refs: [{name: chat}]}}}
   bug-kserve-llm-references-stay-invalid:
     triggers: {status.conditions: [{type: GatewaysReady, status: 'False', reason: RefsInvalid}]}
     spares: {status: null}
   bug-kserve-llm-replicas-reset:
-    triggers: {spec.replicas: null}
+    triggers: {spec.replicas: null, 'HorizontalPodAutoscaler:spec.scaleTargetRef.name': chat-kserve}
     spares: {spec.replicas: 2}
+    spares-no-autoscaler: {'HorizontalPodAutoscaler:spec.scaleTargetRef.name': other}
   bug-kserve-llm-stop-ignored:
     triggers: {metadata.annotations: {serving.kserve.io/stop: 'true'}}
-    spares: {metadata.annotations: null}
+    spares: {spec.replicas: 0}
   bug-kserve-llm-cache-events-unrouted:
     triggers: {spec.router.scheduler.template.containers: [{name: main, args: ['--config-text', 'plugins: [{type: precise-prefix-cache-scorer}]']}]}
     spares: {spec.router: null}
@@ -661,12 +669,15 @@ bugs:
   bug-kserve-llm-service-claims-https:
     triggers: {spec.router: {route: {}}}
     spares: {spec.router.scheduler: {}}
+    spares-own-service: {spec.router.route: {http: {spec: {rules: [{backendRefs: [{name: plain, port: 8000}]}]}}}}
   bug-kserve-llm-workers-one-rdma-device:
     triggers: {spec.template.containers: [{name: main, env: [{name: KSERVE_INFER_ROCE, value: 'true'}]}], spec.worker: {containers: [{name: main}]}, spec.parallelism: {data: 2, dataLocal: 1}}
     spares: {spec.worker: null}
+    spares-off: {'spec.template.containers[0].env[0].value': 'false'}
   bug-kserve-llm-one-rdma-device:
     triggers: {spec.template.containers: [{name: main, env: [{name: KSERVE_INFER_ROCE, value: 'true'}]}]}
     spares: {spec.template: null}
+    spares-off: {'spec.template.containers[0].env[0].value': 'false'}
   bug-kserve-llm-queue-label-in-selector:
     triggers: {metadata.labels: {kueue.x-k8s.io/queue-name: gpus}}
     spares: {metadata.labels: null}
@@ -674,8 +685,8 @@ bugs:
     triggers: {spec.labels: {team: chat}}
     spares: {spec.labels: null}
   bug-kserve-llm-needs-worker-crd:
-    triggers: {status.conditions: [{type: Ready, status: 'False'}]}
-    spares: {status: null}
+    triggers: {status.conditions: [{type: WorkerWorkloadReady, status: 'False', reason: ReconcileMultiNodeWorkloadError}]}
+    spares: {status.conditions: [{type: Ready, status: 'False', reason: MinimumReplicasUnavailable}]}
   bug-kserve-llm-scheduler-restarts:
     triggers: {spec.router: {scheduler: {}, route: {}}}
     spares: {spec.router: null}
@@ -686,11 +697,11 @@ bugs:
     triggers: {spec.router: {route: {}, gateway: {refs: [{name: edge}]}}}
     spares: {'spec.router.gateway.refs[0].namespace': edge}
   bug-kserve-llm-stop-needs-presets:
-    triggers: {metadata.annotations: {serving.kserve.io/stop: 'true'}, spec.baseRefs: [{name: small}]}
-    spares: {spec.baseRefs: null}
+    triggers: {metadata.annotations: {serving.kserve.io/stop: 'true'}, spec.baseRefs: [{name: small}], status.conditions: [{type: PresetsCombined, status: 'False', reason: CombineBaseError}]}
+    spares: {status.conditions: [{type: Ready, status: 'False', reason: Stopped}]}
   bug-kserve-llm-needs-old-pool-crd:
-    triggers: {spec.router: {scheduler: {}, route: {}}, status.conditions: [{type: Ready, status: 'False'}]}
-    spares: {spec.router: null}
+    triggers: {spec.router: {scheduler: {}, route: {}}, status.conditions: [{type: SchedulerWorkloadReady, status: 'False', reason: SchedulerReconcileError}]}
+    spares: {status.conditions: [{type: Ready, status: 'False', reason: MinimumReplicasUnavailable}]}
   bug-kserve-llm-address-claims-https:
     triggers: {status.addresses: [{url: 'https://chat-kserve-workload-svc.models.svc.cluster.local'}]}
     spares: {status: null}
@@ -709,6 +720,7 @@ bugs:
   bug-kserve-llm-offload-exceeds-shm:
     triggers: {spec.kvCacheOffloading: {cpu: 10Gi}}
     spares: {spec.template.volumes: [{name: dshm, emptyDir: {medium: Memory, sizeLimit: 12Gi}}]}
+    spares-workers: {spec.kvCacheOffloading.cpu: 4Gi, spec.worker: {containers: [{name: main}]}}
   bug-kserve-llm-latency-plugin-unseen:
     triggers: {spec.router.scheduler.template.containers: [{name: main, args: ['--config-text', 'plugins: [{type: predicted-latency-producer}]']}]}
     spares: {spec.router: null}
@@ -723,3 +735,4 @@ bugs:
   bug-kserve-upgrade-distrusts-remote-code:
     triggers: {spec.worker: {containers: [{name: main}]}, spec.parallelism: {data: 2, dataLocal: 1}}
     spares: {spec.worker: null}
+    spares-own-preset: {spec.baseRefs: [{name: large}]}

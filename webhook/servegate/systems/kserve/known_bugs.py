@@ -5,7 +5,7 @@ from servegate.engine.kinds import AUTOSCALER, SERVICE_ACCOUNT
 from servegate.engine.references import follow
 from servegate.engine.rule import Review
 from servegate.objects.fields import Field
-from servegate.objects.raw import Json, mapping
+from servegate.objects.raw import Json, mapping, text
 from servegate.platform.ingress.kinds import GATEWAY, INGRESS
 from servegate.platform.known_bugs.table import KnownBugs
 from servegate.platform.known_bugs.triggers import Vocabulary
@@ -44,6 +44,11 @@ def _storage_containers(review: Review) -> list[Json]:
         for storage in review.cluster.view(STORAGE_CONTAINERS)
         if not storage.why_unusable and any(storage.supports(uri.text) for uri in uris)
     ]
+
+
+def _sees_storage_containers(review: Review) -> list[bool]:
+    """Whether a ClusterStorageContainer that is not here is absent, and not merely unseen."""
+    return [review.cluster.supplies(kinds.STORAGE_CONTAINER)]
 
 
 def _makes_workers(review: Review) -> list[bool]:
@@ -108,6 +113,13 @@ def _autoscalers(review: Review) -> list[Json]:
     return [autoscaler for name in names for autoscaler in _find(review, AUTOSCALER, name)]
 
 
+def _llm_is_scaled(review: Review) -> list[bool]:
+    """Whether an HPA, which may be KEDA's, scales an LLMInferenceService's Deployment."""
+    found = review.cluster.scan(AUTOSCALER, review.namespace)
+    targets = (text(autoscaler, "spec", "scaleTargetRef", "name") for autoscaler in found)
+    return [f"{review.name}-kserve" in targets]
+
+
 def _gateway(review: Review) -> list[Json]:
     namespace, _, name = install_of(review).text("ingress", "kserveIngressGateway").partition("/")
     return _find(review, GATEWAY, name, namespace) if name else []
@@ -139,6 +151,7 @@ KNOWN_BUGS = KnownBugs(
             "downloading_pod": _downloading_pod,
             "uris": _uris,
             "storage_containers": _storage_containers,
+            "sees_storage_containers": _sees_storage_containers,
             "runtime": _runtime,
             "runtime_name": runtime_name,
             "server": _server,
@@ -147,6 +160,7 @@ KNOWN_BUGS = KnownBugs(
             "own_initializer": own_initializer,
             "own_server": own_server,
             "autoscalers": _autoscalers,
+            "llm_is_scaled": _llm_is_scaled,
             "gateway": _gateway,
             "knative_defaults": _knative_defaults,
         },
