@@ -280,6 +280,7 @@ rules:
   bug-kserve-hpa-api-removed: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-hpa-api-too-new: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-hpa-behavior-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-hpa-metric-panics: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-https-archive-in-query: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-https-taken-for-git: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-ingress-annotations-stale: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
@@ -367,6 +368,7 @@ rules:
   bug-kserve-scrape-port-wrong: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-second-port-dropped: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-sequence-condition-fails: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}
+  bug-kserve-server-name-hides-container: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-server-workers-ignored: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-service-port-not-80: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceService"], "systems": ["kserve"], "params": {}, "yieldsId": true}
   bug-kserve-splitter-drops-requests: {"actions": ["deny", "warn", "audit", "off"], "kinds": ["InferenceGraph"], "systems": ["kserve"], "params": {}, "yieldsId": true}

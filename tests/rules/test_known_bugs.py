@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 
+from servegate.commands.upgrade_bugs import BugComparison
 from servegate.engine.evaluate import Engine
 from servegate.engine.findings import Action, Category
 from servegate.objects.raw import kind_of
@@ -16,7 +17,7 @@ from servegate.schemas.faults import Sort
 from servegate.schemas.validation import faults_of
 from tests.rules.test_properties import JUNK, places
 from tests.schemas.test_fixtures_are_real import upstream_definitions
-from tests.support.engine import evaluate, store_of
+from tests.support.engine import evaluate, review_of, store_of
 from tests.support.known_bugs import fixtures, objects_of
 
 bugs = pytest.mark.parametrize("rule", known_bugs().values(), ids=lambda rule: rule.id)
@@ -88,6 +89,31 @@ def test_it_spares_what_does_not_trigger_it(rule):
     if rule.bug.kubernetes:
         assert findings(rule, version, kubernetes=False) == []
     assert findings(rule, version, actions={rule.id: Action.OFF}) == []
+
+
+@pytest.mark.parametrize(
+    "rule", [rule for rule in known_bugs().values() if rule.bug.pending], ids=lambda rule: rule.id
+)
+def test_an_upgrade_into_its_range_sets_off_what_happens_once(rule):
+    project, arrival = rule.table.project, rule.bug.ranges[0].since
+    earlier = max(last for last in project.releases if last < arrival)
+
+    def effects(*changes):
+        objects = objects_of(rule, *changes)
+        today, later = (
+            review_of(
+                objects[0],
+                cluster=store_of(objects),
+                controllers=[f"{project.name}@{dotted(version)}"],
+            )
+            for version in (earlier, arrival)
+        )
+        found = BugComparison(later.settings.controllers).changes(today, [], later, [])
+        return [effect.value for effect, finding in found if finding.rule == rule.id]
+
+    assert effects("triggers") == ["restarted" if rule.bug.consequence == "restart" else "changed"]
+    for name in {"spares", *fixtures()[rule.id][1]} - {"triggers"} if rule.bug.when else ():
+        assert effects("triggers", name) == [], name
 
 
 def test_the_fixtures_use_only_fields_of_the_real_crds():

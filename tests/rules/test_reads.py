@@ -55,6 +55,6 @@ def test_it_reads_what_it_declares(rule):
     # Known bugs that report under its id bring all that their system's triggers may read.
     for bug in known_bugs().values():
         if any(entry.reports_as == rule.id for entry in bug.table.bugs.values()):
-            unread -= access((*bug.table.reads, *bug.table.vocabulary.neighbours))
+            unread -= access(bug.reads)
     assert sorted(map(str, unread)) == [], "declared, and never read"
     assert sorted(map(str, access(read) - declared - of_others)) == [], "read, and not declared"

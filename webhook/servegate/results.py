@@ -77,6 +77,7 @@ class UpgradeEffect(StrEnum):
     """What another release would do to a stored object. The most severe effects come first."""
 
     RESTARTED = "restarted"
+    CHANGED = "changed"
     BROKEN = "broken"
     REFUSED = "refused"
     DROPPED = "dropped"

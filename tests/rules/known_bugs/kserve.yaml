@@ -736,3 +736,14 @@ bugs:
     triggers: {spec.worker: {containers: [{name: main}]}, spec.parallelism: {data: 2, dataLocal: 1}}
     spares: {spec.worker: null}
     spares-own-preset: {spec.baseRefs: [{name: large}]}
+  bug-kserve-hpa-metric-panics:
+    triggers:
+      metadata.annotations[serving.kserve.io/deploymentMode]: RawDeployment
+      spec.predictor.autoScaling: {metrics: [{type: External}]}
+    spares: {"metadata.annotations[serving.kserve.io/autoscalerClass]": keda}
+    spares-resource:
+      spec.predictor.autoScaling: {metrics: [{type: Resource, resource: {name: cpu}}]}
+  bug-kserve-server-name-hides-container:
+    triggers: {spec.predictor.model.name: churn}
+    spares: {spec.predictor.model.name: kserve-container}
+    spares-no-download: {spec.predictor.model.storageUri: null}

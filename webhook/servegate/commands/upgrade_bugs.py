@@ -56,8 +56,10 @@ class BugComparison:
         if (place := table.place(rule.bug.when, review)) is not None:
             problem = Problem(place, f"from {running.title} to {target.number}, {rule.bug.sees}")
             if finding := apply_policy(rule, problem, review):
-                self._restarting.add(table.project.title)
-                yield UpgradeEffect.RESTARTED, finding
+                restarts = rule.bug.consequence is Consequence.RESTART
+                if restarts:
+                    self._restarting.add(table.project.title)
+                yield UpgradeEffect.RESTARTED if restarts else UpgradeEffect.CHANGED, finding
 
     def notes(self) -> tuple[str, ...]:
         """Sentences that hold whatever the objects."""

@@ -12,7 +12,12 @@ from servegate.platform.known_bugs.entries import Bug
 from servegate.results import Difference, Entry, Upgrade, UpgradeEffect, title_of
 from servegate.rules.registry import known_bugs
 
-BUG_EFFECTS = (UpgradeEffect.RESTARTED, UpgradeEffect.BUG_BROUGHT, UpgradeEffect.BUG_FIXED)
+BUG_EFFECTS = (
+    UpgradeEffect.RESTARTED,
+    UpgradeEffect.CHANGED,
+    UpgradeEffect.BUG_BROUGHT,
+    UpgradeEffect.BUG_FIXED,
+)
 _MOST_OBJECTS = 10
 
 

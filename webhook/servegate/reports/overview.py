@@ -24,6 +24,7 @@ STUCK = "stuck"
 COLUMNS = (STUCK, *(action.value for action in REPORTED_ACTIONS))
 HEADINGS = {
     UpgradeEffect.RESTARTED: "Restarted or released again",
+    UpgradeEffect.CHANGED: "Behaviour that it changes",
     UpgradeEffect.BROKEN: "Newly broken",
     UpgradeEffect.REFUSED: "Values that its CRD refuses",
     UpgradeEffect.DROPPED: "Fields that its CRD drops",

@@ -48,6 +48,8 @@ COUNTS_GPUS = Feature((0, 15, 1))
 FROZEN_SERVICES = Feature((0, 16, 0))
 # Before, `runtimeVersion` overwrote an image's digest.
 KEEPS_DIGEST = Feature((0, 16, 0))
+# An HPA is built without the metrics that are no resources. Earlier, the controller panics on them.
+SKIPS_OTHER_METRICS = Feature((0, 16, 0))
 ENDPOINT_WITH_SCHEME = Feature((0, 17, 0))
 # Before, the name of a component's workload ended in `-default`.
 PLAIN_NAMES = Feature((0, 11, 0))

@@ -116,8 +116,9 @@ def _under_hpa(review: Review, component: Field) -> _Ignored:
     if component["minReplicas"].integer == 0:
         yield component["minReplicas"], "an HPA does not scale to zero, so one Pod stays", _USE_KEDA
     if component["autoScaling"].given:
+        skips = not install_of(review).release.lacks(features.SKIPS_OTHER_METRICS)
         for metric_type in component.select("autoScaling.metrics[].type"):
-            if metric_type.text != "Resource":
+            if skips and metric_type.text != "Resource":
                 yield (
                     metric_type,
                     f"KServe leaves a metric of type {metric_type.text!r} out of an HPA",
