@@ -30,6 +30,8 @@ PARTS = {
 def main(parts: tuple[str, ...]) -> None:
     if sys.platform != "linux":
         sys.exit("The benchmarks read /proc, so they need Linux.")
+    # As in the image. The servers inherit it.
+    os.environ["MALLOC_ARENA_MAX"] = "2"
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         rules = check_agreement(list(workload.seldon_deployments(reviews.OBJECTS)))

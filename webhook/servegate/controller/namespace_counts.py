@@ -21,7 +21,7 @@ class NamespaceCounts(Collector):
     """One thread calls `tell`, and any may collect."""
 
     def __init__(self) -> None:
-        self._of_object: dict[ObjectKey, Counter[str]] = {}
+        self._of_object: dict[ObjectKey, tuple[str, ...]] = {}
         # An entry is replaced and never changed, so a copy of this dict is consistent.
         self._of_namespace: dict[str, Counter[str]] = {}
 
@@ -30,9 +30,9 @@ class NamespaceCounts(Collector):
         if verdict:
             now.update(finding.action for finding in verdict.findings)
             now.update([_STUCK] if verdict.is_stuck else [])
-        before = self._of_object.pop(place, Counter())
+        before = Counter(self._of_object.pop(place, ()))
         if now:
-            self._of_object[place] = now
+            self._of_object[place] = tuple(now.elements())
         # A cluster-scoped object is no team's.
         if now == before or not place.namespace:
             return

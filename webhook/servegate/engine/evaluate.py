@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import ParamSpec, TypeVar
 
 from servegate.engine import budget
@@ -19,6 +19,7 @@ from servegate.objects.raw import Json, Kind, clone, is_terminating
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_MOST_NARROWED = 16
 
 
 def _budgeted(method: Callable[P, T]) -> Callable[P, T]:
@@ -54,6 +55,8 @@ class Engine:
                 by_kind.setdefault((rule.stage, resource.kind), []).append(rule)
         self._by_kind = {key: Selection(listed) for key, listed in by_kind.items()}
         self._as_of = {"": self, RELEASES[-1]: self}
+        # Making an engine costs half as much as a review.
+        self._narrowed = lru_cache(_MOST_NARROWED)(self._narrow)
         # Schema rules are not chosen by kind. `subjects` holds the resources that rules are on.
         self.schema_rules = [rule for rule in self.rules if rule.stage is Stage.SCHEMA]
         self.subjects = {on.kind: on for rule in self.rules for on in rule.on}
@@ -68,6 +71,9 @@ class Engine:
 
     def narrowed(self, rule_ids: Collection[str]) -> "Engine":
         """An engine with only these validating rules, and all rules of the other stages."""
+        return self._narrowed(frozenset(rule_ids))
+
+    def _narrow(self, rule_ids: frozenset[str]) -> "Engine":
         return Engine(r for r in self.rules if r.stage is not Stage.VALIDATE or r.id in rule_ids)
 
     def needs(self, *stages: Stage) -> list[Need]:
