@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -48,7 +49,6 @@ def server(tmp_path_factory):
         gauge(started, "quality", 0.99, service="cart-stable", role="stable", hash="6f7d9")
         gauge(started, "by_hash", 0.99, app="cart", hash="aaa")
         gauge(started, "by_hash", 0.5, app="cart", hash="bbb")
-        gauge(started, "young", 0.99, 300)
         gauge(started, "dipping", dips(10), 2 * DAY)
         gauge(started, "dipping_later", dips(50), 2 * DAY)
         gauge(started, "nightly", lambda t: math.nan if t // 3600 % 24 == 12 else 0.99, 2 * DAY)
@@ -108,7 +108,6 @@ ANSWERS = {
     "quality / on() http_requests_total": "refused warn.*duplicate series",
     'sum(quality{track="canary"})': "no label 'track'",
     'sum(quality{role="canary"})': "not-asked.*which series stand for the stable version",
-    "sum(young)": "not-asked.*too short to replay",
     r'avg(rate(odd_total{path!=""}[1m]))': "range warn.*sample every 1m",
     r'sum(odd_total{path="a\"} or vector(1) #"})': "no series with path=.*Did you mean",
 }
@@ -121,6 +120,17 @@ def test_an_answer_is_narrowed_down_to_its_cause(tried, system, query, expected)
         rollout(metric(query)) if system == "rollouts" else flagger_canary(inline(query, min=0.9))
     )
     assert re.search(expected, words(tried(objects, "--since=2h")), re.S)
+
+
+@pytest.mark.parametrize("system", ["rollouts", "flagger"])
+def test_a_young_series_is_not_replayed(tried, server, system):
+    """It is written here, since it would grow old while other tests run."""
+    start, query = time.time() - 300, f"sum(young_{system})"
+    server.write(f"young_{system}", {}, ((start + 60 * minute, 0.99) for minute in range(10)))
+    objects = (
+        rollout(metric(query)) if system == "rollouts" else flagger_canary(inline(query, min=0.9))
+    )
+    assert re.search("not-asked.*too short to replay", words(tried(objects, "--since=2h")), re.S)
 
 
 def test_errors_need_no_series_where_the_condition_allows_for_that(tried):

@@ -32,7 +32,7 @@ def demoted(name, percent):
 
 def model(name, *predictors, within="models"):
     head = reference(seldon.API_VERSION, "SeldonDeployment", name, within)
-    return head | {"spec": {"predictors": list(predictors)}}
+    return head | {"spec": {"replicas": 1, "predictors": list(predictors)}}
 
 
 def with_two_shadows(name, within="models"):
