@@ -17,7 +17,11 @@ def test_a_crashing_shadow_is_found_and_its_fix_works(real_cluster, controllers,
         result = run("audit", "--kubeconfig", real_cluster.kubeconfig, "-o", "json")
         return [(each["rule"], each["message"]) for each in report_of(result)["findings"]]
 
-    model = deployment(predictor("main", 50), predictor("b", 50), shadow("next", 30))
+    def sized(*predictors):
+        """Without `replicas`, an update would set off a known bug of the operator."""
+        return deployment(*(found | {"replicas": 1} for found in predictors))
+
+    model = sized(predictor("main", 50), predictor("b", 50), shadow("next", 30))
     real_cluster.apply(model)
     operator.await_ready(model)
     assert findings() == []
@@ -25,11 +29,11 @@ def test_a_crashing_shadow_is_found_and_its_fix_works(real_cluster, controllers,
     kubelet.crashing.add("next")
     eventually(findings, "the shadow to be unready")
     rollback = [predictor("main", 100), predictor("b", 0)]
-    real_cluster.apply(deployment(*rollback, shadow("next", 30)))
+    real_cluster.apply(sized(*rollback, shadow("next", 30)))
     [(rule, message)] = findings()
     assert rule == "shadow-freezes-route"
     assert "Wanted: 'main' 100% with copies to 'next' 30%. Actual: 'b' 50%, 'main' 50%" in message
 
-    real_cluster.apply(deployment(*rollback))
+    real_cluster.apply(sized(*rollback))
     eventually(lambda: weights(operator.route_of(model)) == {"main": 100}, "the rollback")
     assert findings() == []
