@@ -26,8 +26,10 @@ def is_wanted(scenario):
 
 
 @pytest.fixture(scope="module")
-def said(cluster):
+def said(cluster, release):
     """By scenario: the description as JSON and as text, and the audit's stuck releases."""
+    # A webhook that an earlier test left would inject the initializer that one scenario lacks.
+    release.uninstall()
     answers = {}
 
     def ask(scenario, state):
@@ -39,10 +41,10 @@ def said(cluster):
             answers[scenario.name] = (*verdicts.described(scenario.name, replay), stuck)
             return
         where = ("-n", scenario.name, "--kubeconfig", cluster.kubeconfig)
-        release = f"{scenario.kind}/{NAME}"
+        subject = f"{scenario.kind}/{NAME}"
         answers[scenario.name] = (
-            report_of(run("describe", release, *where, "-o", "json")),
-            run("describe", release, *where).stdout,
+            report_of(run("describe", subject, *where, "-o", "json")),
+            run("describe", subject, *where).stdout,
             report_of(run("audit", *where, "-o", "json"))["summary"]["stuck"],
         )
 

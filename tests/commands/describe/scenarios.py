@@ -45,7 +45,7 @@ class Scenario(NamedTuple):
 POD_FAULTS = {
     "crash": (
         *(r.CRASH, when.backs_off, "crash"),
-        ("exits with status 1", "| FATAL: DATABASE_URL is not set", "restarts: ", "--previous"),
+        ("exits with status 1", "| FATAL: DATABASE_URL is not set", "restarts: ", "kubectl logs"),
     ),
     "bad-image": (r.BAD_IMAGE, when.waits("ImagePullBackOff"), "image", ("shop:nope", "not found")),
     "out-of-memory": (r.OUT_OF_MEMORY, when.backs_off, "out-of-memory", ("memory limit: 32Mi",)),

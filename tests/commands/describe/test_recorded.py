@@ -77,6 +77,12 @@ def test_pods_that_are_not_ready_get_no_traffic():
     assert shares == {"old Pods": 100, "new Pods": 0}
 
 
+def test_a_container_that_waits_to_restart_has_its_log_under_previous():
+    """A live container may also show as terminated, and then needs no flag."""
+    _, text = verdicts.described("rollout-crash", Replay(recording.read("rollout-crash")))
+    assert "-c shop --previous" in text
+
+
 def test_a_log_is_bounded_and_holds_no_escape_or_password():
     state = recording.read("rollout-crash")
     log = "\x1b[2J\x9b\u202e" + "x" * 9999 + "\n"
