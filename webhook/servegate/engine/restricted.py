@@ -41,8 +41,7 @@ class Restricted:
         self._bound: dict[View[Any], Any] = {}
 
     def get(self, resource: Resource, namespace: str, name: str) -> Json | None:
-        found = self._cluster.get(resource, namespace, name)
-        return found and self._cut(resource, namespace, name, found)
+        return self._cut(resource, namespace, name, self._cluster.get(resource, namespace, name))
 
     def fetch(self, resource: Resource, namespace: str, name: str) -> Json | None:
         return self._cut(resource, namespace, name, self._cluster.fetch(resource, namespace, name))

@@ -123,7 +123,7 @@ def name_taken(review: Review, expansion: Expansion) -> Iterator[Problem]:
     # A rival for a workload is `workload-two-owners`, and each other rival is named once.
     told = {rival for write, rivals in writes if write.resource in _WORKLOADS for rival in rivals}
     for write, rivals in writes if review.name else ():
-        if new := rivals and [rival for rival in rivals if rival not in told]:
+        if new := [rival for rival in rivals if rival not in told]:
             told.update(new)
             verb = "takes" if write.section == HOST else "controls"
             message = f"{_named(new)} also {verb} {write.title}"

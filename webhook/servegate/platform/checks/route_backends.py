@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -265,7 +264,7 @@ def _of_istio(route: _Route, services: Services) -> Iterator[Problem]:
         rule["delegate"] for rule in spec["http"].objects
     ):
         return
-    backends = partial(_destinations, spec, "http[].route[].destination", route.namespace)
+    backends = list(_destinations(spec, "http[].route[].destination", route.namespace))
     hosts = (_istio_host(host.text, route.namespace) for host in islice(spec["hosts"], MOST_HOSTS))
     for host in filter(None, hosts) if in_mesh else ():
         ports = [
@@ -274,9 +273,8 @@ def _of_istio(route: _Route, services: Services) -> Iterator[Problem]:
             if (port["appProtocol"].text or port["name"].text).lower().partition("-")[0]
             not in _NOT_HTTP
         ]
-        if len(ports) > 1:
-            yield from _pinned(route, host, ports, list(backends()))
-    unnamed = {b.host: b for b in backends() if not b.port} if set(gateways) - {"mesh"} else {}
+        yield from _pinned(route, host, ports, backends)
+    unnamed = {b.host: b for b in backends if not b.port} if set(gateways) - {"mesh"} else {}
     for host, backend in unnamed.items():
         service = Field(services.get(host.namespace, host.name))
         numbers = [port["port"].integer for port in service["spec"]["ports"].objects]

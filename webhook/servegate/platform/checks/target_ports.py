@@ -88,7 +88,9 @@ def service_target_port(review: Review, expansion: Expansion) -> Iterator[Proble
         if not (missed := _missed(Field(obj), declared)) or not all(map(_knows_ports, workloads)):
             continue
         if name in built:
-            for problem in _of_built(review, built[name], declared, workloads[0]):
+            for problem in _of_built(
+                built[name], missed, declared, _pods_title(workloads[0], review)
+            ):
                 problems.setdefault(problem.subject, problem)
             continue
         if name not in steered:
@@ -136,14 +138,14 @@ def _pods_title(workload: Built, review: Review) -> str:
 
 
 def _of_built(
-    review: Review, service: Built, declared: list[Field], workload: Built
+    service: Built, missed: list[Field], declared: list[Field], pods: str
 ) -> Iterator[Problem]:
     """Problems of a Service that the controller builds, only for ports that a person has chosen."""
-    for target in _missed(service.root, declared):
+    numbers = [port["containerPort"].value for port in declared]
+    for target in missed:
         if not service.origin(target.path).is_copy:
             continue
-        numbers = [port["containerPort"].value for port in declared]
-        pods, remedy = _pods_title(workload, review), None
+        remedy = None
         if target.text:
             message = f"{pods} have no port named {target.text!r}, so no request reaches them"
         else:

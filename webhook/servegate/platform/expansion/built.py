@@ -67,7 +67,7 @@ class Built:
         self._tree = tree
         self.object: Json = _resolved(tree)
         self.root = Field(self.object)
-        self.kind, self.name = kind_of(self.object), text(self.object, "metadata", "name")
+        self.kind, self.name = kind_of(self.object), name_of(self.object)
 
     @property
     def title(self) -> str:
@@ -105,7 +105,7 @@ class Built:
             while type(node) in _MARKS:
                 above.append(node)
                 node = _inside(node)
-            node = node.get(key) if type(node) is dict else _child(node, key)
+            node = _child(node, key)
             if node is None:
                 break
         return above, node
@@ -177,7 +177,7 @@ _MARKS = frozenset((Field, Derived, Unknown, Fixed))
 def _resolved(node: Any) -> Any:
     """The tree without its marks. A key whose value is None is left out."""
     kind = type(node)
-    if kind is Derived:
+    while kind is Derived:
         node = node.tree
         kind = type(node)
     if kind is dict:
@@ -199,9 +199,7 @@ def _resolved(node: Any) -> Any:
         return [item.value if type(item) is Field else _resolved(item) for item in node]
     if kind is Field or kind is Fixed:
         return node.value
-    if kind is Unknown:
-        return _resolved(node.certain)
-    return _resolved(node) if kind is Derived else node
+    return _resolved(node.certain) if kind is Unknown else node
 
 
 def _inside(mark: Any) -> Any:

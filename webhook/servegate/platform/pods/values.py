@@ -87,7 +87,7 @@ def resource_faults(partial: bool, resources: Field) -> Iterator[Problem]:
 
 
 def _is_plainly_valid(resources: object) -> bool:
-    """Only CPU and memory, each request within its limit. That spares most Pods the closer look."""
+    """Whether it names only built-in resources, and each request is within its limit."""
     requests, limits = mapping(resources, "requests"), mapping(resources, "limits")
     for name in requests.keys() | limits.keys():
         asked = parse_quantity(requests.get(name, 0))

@@ -4,10 +4,7 @@ import re
 from collections.abc import Iterator
 
 from servegate.engine.authoring import Action, Category, Field, Problem, Review
-from servegate.platform.checks.pods.workloads import (
-    in_each_container,
-    is_written,
-)
+from servegate.platform.checks.pods.workloads import containers_of, in_each_pod, is_written
 from servegate.platform.expansion.built import Built
 from servegate.platform.expansion.expander import OBJECTS, Expansion
 from servegate.platform.expansion.shared_check import shared_check
@@ -37,14 +34,15 @@ def pod_image(_: Review, expansion: Expansion) -> Iterator[Problem]:
     blank part, a space, two tags, `+` or `/` in a tag, and capitals in the repository. A word that
     is all capitals, such as `PROJECT_ID`, is taken for a blank that a pipeline fills in.
     """
-    return in_each_container(expansion, _malformed)
+    return in_each_pod(expansion, _malformed)
 
 
-def _malformed(workload: Built, container: Field) -> Iterator[Problem]:
-    image = container["image"]
-    if (why := _fault_in(image.text.strip())) and is_written(workload, image):
-        message = f"the kubelet cannot read {image.text[:200]!r}, so the Pods do not start"
-        yield Problem(image, f"{message}: {why}", subject=container["name"].text)
+def _malformed(workload: Built, pod: Field) -> Iterator[Problem]:
+    for container in containers_of(pod):
+        image = container["image"]
+        if (why := _fault_in(image.text.strip())) and is_written(workload, image):
+            message = f"the kubelet cannot read {image.text[:200]!r}, so the Pods do not start"
+            yield Problem(image, f"{message}: {why}", subject=container["name"].text)
 
 
 def _fault_in(reference: str) -> str:

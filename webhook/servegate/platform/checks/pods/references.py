@@ -36,6 +36,7 @@ from servegate.platform.pods.references import CONFIG_PATTERNS
 MOST_FOLLOWED = 20
 _MOST_KEYS_COMPARED = 200
 _PULL_TYPES = ("kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg")
+# A Pod without any of these keys names no ConfigMap and no Secret.
 _NAMING = ("configMap", "secret", "projected", "valueFrom", "envFrom", "imagePullSecrets")
 _CLASSES = {"priorityClassName": PRIORITY_CLASS, "runtimeClassName": RUNTIME_CLASS}
 

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 
-from servegate.engine.authoring import Action, Category, Field, Path, Problem, Review, kind_of
+from servegate.engine.authoring import Action, Category, Field, Problem, Review, kind_of
 from servegate.objects.raw import dig, name_of, text
 from servegate.platform.checks.pods.workloads import in_each_pod
 from servegate.platform.expansion.built import Built
 from servegate.platform.expansion.expander import OBJECTS, Expansion
 from servegate.platform.expansion.shared_check import shared_check
 from servegate.platform.pods.templates import pod_problems
-
-_POD = Path(("spec", "template", "spec"))
 
 
 @shared_check(
@@ -32,7 +30,7 @@ def pod_invalid(_: Review, expansion: Expansion) -> Iterator[Problem]:
 
 
 def _invalid(workload: Built, pod: Field) -> Iterator[Problem]:
-    owner = workload.owner_of(_POD)
+    owner = workload.owner_of(pod.path)
     # What has a UID was stored, and so has passed the API server's own validation.
     if kind_of(owner).group in ("apps", "") and dig(owner, "metadata", "uid") is None:
         kind = text(owner, "kind")

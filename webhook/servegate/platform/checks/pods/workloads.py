@@ -17,7 +17,6 @@ _Check = Callable[[Built, Field], Iterable[Problem]]
 class _Template(Struct, frozen=True, gc=False):
     workload: Built
     pod: Field
-    containers: list[Field]
     # The keys of the Pod's spec, and of its containers, their variables and its volumes.
     keys: set[str]
 
@@ -27,11 +26,10 @@ def _templates(_: Review, expansion: Expansion) -> list[_Template]:
     for workload in expansion[OBJECTS]:
         if spec := dig(workload.object, "spec", "template", "spec"):
             pod = pod_of(workload)
-            containers = containers_of(pod)
             keys = set(pod.mapping).union(*mappings(spec, "volumes"))
-            for container in containers:
+            for container in containers_of(pod):
                 keys.update(container.value, *mappings(container.value, "env"))
-            found.append(_Template(workload, pod, containers, keys))
+            found.append(_Template(workload, pod, keys))
     return found
 
 
@@ -67,28 +65,15 @@ def in_each_pod(expansion: Expansion, check: _Check, *keys: str) -> Iterator[Pro
     With `keys`, only a Pod that has one of them is checked: in its spec, a volume, a container or
     a variable.
     """
-    reported: set[object] = set()
+    reported = set()
     for template in _having(expansion, keys):
         for found in check(template.workload, template.pod):
-            yield from _if_new(template.workload, found, reported)
-
-
-def in_each_container(expansion: Expansion, check: _Check, *keys: str) -> Iterator[Problem]:
-    """As `in_each_pod`, for a check of one container or init container."""
-    reported: set[object] = set()
-    for template in _having(expansion, keys):
-        for container in template.containers:
-            for found in check(template.workload, container):
-                yield from _if_new(template.workload, found, reported)
-
-
-def _if_new(workload: Built, found: Problem, reported: set[object]) -> Iterator[Problem]:
-    [problem] = workload.located([found])
-    field = problem.field.path if isinstance(problem.field, Field) else problem.field
-    key = (field, problem.origin and problem.origin[:4], problem.message)
-    if key not in reported:
-        reported.add(key)
-        yield problem
+            [problem] = template.workload.located([found])
+            field = problem.field.path if isinstance(problem.field, Field) else problem.field
+            key = (field, problem.origin and problem.origin[:4], problem.message)
+            if key not in reported:
+                reported.add(key)
+                yield problem
 
 
 def fewest(pods: Pods, phase: Phase) -> int:

@@ -16,6 +16,7 @@ from servegate.platform.kubernetes.selecting import (
     SERVICES,
     Selecting,
     Selector,
+    pairs,
     selected_workloads,
     selector_keys,
 )
@@ -56,7 +57,7 @@ def release_of(_: Review, expansion: Expansion) -> Release:
         for field in pods.written:
             if type(field.value) is dict:
                 seen[id(field.value)] = field.value
-    labels = {f"{key}={value}": None for found in seen.values() for key, value in found.items()}
+    labels = dict.fromkeys(pair for found in seen.values() for pair in pairs(found))
     steered = frozenset().union(*[phase.selectors for phase in phases])
     return Release(phases, list(labels), steered, everything)
 
